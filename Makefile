@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+READY := .venv/ready
+
+.PHONY: start test test-hosts lint bench pins
+
+start: $(READY)
+	@$(BIN)/aura daemon start
+
+test: $(READY)
+	$(BIN)/python -m pytest -n auto --ignore tests/hosts
+
+test-hosts: $(READY)
+	$(BIN)/python -m pytest tests/hosts
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=tests/.src $(BIN)/lint-imports
+
+# `make bench ONLY="append verify"` runs some of the modules in tests/bench.
+bench: $(READY)
+	$(BIN)/python -m tests.bench $(ONLY)
+
+# Needs uv. Run it after changing the dependencies in pyproject.toml.
+pins:
+	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet -o requirements-dev.txt
+
+$(READY): pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e .
+	@touch $@

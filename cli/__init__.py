@@ -1,0 +1,1 @@
+"""The `aura` command and the Python client."""

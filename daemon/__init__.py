@@ -1,0 +1,1 @@
+"""The daemon: ledgers, the features built on them, and the server."""

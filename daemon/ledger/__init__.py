@@ -1,0 +1,1 @@
+"""The hash chain and its storage. Nothing here knows a feature."""

@@ -1,0 +1,1 @@
+"""Lifecycle, credentials, HTTP and pages."""

@@ -1,0 +1,1 @@
+"""Operation handlers, and whatever else spans features."""

@@ -1,0 +1,3 @@
+"""The types of Aura's events, operations, replies and errors."""
+
+VERSION = "0.1.0"
