@@ -1,0 +1,116 @@
+"""What is captured from a host's log: one model of a conversation for every host."""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from aura.schema.events import Body, Facts
+
+Host = Literal["dsh", "claude-code", "codex"]
+Kind = Literal[
+    "prompt",
+    "reply",
+    "reasoning",
+    "tool_call",
+    "tool_result",
+    "context",
+    "retry",
+    "compaction",
+    "usage",  # Token counts that the host logs apart from any message.
+    "other",
+]
+# "running" is a command that went on in the background. A later result may settle it.
+Outcome = Literal["ok", "failed", "running", "unknown"]
+
+
+def call_ref(call_id: str) -> str:
+    """Return the opaque id that facts carry in place of a host's call id."""
+    return blake2b(call_id.encode(), digest_size=6).hexdigest()
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Yield the strings of a JSON value in order, without its keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
+
+
+class Image(Struct, omit_defaults=True, gc=False):
+    media_type: str
+    size: int = 0
+    data: bytes = b""  # Empty when the image is over the cap or the host no longer has it.
+
+
+class Cut(Struct, gc=False):
+    """The size in bytes and the BLAKE3 of a text of which only the head and tail are kept."""
+
+    size: int
+    blake3: str
+
+
+class EntryBody(Body):
+    text: str = ""
+    tool: str = ""  # On a call and on its result.
+    call_id: str = ""  # The host's own id, on a call and on its result.
+    arguments: Any = None  # Parsed JSON, or a string where the tool takes raw text.
+    label: str = ""  # The host's name for a context or other record; why a result failed.
+    diff: str = ""
+    images: tuple[Image, ...] = ()
+    cut: Cut | None = None
+
+    def content(self) -> str:
+        if self.arguments is None:
+            return self.text
+        return "\n".join((self.tool, *strings_in(self.arguments)))
+
+
+class EntryCaptured(Facts):
+    """One entry of a conversation.
+
+    A result belongs to the latest earlier call of its conversation with the same `call`,
+    and a call's last result is its outcome.
+    """
+
+    event_type = "session.entry"
+    body_type = EntryBody
+    is_evidence = True
+
+    kind: Kind
+    host: Host
+    call: str | None = None  # See `call_ref`.
+    outcome: Outcome | None = None  # On every result; "failed" also marks a failed turn.
+    exit_code: int | None = None
+    duration_ms: int | None = None  # Only where the host measured it.
+    typed: bool = False  # A prompt that a person typed in a top-level conversation.
+    echo: bool = False  # Aura's own tool calls, results and context: never evidence.
+    child: str | None = None  # The conversation of the subagent that this call ran.
+    tokens_in: int = 0  # Cached tokens included.
+    tokens_out: int = 0
+    reader: int = 1
+    supersedes: str | None = None  # The event that an older reader made of the same record.
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome == "failed"
+
+
+class SessionBody(Body):
+    session: str = ""  # The host's own id.
+    cwd: str = ""
+    title: str = ""
+    model: str = ""
+
+
+class SessionDescribed(Facts):
+    """What a log says about its conversation. Later non-empty fields replace earlier ones."""
+
+    event_type = "session.described"
+    body_type = SessionBody
+
+    host: Host
+    parent: str | None = None  # The conversation that ran this one as a subagent.
+    forked_from: str | None = None
