@@ -68,7 +68,7 @@ class EntryBody(Body):
         return "\n".join((self.tool, *strings_in(self.arguments)))
 
 
-class EntryCaptured(Facts):
+class EntryCaptured(Facts, frozen=True):
     """One entry of a conversation.
 
     A result belongs to the latest earlier call of its conversation with the same `call`,
@@ -105,7 +105,7 @@ class SessionBody(Body):
     model: str = ""
 
 
-class SessionDescribed(Facts):
+class SessionDescribed(Facts, frozen=True):
     """What a log says about its conversation. Later non-empty fields replace earlier ones."""
 
     event_type = "session.described"
