@@ -10,8 +10,11 @@ Channel = Literal["cli", "http", "library", "page", "mcp", "plugin", "hook", "im
 Audience = Literal["shared", "personal"]
 
 
-class Body(Struct, omit_defaults=True, gc=False):
+class Body(Struct, omit_defaults=True, kw_only=True, gc=False):
     """All of an event's text, keys and paths. It is masked on the way in and can be erased."""
+
+    # A digest of the request, on the first event of one that came with an idempotency key.
+    request: str | None = None
 
     def content(self) -> str:
         """Return the text that people read, search and quote."""

@@ -1,0 +1,110 @@
+"""The file, kept apart from a ledger, that holds its head and the ids of erased events.
+
+A chain alone accepts a cut tail, a full rewrite and a deleted database. This file does not.
+"""
+
+import os
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from aura.daemon.ledger.chain import Head, genesis, parse_head
+from aura.daemon.ledger.storage import get_meta
+from aura.schema.errors import Refused
+from aura.schema.ledger import Fault
+
+# The first line has a fixed size and lies in one disk sector, so overwriting it is atomic.
+# A rename for each commit would cost more than the commit.
+HEAD_LINE_BYTES = 160
+
+RECOVERY = (
+    "Put back a good copy of the ledger, or accept it as it is with `aura reanchor` on a terminal."
+)
+
+
+class Checkpoint(NamedTuple):
+    head: Head
+    # Set when the writer stopped in order, after which no honest event can follow the head.
+    closed: bool
+
+
+def read_checkpoint(path: Path) -> Checkpoint | None:
+    """Return the checkpoint, or None if it is missing or unreadable."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            line, again = b"?", file.read(HEAD_LINE_BYTES)
+            while line != again:  # The daemon may be overwriting it as we read.
+                file.seek(0)
+                line, again = again, file.read(HEAD_LINE_BYTES)
+        head, state = line.decode("ascii").split()
+        return Checkpoint(parse_head(head), state == "closed")
+    except (FileNotFoundError, ValueError, Refused):
+        return None
+
+
+def read_erased(path: Path) -> set[str]:
+    if not path.exists():
+        return set()
+    return set(path.read_bytes()[HEAD_LINE_BYTES:].decode("ascii", "ignore").split())
+
+
+def write_checkpoint(
+    path: Path, checkpoint: Checkpoint, *, erased: Sequence[str] = (), sync: bool = True
+) -> None:
+    """Call only once the head is synced, so that the file is never ahead of the ledger."""
+    line = f"{checkpoint.head} {'closed' if checkpoint.closed else 'open'}"
+    flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    descriptor = os.open(path, flags, 0o600)
+    try:
+        if erased:  # First, so that a head never covers an erasure that is not listed.
+            os.lseek(descriptor, max(HEAD_LINE_BYTES, os.fstat(descriptor).st_size), os.SEEK_SET)
+            os.write(descriptor, "".join(f"{id}\n" for id in erased).encode())
+            os.lseek(descriptor, 0, os.SEEK_SET)
+        os.write(descriptor, f"{line:<{HEAD_LINE_BYTES - 1}}\n".encode())
+        if sync or erased:
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def stored_head(db: sqlite3.Connection, seq: int | None = None) -> Head | None:
+    """Return the ledger's own record of its head, or of the point `seq` if it has that."""
+    ledger = get_meta(db, "ledger") or ""
+    if seq is None:
+        seq = db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+    if seq == 0:
+        return genesis(ledger)
+    row = db.execute("SELECT hash FROM events WHERE seq = ?", (seq,)).fetchone()
+    return Head(ledger, seq, row[0]) if row else None
+
+
+def compare(db: sqlite3.Connection, checkpoint: Checkpoint | None, source: str) -> Fault | None:
+    """Return the fault, if the ledger does not pass through the checkpoint."""
+    last = db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+    if checkpoint is None:
+        if last == 0:
+            return None  # A crash came between making the ledger and making its checkpoint.
+        return Fault("checkpoint_missing", f"{source} is missing or unreadable.")
+    head = checkpoint.head
+    if get_meta(db, "ledger") != head.ledger:
+        return Fault("ledger_swapped", f"{source} belongs to another ledger.")
+    if last < head.seq:
+        message = f"The ledger ends at event {last}, but {source} saw {head.seq} events."
+        return Fault("tail_cut", message, last + 1)
+    if stored_head(db, head.seq) != head:
+        message = f"The events up to {head.seq} are not those that {source} saw."
+        return Fault("history_rewritten", message, head.seq)
+    if checkpoint.closed and last > head.seq:
+        message = f"Event {head.seq + 1} was added while Aura had the ledger closed."
+        return Fault("event_inserted", message, head.seq + 1)
+    return None
+
+
+def missing_ledger(database: Path, checkpoint: Checkpoint) -> Fault:
+    return Fault(
+        "ledger_missing",
+        f"The ledger {database} is gone or empty, but its checkpoint saw "
+        f"{checkpoint.head.seq} events.",
+        1,
+    )

@@ -1,0 +1,180 @@
+"""An open ledger, for code on the event loop: shared commits, snapshot reads, upkeep."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any, Self, TypeVar
+
+import aiosqlite
+
+from aura.daemon.ledger import checkpoint, storage
+from aura.daemon.ledger.batch import Author, Batch
+from aura.daemon.ledger.chain import Head
+from aura.daemon.ledger.projection import Features, Replica
+from aura.daemon.ledger.storage import LedgerFiles, explained, transaction
+from aura.daemon.ledger.view import View
+from aura.daemon.ledger.writer import Job, Writer, refusal_for
+from aura.schema.errors import Refused
+from aura.schema.ledger import Fault
+
+BATCHES_PER_COMMIT_MAX = 256
+BATCHES_WAITING_MAX = 10_000
+IDLE_READERS_MAX = 3
+SCRUB_WAIT_SECONDS = 30.0
+
+T = TypeVar("T")
+
+
+class _Connection(aiosqlite.Connection):
+    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a whole function on the connection's thread, in one hop."""
+        result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+        return result
+
+
+class Ledger:
+    def __init__(self, connection: _Connection, writer: Writer) -> None:
+        self._connection = connection
+        self._writer = writer
+        self._waiting: list[tuple[Job, asyncio.Future[Any]]] = []
+        self._draining: asyncio.Task[None] | None = None
+        self._readers: list[sqlite3.Connection] = []
+        self._closed = False
+        self.files = writer.files
+        self.features = writer.features
+        self.on_commit: Callable[[], None] = lambda: None
+        # Held by erasure, and by work that copies bodies or keeps a snapshot for long.
+        self.upkeep = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, files: LedgerFiles, features: Features, *, replace: bool = False) -> Self:
+        """Open or create a ledger. One that has vanished is made anew only with `replace`."""
+        kept = checkpoint.read_checkpoint(files.checkpoint)
+        if kept and kept.head.seq and not replace and not files.database.exists():
+            raise refusal_for(checkpoint.missing_ledger(files.database, kept))
+        with explained(files.database):
+            connection = _Connection(lambda: storage.connect_writer(files.database), 64)
+            await connection
+            try:
+                writer = await connection.run(lambda db: Writer(db, files, features))
+            except BaseException:
+                await connection.close()
+                raise
+        ledger = cls(connection, writer)
+        if await ledger._run(writer.scrub_due):  # A crash interrupted an erasure.
+            with suppress(Refused):
+                await ledger.scrub(wait_seconds=0)
+        return ledger
+
+    @property
+    def head(self) -> Head:
+        return self._writer.head
+
+    @property
+    def fault(self) -> Fault | None:
+        """Why the ledger refuses writes, if it does."""
+        return self._writer.fault
+
+    async def _run(self, work: Callable[[], T]) -> T:
+        with explained(self.files.database):
+            return await self._connection.run(lambda _: work())
+
+    async def write(self, author: Author, decide: Callable[[Batch], T]) -> T:
+        """Run `decide` on the writer's thread, and return its result once its events are synced."""
+        if self._closed:
+            raise Refused("stopping", "The daemon is stopping. Try again in a moment.")
+        if len(self._waiting) >= BATCHES_WAITING_MAX:
+            raise Refused("busy", "Too many writes are waiting. Try again in a moment.")
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append(((author, decide), done))
+        if self._draining is None:
+            self._draining = asyncio.create_task(self._drain())
+        return await done
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            group = self._waiting[:BATCHES_PER_COMMIT_MAX]
+            del self._waiting[:BATCHES_PER_COMMIT_MAX]
+            before = self.head
+            results = await self._commit([job for job, _ in group])
+            for (_, done), result in zip(group, results, strict=True):
+                if not done.cancelled():
+                    (done.set_exception if isinstance(result, Exception) else done.set_result)(
+                        result
+                    )
+            if self.head != before:
+                self.on_commit()
+            await asyncio.sleep(0)  # Let those callers queue their next writes, to share a sync.
+        self._draining = None
+
+    async def _commit(self, jobs: list[Job]) -> list[Any]:
+        try:
+            return await self._run(lambda: self._writer.commit(jobs))
+        except Exception as error:
+            return [error] * len(jobs)
+
+    async def read(self, query: Callable[[View], T], *, personal: bool) -> T:
+        """Run `query` on a worker thread, against one snapshot."""
+        return await asyncio.to_thread(self.read_here, query, personal=personal)
+
+    def read_here(self, query: Callable[[View], T], *, personal: bool) -> T:
+        """Do what `read` does on the calling thread, which must not be the event loop's."""
+        with explained(self.files.database):
+            try:
+                db = self._readers.pop()
+            except IndexError:
+                db = storage.connect_reader(self.files.database)
+            try:
+                with transaction(db):
+                    return query(View(db, personal=personal))
+            finally:
+                if self._closed or len(self._readers) >= IDLE_READERS_MAX:
+                    db.close()
+                else:
+                    self._readers.append(db)
+
+    async def rebuild(self) -> int:
+        """Replay the projections beside the live ones, then swap. Return the number of events."""
+        async with self.upkeep:
+            with closing(Replica(self.features.projections)) as replica:
+                await self.read(replica.catch_up, personal=True)
+                events = await self._run(lambda: self._writer.install(replica))
+        self.on_commit()
+        return events
+
+    async def scrub(self, wait_seconds: float = SCRUB_WAIT_SECONDS) -> None:
+        """Remove what erasure leaves in the indexes and the write-ahead log. Hold `upkeep`."""
+        steps = self._writer.scrub_steps()
+        while await self._run(lambda: next(steps, False)):
+            pass
+        deadline = time.monotonic() + wait_seconds
+        while not await self._run(self._writer.finish_scrub):
+            if time.monotonic() > deadline:
+                raise Refused(
+                    "scrub_pending",
+                    f"The text is erased, but another program is reading {self.files.database}, "
+                    "so copies remain in its write-ahead log. Close it and repeat this command.",
+                )
+            await asyncio.sleep(0.05)
+
+    async def reanchor(self, author: Author) -> int | None:
+        async with self.upkeep:
+            erased = await self._run(lambda: self._writer.reanchor(author))
+            if erased:
+                await self.scrub()
+        self.on_commit()
+        return erased
+
+    async def close(self) -> None:
+        """Finish the writes that were accepted, then close."""
+        self._closed = True
+        if self._draining:
+            await self._draining
+        while self._readers:
+            self._readers.pop().close()
+        try:
+            await self._run(self._writer.close)
+        finally:
+            await self._connection.close()

@@ -1,0 +1,183 @@
+"""Checks a ledger's chain, bodies, checkpoint and projections. It needs no daemon."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import zip_longest
+from operator import methodcaller
+from typing import Any
+
+import zstandard
+from msgspec import json
+
+from aura.daemon.ledger import checkpoint, storage
+from aura.daemon.ledger.chain import SALT_BYTES, Head, body_hash, genesis, link_hash
+from aura.daemon.ledger.checkpoint import Checkpoint
+from aura.daemon.ledger.codec import decompress
+from aura.daemon.ledger.projection import Projection, Replica
+from aura.daemon.ledger.storage import EVENT_COLUMNS, LedgerFiles
+from aura.daemon.ledger.view import View
+from aura.schema.ledger import BodiesErased, Fault, Verified
+
+FAULTS_MAX = 50
+
+# A row is the header's fields, the link hash, the salt and the stored body.
+STORED_ROWS = (
+    f"SELECT {EVENT_COLUMNS}, salt, data FROM events LEFT JOIN bodies USING (seq) ORDER BY seq"
+)
+
+
+class ChainCheck:
+    """Takes a ledger's rows in order, from a database or an export, and gathers faults."""
+
+    def __init__(self, ledger: str) -> None:
+        self.head = genesis(ledger)
+        self.events = 0
+        self._faults: list[Fault] = []
+        self._bodiless: dict[Any, int] = {}  # By id, until an erasure accounts for them.
+        self.erased: set[bytes] = set()
+
+    def take(self, rows: Iterable[Sequence[Any]]) -> None:
+        ledger, last, previous = self.head
+        for row in rows:
+            seq, salt, data = row[0], row[15], row[16]
+            if seq != last + 1:
+                self._out_of_step(last + 1, row)
+            elif link_hash(previous, row[:14]) != row[14]:
+                self._add("event_changed", "was changed, moved or inserted", seq, row[1])
+            elif data is None and salt is None:
+                self._bodiless[row[1]] = seq
+            elif not _body_matches(salt, data, row[13]):
+                self._add("body_changed", "has a changed body", seq, row[1])
+            elif row[2] == BodiesErased.event_type:
+                self.erased.update(map(bytes.fromhex, json.decode(row[12])["events"]))
+            self.events += 1
+            if seq > last:
+                last, previous = seq, row[14] if type(row[14]) is bytes else b""
+        self.head = Head(ledger, last, previous)
+
+    def withhold(self, id: bytes) -> None:
+        """Accept that an export left out this event's body on purpose."""
+        self._bodiless.pop(id, None)
+
+    def _out_of_step(self, expected: int, row: Sequence[Any]) -> None:
+        if row[0] > expected:
+            self._add("event_missing", "was removed or moved", expected, None)
+        else:
+            self._add("event_inserted", "was inserted or moved", row[0], row[1])
+
+    def _add(self, code: str, what: str, seq: int, id: object) -> None:
+        if len(self._faults) < FAULTS_MAX:
+            self._faults.append(_fault(code, what, seq, id))
+
+    def faults(self) -> list[Fault]:
+        """Return the faults, that of the first bad event first."""
+        lost = [
+            _fault("body_missing", "lost its body with no erasure on record", seq, id)
+            for id, seq in self._bodiless.items()
+            if id not in self.erased
+        ]
+        return sorted(self._faults + lost, key=lambda fault: fault.seq or 0)[:FAULTS_MAX]
+
+
+def _fault(code: str, what: str, seq: int, id: object) -> Fault:
+    name = id.hex() if isinstance(id, bytes) else None
+    return Fault(code, f"Event {seq}{f' ({name})' if name else ''} {what}.", seq, name)
+
+
+def _body_matches(salt: Any, data: Any, expected: bytes) -> bool:
+    try:
+        return len(salt) == SALT_BYTES and body_hash(salt, decompress(data)) == expected
+    except (zstandard.ZstdError, TypeError):
+        return False
+
+
+def verify(
+    files: LedgerFiles, projections: Sequence[Projection] = (), against: Head | None = None
+) -> Verified:
+    """Check one snapshot of a ledger, and replay and compare the given projections."""
+    # Read before the snapshot is taken, the checkpoint cannot be ahead of it.
+    kept = checkpoint.read_checkpoint(files.checkpoint)
+    path = str(files.database)
+    if not files.database.exists():
+        expected = kept or (against and Checkpoint(against, False))
+        faults = [checkpoint.missing_ledger(files.database, expected)] if expected else []
+        return Verified(ok=not faults, events=0, path=path if faults else None, faults=faults)
+    try:
+        with closing(storage.connect_reader(files.database)) as db, storage.transaction(db):
+            # A changed row need not be UTF-8, and must still be named.
+            db.text_factory = methodcaller("decode", "utf-8", "replace")
+            storage.check_format(db, files.database)
+            if kept and kept != checkpoint.read_checkpoint(files.checkpoint):
+                kept = kept._replace(closed=False)  # A daemon opened it meanwhile.
+            return _verify_snapshot(db, files, kept, projections, against)
+    except (sqlite3.DatabaseError, ValueError) as error:
+        message = (
+            f"{path} cannot be read as a ledger: {error}. Put back a good copy, or move the file "
+            "away and then run `aura import jsonl` or `aura reanchor`."
+        )
+        return Verified(ok=False, events=0, path=path, faults=[Fault("ledger_damaged", message)])
+
+
+def _verify_snapshot(
+    db: sqlite3.Connection,
+    files: LedgerFiles,
+    kept: Checkpoint | None,
+    projections: Sequence[Projection],
+    against: Head | None,
+) -> Verified:
+    chain = ChainCheck(storage.get_meta(db, "ledger") or "")
+    chain.take(db.execute(STORED_ROWS))
+    found = [
+        *chain.faults(),
+        *_stray_bodies(db, chain),
+        checkpoint.compare(db, kept, f"the checkpoint {files.checkpoint}"),
+        against and checkpoint.compare(db, Checkpoint(against, False), "the given checkpoint"),
+    ]
+    faults = [fault for fault in found if fault]
+    if projections and not faults:
+        faults = _compare_projections(db, projections)
+    return Verified(
+        ok=not faults,
+        events=chain.events,
+        path=str(files.database),
+        faults=faults,
+        checkpoint=None if faults else str(chain.head),
+        unprotected=max(0, chain.head.seq - (kept.head.seq if kept else 0)),
+    )
+
+
+def _stray_bodies(db: sqlite3.Connection, chain: ChainCheck) -> Iterable[Fault]:
+    present = "SELECT seq FROM events JOIN bodies USING (seq) WHERE id = ? AND data IS NOT NULL"
+    for id in chain.erased:
+        if row := db.execute(present, (id,)).fetchone():
+            yield _fault("body_restored", "was erased, but has its body again", row[0], id)
+    beyond = "SELECT min(seq) FROM bodies WHERE seq > ? OR seq < 1"
+    if (seq := db.execute(beyond, (chain.head.seq,)).fetchone()[0]) is not None:
+        yield _fault("event_missing", "has a body, but was removed", seq, None)
+
+
+def _compare_projections(db: sqlite3.Connection, projections: Sequence[Projection]) -> list[Fault]:
+    # Tables of another version are never read: the daemon rebuilds them when it opens the ledger.
+    stored = dict(db.execute("SELECT name, version FROM projections"))
+    current = [p for p in projections if stored.get(p.name) == p.version]
+    with closing(Replica(current)) as replica:
+        replica.catch_up(View(db, personal=True))
+        return [
+            Fault(
+                "projection_changed",
+                f"The {projection.name} projection differs from a replay of the events, which are "
+                "sound. Run `aura rebuild`.",
+            )
+            for projection in current
+            if not _same_rows(projection, db, replica.db)
+        ]
+
+
+def _same_rows(
+    projection: Projection, live: sqlite3.Connection, replay: sqlite3.Connection
+) -> bool:
+    try:
+        return all(a == b for a, b in zip_longest(projection.rows(live), projection.rows(replay)))
+    except sqlite3.DatabaseError:
+        return False

@@ -1,0 +1,174 @@
+"""The one connection that writes to a ledger. All of it runs on one thread."""
+
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from aura.daemon.ledger import checkpoint, storage
+from aura.daemon.ledger.batch import SCRUB_DUE, Author, Batch, Commit
+from aura.daemon.ledger.chain import Head
+from aura.daemon.ledger.checkpoint import Checkpoint
+from aura.daemon.ledger.projection import Features, Replica
+from aura.daemon.ledger.storage import LedgerFiles, transaction
+from aura.daemon.ledger.view import View
+from aura.schema.errors import Refused
+from aura.schema.ledger import BodiesErased, Fault, LedgerReanchored
+
+log = logging.getLogger("aura")
+
+Job = tuple[Author, Callable[[Batch], Any]]
+
+
+def refusal_for(fault: Fault) -> Refused:
+    return Refused(fault.code, f"{fault.message} {checkpoint.RECOVERY}")
+
+
+def install_features(db: sqlite3.Connection, features: Features) -> None:
+    """Create the features' tables, and rebuild those that another version of Aura made."""
+    for tables in features.operational:
+        for statement in tables.schema:
+            db.execute(statement)
+    stored = dict(db.execute("SELECT name, version FROM projections"))
+    if stale := [p for p in features.projections if stored.get(p.name) != p.version]:
+        with closing(Replica(stale)) as replica:
+            replica.catch_up(View(db, personal=True))
+            replica.install(db)
+
+
+class Writer:
+    def __init__(self, db: sqlite3.Connection, files: LedgerFiles, features: Features) -> None:
+        self.db, self.files, self.features = db, files, features
+        kept = checkpoint.read_checkpoint(files.checkpoint)
+        with transaction(db, "IMMEDIATE"):
+            if storage.check_format(db, files.database) == 0:
+                storage.create_tables(db, kept.head.ledger if kept else os.urandom(16).hex())
+            install_features(db, features)
+        self.head = self._stored_head()
+        self.fault = checkpoint.compare(db, kept, str(files.checkpoint))
+        # Erasures that committed, but that a crash kept out of the checkpoint file.
+        self._unlisted: list[str] = []
+        if self.fault is None:
+            self._unlisted = self._erased_after(kept.head.seq if kept else 0)
+            self._advance(sync=True)
+
+    def _stored_head(self) -> Head:
+        head = checkpoint.stored_head(self.db)
+        assert head
+        return head
+
+    def _erased_after(self, seq: int) -> list[str]:
+        pages = View(self.db, personal=True).pages(
+            "e.type = ?", [BodiesErased.event_type], after=seq
+        )
+        facts = [event.facts for page in pages for event in page]
+        return [id for each in facts if isinstance(each, BodiesErased) for id in each.events]
+
+    def _advance(self, *, sync: bool, closed: bool = False) -> None:
+        kept = Checkpoint(self.head, closed)
+        checkpoint.write_checkpoint(self.files.checkpoint, kept, erased=self._unlisted, sync=sync)
+        self._unlisted = []
+
+    def commit(self, jobs: Sequence[Job]) -> list[Any]:
+        """Run the deciders in one transaction. Return what each returned or raised."""
+        with transaction(self.db, "IMMEDIATE"):
+            self._check_head()
+            commit = Commit(self.db, self.features, self.head)
+            results = [self._decide(commit, *job) for job in jobs]
+            commit.flush()
+        if commit.head != self.head:
+            self.head = commit.head
+            self._unlisted += commit.erased
+            try:
+                self._advance(sync=False)
+            except OSError as error:  # The events are safe, so the callers must hear so.
+                log.warning("Could not write %s: %s", self.files.checkpoint, error)
+        return results
+
+    def _check_head(self) -> None:
+        """Notice another program's changes, so that the checkpoint never moves over them."""
+        if self.fault is None and not self.files.database.exists():
+            self.fault = checkpoint.missing_ledger(self.files.database, Checkpoint(self.head, True))
+        if self.fault is None and self._stored_head() != self.head:
+            self.fault = checkpoint.compare(self.db, Checkpoint(self.head, True), "the daemon")
+        if self.fault:
+            raise refusal_for(self.fault)
+
+    def _decide(self, commit: Commit, author: Author, decide: Callable[[Batch], Any]) -> Any:
+        batch = Batch(commit, author, time.time_ns() // 1_000_000)
+        try:
+            result = decide(batch)
+        except Exception as error:
+            if commit.failure or not self.db.in_transaction:
+                raise
+            return error
+        commit.accept(batch)
+        return result
+
+    def install(self, replica: Replica) -> int:
+        """Bring a replica up to the head and swap it in."""
+        with transaction(self.db, "IMMEDIATE"):
+            replica.catch_up(View(self.db, personal=True))
+            replica.install(self.db)
+        return replica.position
+
+    def scrub_due(self) -> bool:
+        return storage.get_meta(self.db, SCRUB_DUE) == "1"
+
+    def scrub_steps(self) -> Iterator[bool]:
+        """Drop erased text from the indexes, in steps between which others may write."""
+        for projection in self.features.projections:
+            steps = iter(projection.scrub(self.db) if projection.scrub else ())
+            more = True
+            while more:
+                with transaction(self.db, "IMMEDIATE"):
+                    more = next(steps, False) is None
+                yield True
+
+    def finish_scrub(self) -> bool:
+        """Empty the write-ahead log. Return False if a reader is still using it."""
+        self.db.execute("PRAGMA busy_timeout = 50")  # Writes wait while we do.
+        try:
+            busy = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        finally:
+            self.db.execute(f"PRAGMA busy_timeout = {storage.BUSY_WAIT_SECONDS * 1000:.0f}")
+        if not busy:
+            storage.set_meta(self.db, SCRUB_DUE, "0")
+        return not busy
+
+    def reanchor(self, author: Author) -> int | None:
+        """Accept the ledger as it stands, and erase again what the checkpoint lists.
+
+        Return the number of bodies erased again, or None if there was nothing to accept.
+        """
+        kept = checkpoint.read_checkpoint(self.files.checkpoint)
+        if not (self.fault or checkpoint.compare(self.db, kept, "")):
+            return None
+        listed = checkpoint.read_erased(self.files.checkpoint)
+
+        def decide(batch: Batch) -> int:
+            lost = (kept.head.seq, kept.head.hash.hex()) if kept else ()
+            batch.append(LedgerReanchored(*lost))
+            again = [id for id, event in batch.view.by_id(listed).items() if event.body]
+            batch.erase(again)
+            return len(again)
+
+        self.head, self.fault = self._stored_head(), None
+        self._unlisted = sorted(set(self._erased_after(0)) - listed)
+        try:
+            (erased,) = self.commit([(author, decide)])
+            if isinstance(erased, Exception):
+                raise erased
+        except BaseException:
+            self.fault = checkpoint.compare(self.db, kept, str(self.files.checkpoint))
+            raise
+        return int(erased)
+
+    def close(self) -> None:
+        # After a fault at opening the checkpoint is the evidence, and stays as it is.
+        kept = checkpoint.read_checkpoint(self.files.checkpoint)
+        if self.fault is None or (kept and kept.head == self.head):
+            self._advance(sync=True, closed=True)
