@@ -1,13 +1,14 @@
-"""Every event type and operation, gathered from the modules of this package."""
+"""Every event type, operation and setting, gathered from the modules of this package."""
 
 import importlib
 import pkgutil
 from functools import cache
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from aura.schema.events import Facts
 from aura.schema.operations import AnyRequest, Request
+from aura.schema.settings import Settings
 
 T = TypeVar("T")
 
@@ -35,3 +36,14 @@ def event_types() -> dict[tuple[str, int], type[Facts]]:
 @cache
 def operations() -> dict[str, type[AnyRequest]]:
     return {request.operation.name: request for request in _classes(Request, "operation")}
+
+
+@cache
+def settings_sections() -> dict[str, type[Settings]]:
+    return {settings.section: settings for settings in _classes(Settings, "section")}
+
+
+@cache
+def gather(package: str, name: str) -> list[Any]:
+    """Return the value called `name` from each module of a package that has one."""
+    return [vars(module)[name] for module in modules_of(package) if name in vars(module)]

@@ -46,7 +46,7 @@ class Recorded(Reply):
 class Record(Request[Recorded]):
     """Record an observation as evidence that a memory can cite. It is not itself a memory."""
 
-    operation = Operation("record", Recorded, effect="write")
+    operation = Operation("record", Recorded, effect="write", toolset="core")
 
     text: str
     session: Name | None = None
@@ -72,7 +72,7 @@ class Verified(Reply):
 class Verify(Request[Verified]):
     """Check the hash chain, the head checkpoint and, unless quick, every projection."""
 
-    operation = Operation("verify", Verified)
+    operation = Operation("verify", Verified, toolset="core")
 
     quick: bool = False
     against: str | None = None

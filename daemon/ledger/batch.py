@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from aura.daemon.ledger.chain import Head, link_hash
@@ -171,9 +171,12 @@ class Batch:
         self.events.append((event, sealed))
         return event
 
-    def erase(self, ids: Sequence[str]) -> None:
-        for start in range(0, len(ids), IDS_PER_ERASURE_MAX):
-            self.append(BodiesErased(tuple(ids[start : start + IDS_PER_ERASURE_MAX])))
+    def erase(self, ids: Iterable[str]) -> int:
+        """Erase those of these events that still have a body, and return their number."""
+        present = [id for id, event in self.view.by_id(ids).items() if event.body]
+        for start in range(0, len(present), IDS_PER_ERASURE_MAX):
+            self.append(BodiesErased(tuple(present[start : start + IDS_PER_ERASURE_MAX])))
+        return len(present)
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
         """Change an operational table, in the same commit as this batch's events."""

@@ -3,7 +3,6 @@
 import logging
 import os
 import sqlite3
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -17,6 +16,7 @@ from aura.daemon.ledger.storage import LedgerFiles, transaction
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.ledger import BodiesErased, Fault, LedgerReanchored
+from aura.schema.times import now_ms
 
 log = logging.getLogger("aura")
 
@@ -98,7 +98,7 @@ class Writer:
             raise refusal_for(self.fault)
 
     def _decide(self, commit: Commit, author: Author, decide: Callable[[Batch], Any]) -> Any:
-        batch = Batch(commit, author, time.time_ns() // 1_000_000)
+        batch = Batch(commit, author, now_ms())
         try:
             result = decide(batch)
         except Exception as error:
@@ -152,9 +152,7 @@ class Writer:
         def decide(batch: Batch) -> int:
             lost = (kept.head.seq, kept.head.hash.hex()) if kept else ()
             batch.append(LedgerReanchored(*lost))
-            again = [id for id, event in batch.view.by_id(listed).items() if event.body]
-            batch.erase(again)
-            return len(again)
+            return batch.erase(listed)
 
         self.head, self.fault = self._stored_head(), None
         self._unlisted = sorted(set(self._erased_after(0)) - listed)

@@ -1,0 +1,90 @@
+"""The typed Python client.
+
+with Client() as aura:
+    id = aura.call(Record(text="The suite takes 40 s")).id
+"""
+
+import os
+import select
+from copy import copy
+from pathlib import Path
+from typing import Self, TypeVar, cast
+
+from msgspec import json
+
+from aura.cli.connection import Connection, at_a_persons_terminal
+from aura.schema.errors import Refused
+from aura.schema.home import Home
+from aura.schema.operations import REQUEST_BYTES_MAX, Reply, Request, request_too_large
+
+R = TypeVar("R", bound=Reply)
+
+
+class Client:
+    """Performs operations as an agent, and starts the daemon if need be. Use one per thread.
+
+    A refusal raises `aura.schema.errors.Refused`.
+    """
+
+    channel = "library"
+
+    def __init__(
+        self,
+        workspace: str | os.PathLike[str] | None = ".",
+        *,
+        home: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.workspace = None if workspace is None else str(Path(workspace).expanduser().resolve())
+        self.home = Home(home)
+        self._connection: Connection | None = None
+
+    def call(self, request: Request[R]) -> R:
+        request = copy(request)
+        request.workspace = request.workspace or self.workspace
+        try:
+            body = json.encode(request)
+        except UnicodeEncodeError as error:
+            raise Refused("bad_text", "The text is not valid Unicode. Pass it as UTF-8.") from error
+        if len(body) > REQUEST_BYTES_MAX:
+            raise request_too_large()
+        connection = self._connect()
+        name = request.operation.name
+        reply = connection.post(name, body, channel=self.channel, token=self._token())
+        return cast(R, json.decode(reply, type=request.operation.reply))
+
+    def _token(self) -> str | None:
+        return None
+
+    def _connect(self) -> Connection:
+        socket = self._connection and self._connection.http.sock
+        # Between requests, a socket is readable only when the daemon has closed it.
+        if socket and select.select([socket], [], [], 0)[0]:
+            self.close()
+        if not (self._connection and self._connection.http.sock):
+            self._connection = Connection.ensure(self.home)
+        return self._connection
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class TerminalClient(Client):
+    """The command line's client, which is the person's on their terminal and else the agent's."""
+
+    channel = "cli"
+
+    def is_person(self) -> bool:
+        return at_a_persons_terminal()
+
+    def _token(self) -> str | None:
+        return (
+            json.decode(self.home.credentials.read_bytes())["person"] if self.is_person() else None
+        )

@@ -1,0 +1,26 @@
+import click
+from msgspec import json
+
+from aura.cli.invocation import Invocation, aura_command
+from aura.schema.errors import Refused
+from aura.schema.settings import SetConfig, ShowConfig
+
+
+@aura_command
+@click.argument("key", required=False)
+@click.argument("value", required=False)
+@click.option("--unset", is_flag=True, help="Return KEY to its default.")
+def command(aura: Invocation, key: str | None, value: str | None, unset: bool) -> None:
+    """List the settings, show KEY, or set KEY to VALUE."""
+    if unset and (key is None or value is not None):
+        raise click.UsageError("--unset takes a KEY and no VALUE.")
+    changing = key and (unset or value is not None)
+    reply = aura.call(SetConfig(key=key, value=value) if key and changing else ShowConfig())
+    reply.settings = [each for each in reply.settings if not key or each.key == key.lower()]
+    if key and not reply.settings:
+        raise Refused("bad_setting", f"There is no setting {key!r}. See `aura config`.")
+    lines = [
+        f"{each.key} = {json.encode(each.value).decode()}\n    {each.description}"
+        for each in reply.settings
+    ]
+    aura.answer(reply, "\n".join(lines if key else [f"# {reply.path}", *lines]))

@@ -1,0 +1,1 @@
+"""Write pages, memory or a whole ledger to a file."""

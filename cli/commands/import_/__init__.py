@@ -1,0 +1,1 @@
+"""Bring in a ledger, an instructions file or a NoName database."""

@@ -1,0 +1,1 @@
+"""List workspaces, or link a moved one to its ledger."""

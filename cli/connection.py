@@ -1,0 +1,139 @@
+"""Finding the daemon and talking to it. Hooks import this, so it stays light."""
+
+import json
+import os
+import sys
+from http.client import HTTPConnection, HTTPException
+from typing import Any
+
+from aura.schema.errors import Refused
+from aura.schema.home import Home, installation
+
+HELLO_WAIT_SECONDS = 20.0
+
+# Set by hosts in the shells that they give to agents, and not by people in their own.
+HOST_VARIABLES = (
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_CI",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_THREAD_ID",
+    "CURSOR_AGENT",
+    "DSH_SESSION_ID",
+    "DSH_SESSION_JSONL",
+    "DSH_SHELL",
+    "GEMINI_CLI",
+)
+
+
+def at_a_persons_terminal() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()) or any(map(os.environ.get, HOST_VARIABLES)):
+        return False
+    # Windows calls NUL a terminal, so there the output must be one too.
+    return sys.platform != "win32" or sys.stderr.isatty()
+
+
+def read_state(home: Home) -> dict[str, Any] | None:
+    """Return what the last daemon published. That daemon may be dead."""
+    try:
+        state = json.loads(home.state.read_bytes())
+    except (OSError, ValueError):
+        return None
+    needed = {"pid", "started", "port", "token", "knock", "answer", "installation"}
+    return state if isinstance(state, dict) and needed <= state.keys() else None
+
+
+class Connection:
+    """One kept-alive connection to a daemon that has proved that it is this home's."""
+
+    def __init__(self, state: dict[str, Any], http: HTTPConnection) -> None:
+        self.state = state
+        self.http = http
+
+    @classmethod
+    def find(cls, home: Home, wait_seconds: float = HELLO_WAIT_SECONDS) -> "Connection | None":
+        """Connect, or return None if no daemon is there."""
+        if not (state := read_state(home)):
+            return None
+        http = HTTPConnection("127.0.0.1", state["port"], timeout=wait_seconds)
+        try:
+            http.connect()
+            http.auto_open = 0  # A new socket would have to prove itself again.
+            http.request("GET", "/hello", headers={"Aura-Knock": state["knock"]})
+            if http.getresponse().read(200) == state["answer"].encode():
+                return cls(state, http)
+        except TimeoutError:
+            from aura.cli.launch import process_of
+
+            if process_of(state):
+                http.close()
+                raise Refused(
+                    "daemon_hung",
+                    f"The daemon (process {state['pid']}) does not answer. Run "
+                    "`aura daemon restart`.",
+                ) from None
+        except (OSError, HTTPException):
+            pass
+        http.close()
+        return None
+
+    @classmethod
+    def ensure(cls, home: Home, port: int | None = None) -> "Connection":
+        """Connect, first starting the daemon, or replacing one that predates an upgrade."""
+        if connection := cls.find(home):
+            if not connection.is_outdated():
+                return connection
+            connection.close()
+        from aura.cli.launch import start
+
+        return start(home, port)
+
+    def is_outdated(self) -> bool:
+        """An older client leaves a newer daemon alone, or the two would restart each other."""
+        ours, theirs = installation(), self.state["installation"]
+        if ours["path"] == theirs["path"]:
+            return bool(ours != theirs)
+        return _release(ours["version"]) > _release(theirs["version"])
+
+    def post(
+        self,
+        operation: str,
+        body: bytes,
+        *,
+        channel: str,
+        token: str | None = None,
+        wait_seconds: float | None = None,
+    ) -> bytes:
+        """Return the reply's JSON, or raise its refusal. The token defaults to the agent's."""
+        headers = {
+            "Authorization": f"Bearer {token or self.state['token']}",
+            "Content-Type": "application/json",
+            "Aura-Channel": channel,
+        }
+        try:
+            if self.http.sock:
+                self.http.sock.settimeout(wait_seconds)
+            self.http.request("POST", f"/api/{operation}", body, headers)
+            response = self.http.getresponse()
+            reply = response.read()
+        except (OSError, HTTPException) as error:
+            self.close()
+            raise Refused(
+                "connection_lost",
+                f"The daemon did not answer `{operation}`, which may or may not have been done. "
+                "See `aura log` and `aura daemon logs`, then try again.",
+            ) from error
+        if response.status != 200:
+            raise Refused(**json.loads(reply)["error"])
+        return reply
+
+    def close(self) -> None:
+        self.http.close()
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]

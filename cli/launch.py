@@ -1,0 +1,115 @@
+"""Starting and stopping the daemon's process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import suppress
+from typing import IO, Any
+
+import psutil
+from filelock import FileLock
+
+from aura.cli.connection import Connection, read_state
+from aura.schema.errors import Refused
+from aura.schema.home import Home
+
+START_WAIT_SECONDS = 60
+STOP_WAIT_SECONDS = 30
+POLL_SECONDS = 0.01
+
+
+def process_of(state: dict[str, Any]) -> psutil.Process | None:
+    """Return the daemon's process, unless it is gone and its number perhaps reused."""
+    with suppress(psutil.Error):
+        process = psutil.Process(state["pid"])
+        alive = process.status() != psutil.STATUS_ZOMBIE
+        if alive and abs(process.create_time() - state["started"]) < 2:
+            return process
+    return None
+
+
+def _starter_lock(home: Home) -> FileLock:
+    try:
+        home.create()
+    except OSError as error:
+        raise Refused(
+            "bad_home",
+            f"Aura cannot keep its data in {home.root}: {error.strerror}. Correct that, or set "
+            "AURA_HOME to another folder.",
+        ) from error
+    return FileLock(home.start_lock, mode=0o600)
+
+
+def start(home: Home, port: int | None = None) -> Connection:
+    """Return a connection to a current daemon. Of many callers at once, one starts it."""
+    with _starter_lock(home), tempfile.TemporaryFile() as errors:
+        if connection := Connection.find(home):
+            if not connection.is_outdated():
+                return connection
+            connection.close()
+            _stop(home)
+        process = _spawn(home, port, errors)
+        deadline = time.monotonic() + START_WAIT_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            if connection := Connection.find(home):
+                with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+                    del process  # It is meant to outlive us.
+                return connection
+            time.sleep(POLL_SECONDS)
+        process.kill()
+        process.wait()
+        errors.seek(0)
+        cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        raise Refused("daemon_failed", f"The daemon did not start. {cause} See `aura daemon logs`.")
+
+
+def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen[bytes]":
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=errors,
+        cwd=home.root,
+        env={**os.environ, "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
+        start_new_session=True,
+        creationflags=flags,
+    )
+
+
+def stop(home: Home) -> int | None:
+    """Stop the daemon and wait until it is gone. Return its process id, if one was running."""
+    if not home.root.exists():
+        return None
+    with _starter_lock(home):
+        return _stop(home)
+
+
+def _stop(home: Home) -> int | None:
+    state = read_state(home)
+    process = state and process_of(state)
+    asked = False
+    with suppress(Refused):
+        if connection := Connection.find(home, wait_seconds=5):
+            connection.post("stop", b"{}", channel="cli", wait_seconds=5)
+            connection.close()
+            asked = True
+    if not state or not (process or asked):
+        return None
+    if process and not asked:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    deadline = time.monotonic() + (STOP_WAIT_SECONDS if asked else 5)
+    while process_of(state) if process else read_state(home):
+        if time.monotonic() > deadline:
+            if not process:
+                break
+            with suppress(psutil.NoSuchProcess):
+                process.kill()  # Every write that it acknowledged is already synced.
+        time.sleep(POLL_SECONDS)
+    return int(state["pid"])

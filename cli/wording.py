@@ -1,0 +1,23 @@
+"""Phrases that several commands print."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from aura.schema.ledger import Mention
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def local_time(iso: str) -> str:
+    return f"{datetime.fromisoformat(iso).astimezone():%Y-%m-%d %H:%M}"
+
+
+def indented(text: str, spaces: int = 2) -> str:
+    return "\n".join(" " * spaces + line for line in text.split("\n"))
+
+
+def mentions(heading: str, events: Iterable[Mention]) -> list[str]:
+    lines = [f"  {each.id}  {each.type}  {each.excerpt[:100]}".rstrip() for each in events]
+    return [heading, *lines] if lines else []

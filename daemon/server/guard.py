@@ -1,0 +1,123 @@
+"""Stands before every route: the exact Host, the Origin, a credential and safe headers.
+
+Credentials travel in the Authorization header and never in a cookie, because a browser sends
+cookies to every port of a host, and so to any other local server.
+"""
+
+import logging
+from typing import cast
+from urllib.parse import parse_qs
+
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from aura.daemon.ledger.batch import Author
+from aura.daemon.server.replies import refusal_reply
+from aura.daemon.server.site import LOOPBACK, Site
+from aura.schema.errors import Refused
+from aura.schema.events import Channel
+from aura.schema.operations import REQUEST_BYTES_MAX, request_too_large
+
+log = logging.getLogger("aura")
+
+# The page's empty shell and sign-in, besides /static/. `/` and `/hello` make their own check.
+OPEN_PATHS = frozenset({"/", "/hello", "/review", "/signin"})
+
+_CLAIMABLE_CHANNELS = (b"cli", b"library", b"mcp", b"plugin", b"hook")
+_HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
+        b"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    ),
+    (b"cache-control", b"no-store"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+]
+
+
+def no_credential() -> Refused:
+    return Refused(
+        "no_credential",
+        "This needs a credential. Programs send `Authorization: Bearer TOKEN`, with the token "
+        "from `aura daemon status --json`. People run `aura open`.",
+    )
+
+
+def author_of(request: HTTPConnection) -> Author:
+    if (author := request.scope["author"]) is None:
+        raise no_credential()
+    return cast(Author, author)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app = app
+        self._site = site
+        self._hosts = {f"{name}:{site.port}".encode() for name in (LOOPBACK, "localhost")}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal started
+            if message["type"] == "http.response.start":
+                started = True
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+            await send(message)
+
+        try:
+            scope["site"], scope["author"] = self._site, self._admit(scope)
+            await self._app(scope, receive, send_with_headers)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if not started:
+                await refusal_reply(as_refusal(error))(scope, receive, send_with_headers)
+
+    def _admit(self, scope: Scope) -> Author | None:
+        headers = dict(scope["headers"])
+        host = headers.get(b"host")
+        if host not in self._hosts:
+            raise Refused(
+                "bad_host", f"Aura answers only at {self._site.origin}. Use that address."
+            )
+        origin = headers.get(b"origin")
+        if origin is not None and origin != b"http://" + host:
+            raise Refused("bad_origin", "Only Aura's own pages may call it from a browser.")
+        author = self._author(scope, headers)
+        if author is None and not (
+            scope["path"] in OPEN_PATHS or scope["path"].startswith("/static/")
+        ):
+            raise no_credential()
+        if int(headers.get(b"content-length", 0)) > REQUEST_BYTES_MAX:
+            raise request_too_large()
+        return author
+
+    def _author(self, scope: Scope, headers: dict[bytes, bytes]) -> Author | None:
+        scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+        holder = self._site.credentials.holder_of(token) if scheme.lower() == "bearer" else None
+        if holder == "browser":
+            if scope["method"] != "GET" and b"origin" not in headers:
+                raise Refused("bad_origin", "A browser's credential works only from Aura's pages.")
+            return Author("person", "page")
+        if holder:
+            claimed = headers.get(b"aura-channel", b"")
+            channel = cast(Channel, claimed.decode() if claimed in _CLAIMABLE_CHANNELS else "http")
+            return Author("person" if holder == "terminal" else "agent", channel)
+        if scope["path"] == "/":  # The view-only link, the one place for a token in an address.
+            (token, *_) = parse_qs(scope["query_string"].decode("latin-1")).get("token", [""])
+            if self._site.credentials.holder_of(token) == "agent":
+                return Author("agent", "page")
+        return None
+
+
+def as_refusal(error: Exception) -> Refused:
+    if isinstance(error, Refused):
+        return error
+    log.error("A request failed", exc_info=error)
+    if isinstance(error, OSError):
+        return Refused("system_error", f"{error}. Check the path, permissions and disk space.")
+    return Refused("internal", "Aura failed on this request. `aura daemon logs` has the cause.")

@@ -1,0 +1,1 @@
+"""Each module gives `ROUTES`, and `handlers(site)` if it has operations that need the site."""

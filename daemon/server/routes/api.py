@@ -1,0 +1,37 @@
+"""Every operation, as `POST /api/<operation>`."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from aura.daemon.server.guard import author_of, no_credential
+from aura.daemon.server.replies import json_reply, read_json
+from aura.daemon.server.site import site_of
+from aura.daemon.workflows.dispatch import authorise
+from aura.schema.catalog import operations
+from aura.schema.errors import Refused
+from aura.schema.operations import NAME_CHARS_MAX
+
+
+async def perform(request: Request) -> Response:
+    name, author = request.path_params["operation"], author_of(request)
+    if not (request_type := operations().get(name)):
+        known = ", ".join(sorted(operations()))
+        raise Refused("unknown_operation", f"There is no operation {name[:80]!r}. Use: {known}.")
+    authorise(author, request_type.operation)
+    asked = await read_json(request, request_type)
+    if key := request.headers.get("idempotency-key"):
+        if len(key) > NAME_CHARS_MAX:
+            raise Refused("bad_request", f"Keep Idempotency-Key to {NAME_CHARS_MAX} characters.")
+        asked.idempotency_key = key
+    return json_reply(await site_of(request).dispatcher.perform(author, asked))
+
+
+async def hello(request: Request) -> Response:
+    credentials = site_of(request).credentials
+    if not credentials.is_knock(request.headers.get("aura-knock", "")):
+        raise no_credential()
+    return Response(credentials.answer)
+
+
+ROUTES = [Route("/api/{operation}", perform, methods=["POST"]), Route("/hello", hello)]

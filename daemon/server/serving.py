@@ -1,0 +1,118 @@
+"""The daemon's life: taking a port, serving, and stopping in order."""
+
+import asyncio
+import json
+import logging
+import os
+import socket
+import sys
+from contextlib import AsyncExitStack, suppress
+from types import FrameType
+
+import psutil
+import uvicorn
+from starlette.routing import Router
+from starlette.types import Receive, Scope, Send
+
+from aura.daemon.server.guard import Guard
+from aura.daemon.server.site import LOOPBACK, Site
+from aura.daemon.workflows.library import Library
+from aura.schema.catalog import gather
+from aura.schema.errors import Refused
+from aura.schema.home import Home, installation
+from aura.schema.replacing import replacing
+
+STOP_WAIT_SECONDS = 10
+KEEP_ALIVE_SECONDS = 75
+
+log = logging.getLogger("aura")
+
+
+def listen(home: Home, wanted: int | None) -> socket.socket:
+    """Take the port asked for, or the last one used, or else any free one."""
+    with suppress(OSError, ValueError):
+        wanted = wanted or int(home.port.read_text(encoding="utf-8"))
+    try:
+        listener = socket.create_server((LOOPBACK, wanted or 0), backlog=1024)
+    except (OSError, OverflowError):
+        listener = socket.create_server((LOOPBACK, 0), backlog=1024)
+        log.warning("Port %s is taken, so Aura moved to another", wanted)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with suppress(OSError):  # Only a convenience for the next start.
+        home.port.write_text(str(listener.getsockname()[1]), encoding="utf-8")
+    return listener
+
+
+async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
+    raise Refused("not_found", "There is no such route. Operations are at POST /api/<operation>.")
+
+
+def router() -> Router:
+    routes = [route for each in gather("aura.daemon.server.routes", "ROUTES") for route in each]
+    return Router(routes, redirect_slashes=False, default=_no_route)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, site: Site) -> None:
+        config = uvicorn.Config(
+            Guard(router(), site),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # The view-only link has a token in it.
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=STOP_WAIT_SECONDS,
+        )
+        super().__init__(config)
+        self._site = site
+        self._loop = asyncio.get_running_loop()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._loop.call_soon_threadsafe(self._site.library.stop)
+
+    async def main_loop(self) -> None:
+        """Sleep until told to stop. uvicorn's own loop would wake ten times a second."""
+        site = self._site
+        state = {
+            "pid": os.getpid(),
+            "started": psutil.Process().create_time(),
+            "port": site.port,
+            "token": site.credentials.agent,
+            "knock": site.credentials.knock,
+            "answer": site.credentials.answer,
+            "installation": installation(),
+        }
+        with replacing(site.library.home.state) as file:
+            file.write(json.dumps(state).encode())
+        log.info("Serving on %s as process %s", site.origin, os.getpid())
+        await site.library.stopping.wait()
+
+
+async def _serve(home: Home, listener: socket.socket) -> None:
+    library = Library(home)
+    site = Site(library, listener.getsockname()[1])
+    async with AsyncExitStack() as stack:
+        stack.callback(home.state.unlink, missing_ok=True)
+        stack.push_async_callback(library.close)
+        # A module's `service` is an async context manager that lasts as long as the daemon.
+        for service in gather("aura.daemon.workflows", "service"):
+            await stack.enter_async_context(service(library))
+        for service in gather("aura.daemon.server.routes", "service"):
+            await stack.enter_async_context(service(site))
+        await _Server(site).serve([listener])
+    log.info("Stopped")
+
+
+def serve(home: Home, port: int | None) -> None:
+    # A thread that is busy in Python hands over sooner, so an import delays requests less.
+    sys.setswitchinterval(0.001)
+    with listen(home, port) as listener:
+        if sys.platform == "win32":
+            asyncio.run(_serve(home, listener))
+        else:
+            import uvloop
+
+            uvloop.run(_serve(home, listener))

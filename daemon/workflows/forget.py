@@ -1,0 +1,85 @@
+"""Choosing events to erase, and erasing them from every file."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from msgspec import to_builtins
+
+from aura.daemon.ledger.batch import IDS_PER_ERASURE_MAX, Batch
+from aura.daemon.ledger.view import View
+from aura.daemon.workflows.archive import cited_by, in_session, mention
+from aura.daemon.workflows.call import Call, Handlers
+from aura.schema.errors import Refused
+from aura.schema.events import Body, Event
+from aura.schema.ledger import Forget, Forgotten, Mention
+from aura.schema.times import parse_time
+
+SAMPLE_SIZE = 10
+
+
+def _holds(value: Any, folded: str) -> bool:
+    """Look in every field, for the search index knows only words, and only some fields."""
+    if isinstance(value, dict):
+        return any(_holds(item, folded) for item in value.values())
+    if isinstance(value, list | tuple):
+        return any(_holds(item, folded) for item in value)
+    return isinstance(value, str) and folded in value.casefold()
+
+
+def _selected(view: View, request: Forget, up_to_seq: int) -> Iterator[Event]:
+    filters: list[tuple[str, list[object]]] = [("e.seq <= ? AND b.data IS NOT NULL", [up_to_seq])]
+    if request.id:
+        filters.append(("e.seq = ?", [view.get(request.id).seq]))
+    if request.session:
+        filters.append(in_session(request.session))
+    if request.before:
+        filters.append(("e.occurred_ms < ?", [parse_time(request.before)]))
+    where = " AND ".join(sql for sql, _ in filters)
+    folded = request.matching and request.matching.casefold()
+    for page in view.pages(where, [value for _, values in filters for value in values]):
+        for event in page:
+            has_text = event.facts.body_type is not Body
+            if has_text and (not folded or _holds(to_builtins(event.body), folded)):
+                yield event
+
+
+def _choose(view: View, request: Forget) -> tuple[list[str], list[Mention], int]:
+    last = view.last_seq()
+    up_to_seq = last if request.up_to_seq is None else max(0, min(last, request.up_to_seq))
+    ids: list[str] = []
+    sample: list[Mention] = []
+    for event in _selected(view, request, up_to_seq):
+        ids.append(event.id)
+        if len(sample) < SAMPLE_SIZE:
+            sample.append(mention(event))
+    return ids, sample, up_to_seq
+
+
+async def forget(call: Call, request: Forget) -> Forgotten:
+    if not (request.id or request.session or request.matching or request.before or request.all):
+        raise Refused(
+            "nothing_selected",
+            "Say what to forget: an event id, --session, --matching, --before or --all.",
+        )
+    scope = await call.scope_of(request.id) if request.id else request.scope
+    ids, sample, up_to_seq = await call.read(lambda view: _choose(view, request), scope)
+    mentions = await cited_by(call, set(ids))
+    ledger = None if request.preview else await call.library.find(call.root_of(scope))
+    erased = 0
+    if ledger:
+        async with ledger.upkeep:
+            for start in range(0, len(ids), IDS_PER_ERASURE_MAX):
+                part = ids[start : start + IDS_PER_ERASURE_MAX]
+                erased += await call.write(partial(Batch.erase, ids=part), scope)
+            await ledger.scrub()
+    return Forgotten(
+        erased=erased,
+        matched=len(ids),
+        sample=sample if request.preview else [],
+        cited_by=mentions,
+        up_to_seq=up_to_seq,
+    )
+
+
+HANDLERS: Handlers = {Forget: forget}

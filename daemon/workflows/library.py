@@ -1,0 +1,115 @@
+"""All of one user's ledgers, opened when they are first needed."""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from aura.daemon.ledger import storage
+from aura.daemon.ledger.ledger import Ledger
+from aura.daemon.ledger.view import View
+from aura.daemon.ledger.writer import install_features
+from aura.daemon.workflows.features import features
+from aura.daemon.workflows.links import Links
+from aura.schema.home import Home
+from aura.schema.ledger import Verified
+
+log = logging.getLogger("aura")
+
+T = TypeVar("T")
+
+
+class _Blank(threading.local):
+    """Stands in for the ledger of a folder that has none, so that reading creates nothing."""
+
+    db: sqlite3.Connection | None = None
+
+    def read(self, query: Callable[[View], T]) -> T:
+        if self.db is None:
+            self.db = sqlite3.connect(":memory:", isolation_level=None)
+            storage.create_tables(self.db, "")
+            install_features(self.db, features())
+        return query(View(self.db, personal=False))
+
+
+class Library:
+    """Ledgers are named by workspace root, or by `links.USER`."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.links = Links(home)
+        self.stopping = asyncio.Event()
+        # The last verification of each ledger, and its time, for the page to show.
+        self.verified: dict[Path, tuple[Verified, int]] = {}
+        self._open: dict[Path, Ledger] = {}
+        self._opening: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._blank = _Blank()
+        self._revisions: defaultdict[Path, int] = defaultdict(int)
+        self._changed = asyncio.Event()
+
+    async def find(self, root: Path) -> Ledger | None:
+        return self._open.get(root) or (await self.ensure(root) if self.links.files(root) else None)
+
+    async def ensure(self, root: Path, *, replace: bool = False) -> Ledger:
+        if ledger := self._open.get(root):
+            return ledger
+        async with self._opening[root]:
+            return self._open.get(root) or await self._load(root, replace)
+
+    async def _load(self, root: Path, replace: bool) -> Ledger:
+        if not self.links.files(root):
+            self.links.link(root, self.links.fresh_name(root))
+        files = self.links.files(root)
+        assert files
+        self.home.create()
+        ledger = self._open[root] = await Ledger.open(files, features(), replace=replace)
+        ledger.on_commit = lambda: self.announce(root)
+        return ledger
+
+    async def read(self, root: Path, query: Callable[[View], T], *, personal: bool) -> T:
+        if ledger := await self.find(root):
+            return await ledger.read(query, personal=personal)
+        return await asyncio.to_thread(self._blank.read, query)
+
+    async def release(self, root: Path) -> None:
+        async with self._opening[root]:
+            await self._release(root)
+
+    async def _release(self, root: Path) -> None:
+        self.verified.pop(root, None)
+        if ledger := self._open.pop(root, None):
+            await ledger.close()
+
+    async def relink(self, root: Path, name: str) -> None:
+        async with self._opening[root]:
+            await self._release(root)
+            self.links.link(root, name)
+        self.announce(root)
+
+    def announce(self, root: Path) -> None:
+        """Wake the pages that show this ledger. Commits do so by themselves."""
+        self._revisions[root] += 1
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def revision(self, *roots: Path) -> int:
+        return sum(self._revisions[root] for root in roots)
+
+    async def wait_for_change(self, seen: int, *roots: Path) -> None:
+        while self.revision(*roots) == seen and not self.stopping.is_set():
+            await self._changed.wait()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self._changed.set()
+
+    async def close(self) -> None:
+        for root in list(self._open):
+            try:
+                await self.release(root)
+            except Exception:  # One bad ledger must not keep the others from closing.
+                log.exception("Could not close the ledger of %s", root)

@@ -1,0 +1,98 @@
+"""Which folder is a workspace, and which ledger is its own."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec import Struct, json
+
+from aura.daemon.ledger.storage import LedgerFiles
+from aura.schema.errors import Refused
+from aura.schema.home import Home
+from aura.schema.replacing import replacing
+
+# The key under which the user's own ledger is linked. No folder has this path.
+USER = Path("user")
+
+
+class Link(Struct):
+    ledger: str
+    # With the folder's name, this is how a moved folder is recognised.
+    inode: int | None = None
+
+
+def git_folder(folder: Path) -> tuple[Path, Path] | None:
+    """Return the top of the working tree that holds a folder, and that tree's git folder."""
+    for top in (folder, *folder.parents):
+        marker = top / ".git"
+        if not os.path.exists(marker):  # noqa: PTH110 - Path.exists raises without permission.
+            continue
+        if marker.is_dir():
+            return top, marker
+        pointer = os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+        return top, top / pointer
+    return None
+
+
+def workspace_root(folder: Path) -> Path:
+    """Return the repository's main folder, which subfolders and worktrees share, or the folder."""
+    folder = folder.resolve()
+    if not (found := git_folder(folder)):
+        return folder
+    top, git = found
+    if not (git / "commondir").is_file():
+        return top
+    common = (git / os.fsdecode((git / "commondir").read_bytes()).strip()).resolve()
+    return common.parent if common.name == ".git" else common
+
+
+def _inode(root: Path) -> int | None:
+    return root.stat().st_ino if root.is_dir() else None
+
+
+class Links:
+    """The folder of each ledger. Only the daemon changes them."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        try:
+            text = home.links.read_bytes() if home.links.exists() else b"{}"
+            stored = json.decode(text, type=dict[str, Link])
+        except ValueError as error:
+            raise Refused(
+                "bad_links",
+                f"{home.links} cannot be read: {error}. Correct it. Each entry is "
+                f'"FOLDER": {{"ledger": "NAME"}}, for a file NAME.db in {home.ledgers}.',
+            ) from error
+        self._links = {Path(folder): link for folder, link in stored.items()}
+
+    def roots(self) -> list[Path]:
+        return sorted(root for root in self._links if root != USER)
+
+    def files(self, root: Path) -> LedgerFiles | None:
+        link = self._links.get(root)
+        return self.files_named(link.ledger) if link else None
+
+    def files_named(self, name: str) -> LedgerFiles:
+        return LedgerFiles(self._home.ledgers / f"{name}.db", self._home.checkpoints / name)
+
+    def fresh_name(self, root: Path) -> str:
+        slug = re.sub(r"[^a-z0-9]+", "-", root.name.lower())[:40].strip("-")
+        return f"{slug or 'workspace'}-{os.urandom(6).hex()}"
+
+    def link(self, root: Path, name: str) -> None:
+        """Give a ledger to a folder, taking it from any other folder that had it."""
+        links = {folder: link for folder, link in self._links.items() if link.ledger != name}
+        links[root] = Link(name, None if root == USER else _inode(root))
+        with replacing(self._home.links) as file:
+            file.write(json.format(json.encode({str(key): link for key, link in links.items()})))
+        self._links = links
+
+    def moved_from(self, root: Path) -> Path | None:
+        """Return a vanished folder with a ledger, if this folder looks like its new place."""
+        inode = _inode(root)
+        for old, link in self._links.items():
+            alike = link.inode is not None and (link.inode == inode or old.name == root.name)
+            if alike and old != root and not old.exists():
+                return old
+        return None

@@ -1,0 +1,46 @@
+"""Listing workspaces, and linking a moved one to its ledger again."""
+
+from pathlib import Path
+
+from aura.daemon.workflows.call import Call, Handlers
+from aura.schema.daemon import LinkWorkspace, ListWorkspaces, WorkspaceLink, WorkspaceList
+from aura.schema.errors import Refused
+from aura.schema.operations import AnyRequest
+
+
+async def list_workspaces(call: Call, request: AnyRequest) -> WorkspaceList:
+    links = call.library.links
+    return WorkspaceList(
+        workspaces=[
+            WorkspaceLink(str(root), str(files.database), root.is_dir())
+            for root in links.roots()
+            if (files := links.files(root))
+        ]
+    )
+
+
+async def link_workspace(call: Call, request: LinkWorkspace) -> WorkspaceList:
+    library, old = call.library, Path(request.moved_from).resolve()
+    if not (files := library.links.files(old)):
+        raise Refused("not_found", f"{old} has no ledger. See `aura workspace list`.")
+    if old != call.root:
+        # Hosts may have written here since the move. The two swap, so that nothing is lost.
+        displaced = library.links.files(call.root)
+        await library.release(old)
+        await library.relink(call.root, files.database.stem)
+        if displaced:
+            library.links.link(old, displaced.database.stem)
+    return await list_workspaces(call, request)
+
+
+async def notices(call: Call) -> list[str]:
+    if old := call.library.links.moved_from(call.root):
+        return [
+            f"{old} has a ledger but is gone. If it moved here, bring its memory along with "
+            f'`aura workspace link "{old}"`.'
+        ]
+    return []
+
+
+HANDLERS: Handlers = {ListWorkspaces: list_workspaces, LinkWorkspace: link_workspace}
+NOTICES = notices

@@ -1,0 +1,78 @@
+"""Operations about the daemon and the workspaces that it serves."""
+
+from msgspec import Struct
+
+from aura.schema.operations import Operation, Reply, Request
+
+
+class DaemonStatus(Reply):
+    running: bool
+    pid: int | None = None
+    port: int | None = None
+    url: str | None = None
+    token: str | None = None
+    home: str | None = None
+    version: str | None = None
+    sqlite: str | None = None
+    notices: list[str] = []
+
+
+class Status(Request[DaemonStatus]):
+    """Describe the daemon. `url` is the view-only link, and `token` is the agent's."""
+
+    operation = Operation("status", DaemonStatus)
+
+
+class Stop(Request[DaemonStatus]):
+    """Stop the daemon, once the writes that it accepted are done."""
+
+    operation = Operation("stop", DaemonStatus, effect="write")
+
+
+class SignInLink(Reply):
+    url: str
+
+
+class MakeSignInLink(Request[SignInLink]):
+    """Make a link that signs one browser in, once. `route` is a page, such as `inbox`."""
+
+    operation = Operation("sign_in_link", SignInLink, caller="person", effect="write")
+
+    route: str = ""
+
+
+class WorkspaceLink(Struct):
+    folder: str
+    ledger: str
+    exists: bool
+
+
+class WorkspaceList(Reply):
+    workspaces: list[WorkspaceLink]
+
+
+class ListWorkspaces(Request[WorkspaceList]):
+    """List the folders that have a ledger."""
+
+    operation = Operation("workspaces", WorkspaceList)
+
+
+class LinkWorkspace(Request[WorkspaceList]):
+    """Give this workspace the ledger of the folder that it was moved from."""
+
+    operation = Operation("workspace_link", WorkspaceList, caller="person", effect="write")
+
+    moved_from: str
+
+
+class ExportedHtml(Reply):
+    html: str
+
+
+class ExportHtml(Request[ExportedHtml]):
+    """Return the review pages as one read-only document that makes no request."""
+
+    operation = Operation("export_html", ExportedHtml)
+
+    sessions: bool = False
+    archive: bool = False

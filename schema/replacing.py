@@ -1,0 +1,34 @@
+"""Writing a file so that readers, and a crash, see either all of the old or all of the new."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from aura.schema.errors import Refused
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path`, with its mode, if the block succeeds."""
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    try:
+        if path.exists() and not path.is_file():
+            raise OSError(0, "it is not an ordinary file")
+        try:
+            with partial.open("xb") as file:
+                if path.exists():
+                    partial.chmod(path.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise Refused(
+            "cannot_write",
+            f"{path} cannot be written: {error.strerror}. Check its folder and the disk's space.",
+        ) from error

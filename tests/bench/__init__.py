@@ -1,0 +1,1 @@
+"""Benchmarks. Each module with a `run(folder)` is one, and prints its own rows."""
