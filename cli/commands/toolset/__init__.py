@@ -1,0 +1,1 @@
+"""Switch the agents' further tools on and off."""

@@ -1,0 +1,121 @@
+"""The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere."""
+
+from msgspec import Struct
+
+from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.library import Library
+from aura.daemon.workflows.stored import load_state, save_state
+from aura.schema.catalog import operations
+from aura.schema.errors import Refused
+from aura.schema.events import conversation_id
+from aura.schema.operations import AnyRequest
+from aura.schema.toolsets import CORE, ListToolsets, SwitchToolset, Toolset, Toolsets
+
+SWITCHES_FILE = "toolsets.json"
+
+
+class _Switch(Struct, omit_defaults=True):
+    everywhere: bool = False
+    workspaces: dict[str, bool] = {}
+    conversations: dict[str, dict[str, bool]] = {}  # By workspace.
+
+
+def _switches(library: Library) -> dict[str, _Switch]:
+    return load_state(library.home.root / SWITCHES_FILE, dict[str, _Switch])
+
+
+def tools_by_toolset() -> dict[str, list[type[AnyRequest]]]:
+    found: dict[str, list[type[AnyRequest]]] = {}
+    for _, request in sorted(operations().items()):
+        if request.operation.toolset:
+            found.setdefault(request.operation.toolset, []).append(request)
+    return found
+
+
+def is_enabled(call: Call, toolset: str, conversation: str | None = None) -> bool:
+    if toolset == CORE:
+        return True
+    found, root = _switches(call.library).get(toolset, _Switch()), str(call.root)
+    here = found.workspaces.get(root, found.everywhere)
+    return found.conversations.get(root, {}).get(conversation or "", here)
+
+
+def conversations_with(call: Call, toolset: str) -> list[str]:
+    found = _switches(call.library).get(toolset, _Switch())
+    return [id for id, on in found.conversations.get(str(call.root), {}).items() if on]
+
+
+def switch(
+    call: Call,
+    toolset: str,
+    enabled: bool,
+    *,
+    conversation: str | None = None,
+    everywhere: bool = False,
+) -> None:
+    """Set a toolset, dropping narrower choices. Checking that a person asked is the caller's."""
+    switches, root = _switches(call.library), str(call.root)
+    found = switches.setdefault(toolset, _Switch())
+    if everywhere:
+        switches[toolset] = _Switch(enabled)
+    elif conversation:
+        found.conversations.setdefault(root, {})[conversation] = enabled
+    else:
+        found.workspaces[root] = enabled
+        found.conversations.pop(root, None)
+    save_state(call.library.home.root / SWITCHES_FILE, switches)
+    call.library.announce(call.root)
+
+
+def require_toolset(call: Call, request: AnyRequest) -> None:
+    """Refuse an agent an operation whose toolset is off, through whichever interface."""
+    toolset = request.operation.toolset
+    if toolset in (None, CORE) or call.is_person:
+        return
+    assert toolset
+    session = getattr(request, "session", None)
+    # A conversation goes by the host's id for it, or by Aura's.
+    names = (conversation_id(session), session) if session else ()
+    chosen = _switches(call.library).get(toolset, _Switch()).conversations.get(str(call.root), {})
+    if not is_enabled(call, toolset, next((name for name in names if name in chosen), None)):
+        raise Refused(
+            "toolset_off",
+            f"The toolset `{toolset}` is off here. Ask the person to run "
+            f"`aura toolset enable {toolset}` in their own terminal.",
+        )
+
+
+async def list_toolsets(call: Call, request: ListToolsets | SwitchToolset) -> Toolsets:
+    switches = _switches(call.library)
+    return Toolsets(
+        toolsets=[
+            Toolset(
+                name,
+                is_enabled(call, name, request.conversation),
+                name == CORE or switches.get(name, _Switch()).everywhere,
+                conversations_with(call, name),
+                [f"aura_{tool.operation.name}" for tool in tools],
+            )
+            for name, tools in sorted(tools_by_toolset().items())
+        ]
+    )
+
+
+async def switch_toolset(call: Call, request: SwitchToolset) -> Toolsets:
+    name, known = request.name.lower(), sorted(tools_by_toolset().keys() - {CORE})
+    if name not in known:
+        cause = "is always on" if name == CORE else "does not exist"
+        raise Refused(
+            "bad_toolset", f"The toolset {name!r} {cause}. Choose from: {', '.join(known)}."
+        )
+    switch(
+        call,
+        name,
+        request.enabled,
+        conversation=request.conversation,
+        everywhere=request.everywhere,
+    )
+    return await list_toolsets(call, request)
+
+
+HANDLERS: Handlers = {ListToolsets: list_toolsets, SwitchToolset: switch_toolset}
