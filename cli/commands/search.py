@@ -1,0 +1,30 @@
+from typing import Any, get_args
+
+import click
+
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.wording import local_time
+from aura.schema.search import HITS_BY_DEFAULT, HITS_MAX, Search
+from aura.schema.sessions import Host
+
+
+@aura_command
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, HITS_MAX), default=HITS_BY_DEFAULT)
+@click.option("--kind", metavar="KIND", help="Such as memory, taste, note, prompt, reply or tool.")
+@click.option("--tool", metavar="NAME", help="Only calls and results of this tool.")
+@click.option("--failed", is_flag=True, help="Only what failed.")
+@click.option("--session", metavar="S", help="Only this conversation.")
+@click.option("--host", type=click.Choice(get_args(Host), case_sensitive=False))
+@click.option("--since", metavar="TIME", help="From a date, or an age such as 3d.")
+@click.option("--until", metavar="TIME", help="Up to a date, or an age.")
+def command(aura: Invocation, query: tuple[str, ...], **options: Any) -> None:
+    """Search memory, taste, prompts, replies and tool output, best first.
+
+    Ask in plain words, in any language. For an exact phrase, let the quotation marks through
+    your shell: aura search '"connection refused"'.
+    """
+    found = aura.call(Search(query=" ".join(query), **options))
+    lines = [f"{h.id}  {local_time(h.time)}  {h.label()}\n  {h.snippet}" for h in found.hits]
+    nothing = "Nothing matches. Try other words or fewer filters."
+    aura.answer(found, "\n".join([*(lines or [nothing]), *found.caveats()]))

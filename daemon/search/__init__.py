@@ -1,0 +1,1 @@
+"""Full-text search: the index, reading a query, ranking and snippets."""

@@ -1,0 +1,104 @@
+"""The search index. It keeps which events hold a word, and neither positions nor text."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from aura.daemon.ledger.projection import Projection
+from aura.daemon.ledger.storage import insert_rows
+from aura.daemon.ledger.view import View
+from aura.daemon.search import words
+from aura.daemon.search.documents import document
+from aura.schema.events import Event
+from aura.schema.sessions import EntryCaptured
+
+SPAN_BITS = 8  # Times are summarised for each 256 events, to turn a period into ranges of them.
+PAGES_PER_MERGE = 500
+
+_SCHEMA = (
+    f"""CREATE VIRTUAL TABLE search_words USING fts5(
+        words, content='', detail=none, columnsize=0, tokenize='{words.TOKENIZER}'
+    )""",
+    "CREATE VIRTUAL TABLE search_postings USING fts5vocab(search_words, instance)",
+    "CREATE TABLE search_spans (span INTEGER PRIMARY KEY, first_ms INTEGER, last_ms INTEGER)",
+    "CREATE TABLE search_superseded (id TEXT PRIMARY KEY) WITHOUT ROWID",
+)
+_WIDEN_SPAN = """INSERT INTO search_spans VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET
+    first_ms = min(first_ms, excluded.first_ms), last_ms = max(last_ms, excluded.last_ms)"""
+
+
+def _documents(events: Sequence[Event]) -> list[tuple[int, str]]:
+    return list(filter(None, map(document, events)))
+
+
+def _index(db: sqlite3.Connection, events: Sequence[Event]) -> None:
+    insert_rows(db, "search_words (rowid, words)", _documents(events))
+
+
+def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:
+    for span, members in groupby(events, lambda event: event.seq >> SPAN_BITS):
+        times = [event.occurred_ms for event in members]
+        db.execute(_WIDEN_SPAN, (span, min(times), max(times)))
+    for event in events:
+        if isinstance(event.facts, EntryCaptured) and (older := event.facts.supersedes):
+            db.execute("INSERT OR IGNORE INTO search_superseded VALUES (?)", (older,))
+    _index(db, events)
+
+
+def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
+    rows = [("delete", *each) for each in sorted(_documents(events))]
+    insert_rows(db, "search_words (search_words, rowid, words)", rows)
+
+
+def _contents(db: sqlite3.Connection) -> Iterator[object]:
+    yield from db.execute(
+        "SELECT CAST(term AS BLOB), group_concat(doc) FROM search_postings GROUP BY term"
+    )
+    yield from db.execute("SELECT * FROM search_spans ORDER BY span")
+    yield from db.execute("SELECT * FROM search_superseded ORDER BY id")
+
+
+def _command(db: sqlite3.Connection, name: str, value: int | None = None) -> int:
+    """Give FTS5 a command, and return roughly how many pages it wrote."""
+    before = db.total_changes
+    db.execute("INSERT INTO search_words (search_words, rank) VALUES (?, ?)", (name, value))
+    return db.total_changes - before
+
+
+def _scrub(db: sqlite3.Connection) -> Iterator[None]:
+    """Drop erased words: a deletion only adds a mark, which itself spells the word."""
+    _command(db, "usermerge", 2)
+    # A negative size starts a merge of everything. A positive one carries it on, and is not
+    # started over by the writes that come in between.
+    pages = -PAGES_PER_MERGE
+    while _command(db, "merge", pages) >= PAGES_PER_MERGE:
+        pages = PAGES_PER_MERGE
+        yield
+    # FTS5 drops the marks only in a merge into its top level. If its record of levels ends with
+    # an empty one, as it can for a small index, they are still there.
+    (levels,) = db.execute("SELECT block FROM search_words_data WHERE id = 10").fetchone()
+    if levels.endswith(b"\0\0"):
+        _command(db, "delete-all")
+        for page in View(db, personal=False).pages("b.data IS NOT NULL"):
+            _index(db, page)
+    yield
+    # Pages that were rebalanced keep stray copies in their unused space until they are freed.
+    for table in ("search_words_data", "search_words_idx"):
+        db.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
+        db.execute(f"DELETE FROM {table}")
+        db.execute(f"INSERT INTO {table} SELECT * FROM temp.kept")
+        db.execute("DROP TABLE temp.kept")
+
+
+TABLES = (
+    Projection(
+        name="search",
+        version=f"1, words {words.VERSION}",
+        tables=("search_postings", "search_words", "search_spans", "search_superseded"),
+        schema=_SCHEMA,
+        apply=_apply,
+        erase=_erase,
+        contents=_contents,
+        scrub=_scrub,
+    ),
+)
