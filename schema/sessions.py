@@ -1,5 +1,6 @@
 """What is captured from a host's log: one model of a conversation for every host."""
 
+import re
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any, Literal
@@ -23,6 +24,11 @@ Kind = Literal[
 ]
 # "running" is a command that went on in the background. A later result may settle it.
 Outcome = Literal["ok", "failed", "running", "unknown"]
+
+# Whatever Aura hands to a host holds this, so that it is known when it returns in the log.
+CONTEXT_MARK = "<!-- aura -->"
+
+_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 
 
 def call_ref(call_id: str) -> str:
@@ -64,7 +70,7 @@ class EntryBody(Body):
 
     def content(self) -> str:
         if self.arguments is None:
-            return self.text
+            return _TERMINAL_CODE.sub("", self.text) if "\x1b" in self.text else self.text
         return "\n".join((self.tool, *strings_in(self.arguments)))
 
 

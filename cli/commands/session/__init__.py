@@ -1,0 +1,1 @@
+"""Check, replay and import the logs of DSH, Claude Code and Codex."""

@@ -1,0 +1,123 @@
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from msgspec import Struct
+
+from aura.cli.invocation import Invocation, aura_command, yes_option
+from aura.cli.wording import counted
+from aura.daemon.sessions.discovery import logs_in
+from aura.schema.capture import ImportSession
+from aura.schema.errors import Refused
+
+PROGRESS_EVERY_MS = 1000
+# Anything else that is refused, such as a full disk, would be refused for every file.
+_FAULTS_OF_ONE_FILE = ("no_such_file", "unreadable", "too_large", "bad_text")
+
+
+class Imported(Struct):
+    path: str
+    host: str | None = None
+    workspace: str | None = None
+    events: int = 0
+    error: str | None = None
+
+
+@contextmanager
+def _progress(total_bytes: int) -> Iterator[Callable[[int], None]]:
+    """Draw a bar on a terminal. Elsewhere, print a line now and then if the work is long."""
+    if sys.stderr.isatty():
+        with click.progressbar(length=total_bytes, label="Importing", file=sys.stderr) as bar:
+            yield lambda done: bar.update(done - bar.pos)
+        return
+    last = time.monotonic()
+
+    def tell(done: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > 2:
+            last = time.monotonic()
+            print(f"Imported {done / 1e6:,.0f} of {total_bytes / 1e6:,.0f} MB", file=sys.stderr)
+
+    yield tell
+
+
+def _import(aura: Invocation, path: Path, own: bool, advance: Callable[[int], None]) -> Imported:
+    done = Imported(str(path))
+    request = ImportSession(
+        path=str(path.absolute()), own_workspace=own, pause_after_ms=PROGRESS_EVERY_MS
+    )
+    try:
+        while True:
+            reply = aura.call(request)
+            done.events += reply.events
+            advance(reply.bytes_read)
+            if reply.resume is None:
+                break
+            request.resume = reply.resume
+    except Refused as refusal:
+        if refusal.code not in _FAULTS_OF_ONE_FILE:
+            raise
+        done.error = refusal.message
+        return done
+    done.host, done.workspace = reply.host, reply.workspace
+    if reply.findings:
+        done.error = f"line {reply.findings[0].line}: {reply.findings[0].message}"
+    return done
+
+
+def _offered(aura: Invocation, yes: bool) -> list[Path]:
+    from aura.daemon.workflows.history import logs_of
+
+    found = logs_of(aura.workspace)
+    if found:
+        hosts = Counter(host for _, host in found)
+        size = sum(path.stat().st_size for path, _ in found)
+        listed = ", ".join(f"{number:,} of {host}" for host, number in hosts.items())
+        logs = f"{counted(len(found), 'log')} of this workspace"
+        aura.confirm(f"Import {logs} ({listed}; {size / 1e6:,.1f} MB)?", yes=yes)
+    return [path for path, _ in found]
+
+
+def _summary(aura: Invocation, files: list[Imported]) -> str:
+    lines = []
+    for file in files:
+        if file.error:
+            advice = " What could be read was imported." if file.host else ""
+            lines.append(f"{file.path}: {file.error}{advice}")
+        elif not file.host:
+            lines.append(f"{file.path}: skipped, as it holds no session.")
+    logs = [file for file in files if file.host]
+    for workspace in dict.fromkeys(file.workspace for file in logs):
+        own = [file.events for file in logs if file.workspace == workspace]
+        lines.append(
+            f"Added {counted(sum(own), 'event')} from {counted(len(own), 'log')} to {workspace}."
+        )
+        if not aura.workspace.is_relative_to(workspace or ""):
+            lines.append(f'  Read them with `aura open --workspace "{workspace}"`.')
+    return "\n".join(lines) or f"Found no logs of {aura.workspace}. Name a file or a folder."
+
+
+@aura_command
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@yes_option
+def command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None:
+    """Add logs, or folders of logs, to the ledger. With no path, offer this workspace's.
+
+    Each log goes to the folder that it was written in, or to --workspace if that is given.
+    It is safe to interrupt and to repeat: nothing is added twice.
+    """
+    logs = logs_in(paths, oldest_first=True) if paths else _offered(aura, yes)
+    sizes = [path.stat().st_size if path.is_file() else 0 for path in logs]
+    own, files, finished = bool(paths) and not aura.workspace_given, [], 0
+    with _progress(sum(sizes)) as show:
+        for path, size in zip(logs, sizes, strict=True):
+            files.append(_import(aura, path, own, lambda read: show(finished + read)))  # noqa: B023
+            finished += size
+            show(finished)
+    unread = [file for file in files if file.error and not file.host]
+    reply = {"events": sum(file.events for file in files), "files": files}
+    aura.answer(reply, _summary(aura, files), ok=not unread)

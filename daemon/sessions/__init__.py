@@ -1,0 +1,1 @@
+"""Agents' session logs: readers, validation, folding and following."""

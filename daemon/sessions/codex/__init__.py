@@ -1,0 +1,1 @@
+"""The Codex rollout, in its flat, envelope and paginated generations."""

@@ -1,0 +1,1 @@
+"""The DeepSeek Harness log, formats 0 to 4."""

@@ -1,0 +1,33 @@
+"""Cut bytes into lines as they arrive."""
+
+LINE_BYTES_MAX = 64 << 20
+# Stands in for a line over the limit. No real line can equal it, since it holds a line feed.
+TOO_LONG = b"too long\n"
+
+
+class Lines:
+    """Only the LF byte ends a line: U+2028 and U+0085 occur raw inside JSON strings."""
+
+    def __init__(self) -> None:
+        self.waiting_bytes = 0
+        self._waiting: list[bytes] = []
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, rest = data.split(b"\n")
+        if lines and self.waiting_bytes:
+            self._hold(lines[0])
+            lines[0] = self.take_waiting()
+        self._hold(rest)
+        return lines
+
+    def take_waiting(self) -> bytes:
+        line = TOO_LONG if self.waiting_bytes > LINE_BYTES_MAX else b"".join(self._waiting)
+        self._waiting, self.waiting_bytes = [], 0
+        return line
+
+    def _hold(self, part: bytes) -> None:
+        self.waiting_bytes += len(part)
+        if self.waiting_bytes > LINE_BYTES_MAX:
+            self._waiting.clear()
+        elif part:
+            self._waiting.append(part)

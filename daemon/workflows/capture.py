@@ -1,0 +1,112 @@
+"""Importing a session log: one thread reads and seals while the writer stores the last batch."""
+
+import asyncio
+import os
+import time
+from collections.abc import Generator
+from functools import partial
+from pathlib import Path
+
+from aura.daemon.ledger.batch import Author
+from aura.daemon.sessions.discovery import described
+from aura.daemon.sessions.log import Log
+from aura.daemon.sessions.reader import Entry
+from aura.daemon.sessions.recording import Sealed, record, seal
+from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.links import workspace_root
+from aura.schema.capture import CaptureSettings, ImportSession, SessionImported
+from aura.schema.errors import Refused
+from aura.schema.settings import load_settings
+
+IMPORTER = Author("host", "import")
+BYTES_PER_COMMIT = 2 << 20
+ENTRIES_PER_COMMIT = 2_000
+ERRORS_REPORTED_MAX = 5
+PAUSED_IMPORTS_MAX = 8
+PAUSE_SECONDS_MAX = 30
+
+
+class _Import:
+    def __init__(self, path: Path, root: Path, settings: CaptureSettings) -> None:
+        self.root = root
+        self.log = Log(path)
+        self.batches = self._batches(path, settings)
+
+    def _batches(self, path: Path, settings: CaptureSettings) -> Generator[Sealed, None, None]:
+        waiting: list[Entry] = []
+        committed = 0
+        with path.open("rb") as stream:
+            for entries in self.log.read(stream):
+                waiting += entries
+                read = self.log.plain_bytes
+                if len(waiting) >= ENTRIES_PER_COMMIT or read - committed >= BYTES_PER_COMMIT:
+                    yield seal(waiting, settings)
+                    waiting, committed = [], read
+        if waiting:
+            yield seal(waiting, settings)
+
+    async def run(self, call: Call, deadline: float) -> tuple[int, bool]:
+        """Return the number of events added, and whether the log has ended."""
+        added = 0
+        writing: asyncio.Task[int] | None = None
+        try:
+            while sealed := await asyncio.to_thread(next, self.batches, None):
+                ledger = await call.library.ensure(self.root)
+                added += await writing if writing else 0
+                writing = asyncio.create_task(
+                    ledger.write(IMPORTER, partial(record, sealed=sealed))
+                )
+                if time.monotonic() > deadline:
+                    break
+        finally:
+            added += await writing if writing else 0
+        return added, sealed is None
+
+
+# An import that is not resumed in time is dropped. Starting it again skips what it had added.
+_paused: dict[str, _Import] = {}
+
+
+def _pause(job: _Import) -> str:
+    token = os.urandom(12).hex()
+    if len(_paused) >= PAUSED_IMPORTS_MAX:
+        del _paused[next(iter(_paused))]
+    _paused[token] = job
+    asyncio.get_running_loop().call_later(PAUSE_SECONDS_MAX, _paused.pop, token, None)
+    return token
+
+
+def _start(call: Call, request: ImportSession) -> _Import:
+    path = call.folder / request.path
+    if "\0" in request.path or not path.is_file():
+        raise Refused("no_such_file", f"{path} is not a file. Check the path.")
+    found = described(path) if request.own_workspace else None
+    root = workspace_root(found.folder) if found and found.folder else call.root
+    return _Import(path, root, load_settings(call.library.home, CaptureSettings))
+
+
+async def import_session(call: Call, request: ImportSession) -> SessionImported:
+    pause_ms = request.pause_after_ms
+    deadline = float("inf") if pause_ms is None else time.monotonic() + pause_ms / 1000
+    try:
+        job = _paused.pop(request.resume or "", None) or await asyncio.to_thread(
+            _start, call, request
+        )
+        added, has_ended = await job.run(call, deadline)
+    except OSError as error:
+        message = f"{request.path} cannot be read: {error.strerror}. Check its permissions."
+        raise Refused("unreadable", message) from error
+    log = job.log
+    errors = [finding for finding in log.findings.in_order() if finding.severity == "error"]
+    return SessionImported(
+        events=added,
+        workspace=str(job.root),
+        host=log.reader.host if log.reader else None,
+        bytes_read=log.offset,
+        verdict=log.findings.verdict(),
+        findings=errors[:ERRORS_REPORTED_MAX],
+        resume=None if has_ended else _pause(job),
+    )
+
+
+HANDLERS: Handlers = {ImportSession: import_session}

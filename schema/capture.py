@@ -1,0 +1,50 @@
+"""Importing session logs, and how much of them is kept."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from aura.schema.operations import Operation, Reply, Request
+from aura.schema.settings import Settings
+
+Severity = Literal["error", "warning", "note"]
+Verdict = Literal["valid", "warnings", "corrupt"]
+
+
+class Finding(Struct):
+    line: int
+    severity: Severity
+    code: str
+    message: str
+
+
+class CaptureSettings(Settings, frozen=True):
+    section = "capture"
+
+    keep: Annotated[
+        Literal["everything", "tools"],
+        Meta(description="`everything`, or `tools` to store only tool calls and their results."),
+    ] = "everything"
+
+
+class SessionImported(Reply):
+    events: int  # Newly added by this request.
+    workspace: str
+    host: str | None  # None if the file is not a session log.
+    bytes_read: int
+    verdict: Verdict
+    findings: list[Finding]  # The first few errors. `aura session validate` lists everything.
+    resume: str | None = None  # Set when there is more: pass it in the next request.
+
+
+class ImportSession(Request[SessionImported]):
+    """Add a DSH, Claude Code or Codex log to the ledger. What is there already is skipped."""
+
+    operation = Operation("session_import", SessionImported, effect="write")
+
+    path: str
+    # File it under the folder that the log names, and under `workspace` only if it names none.
+    own_workspace: bool = False
+    # Reply after about this long, so that the caller can show progress or stop.
+    pause_after_ms: Annotated[int, Meta(ge=0)] | None = None
+    resume: str | None = None
