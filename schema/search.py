@@ -1,6 +1,6 @@
 """Ranked search over everything that a workspace's ledger and the user's taste hold."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
@@ -64,6 +64,7 @@ class Search(Request[Found]):
     """
 
     operation = Operation("search", Found, toolset="core")
+    session_is_filter: ClassVar[bool] = True
 
     query: Annotated[str, Meta(max_length=QUERY_CHARS_MAX)]
     limit: Annotated[int, Meta(ge=1, le=HITS_MAX)] = HITS_BY_DEFAULT

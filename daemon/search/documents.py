@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import get_args
 
-from aura.daemon.search.words import indexed
+from aura.daemon.search.words import indexed, labels
 from aura.schema.catalog import event_types
 from aura.schema.events import Body, Event
 from aura.schema.sessions import EntryBody, EntryCaptured, Kind
@@ -26,6 +26,9 @@ class Role(IntEnum):
     ASIDE = 3
     ECHO = 4
 
+
+ROLE_MASK = TRAIT_MASK >> LENGTH_BITS << LENGTH_BITS
+JUDGED_BITS, ECHO_BITS = Role.JUDGED << LENGTH_BITS, Role.ECHO << LENGTH_BITS
 
 _ROLES = {
     "memory": Role.JUDGED,
@@ -80,6 +83,8 @@ def document(event: Event) -> tuple[int, str] | None:
             words.append(FAILED)
         if facts.echo:
             role = Role.ECHO
+    if role <= Role.JUDGED:
+        words += labels(text)
     if role is Role.JUDGED:
         words.append(JUDGED)
     elif facts.is_evidence and role is not Role.ECHO:

@@ -1,24 +1,26 @@
 """From a query to the events that answer it best."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from aura.daemon.ledger.view import View
-from aura.daemon.search.documents import EVIDENCE, TRAIT_BITS, facet
-from aura.daemon.search.postings import Filters, Index
-from aura.daemon.search.query import Query, read_query
-from aura.daemon.search.ranking import ranked
+from aura.daemon.search.documents import EVIDENCE, JUDGED_BITS, ROLE_MASK, TRAIT_BITS, facet
+from aura.daemon.search.postings import ROWS_PER_TERM_MAX, Filters, Index
+from aura.daemon.search.query import Query, any_of, read_query
+from aura.daemon.search.ranking import Scored, ranked
 from aura.daemon.search.snippets import SNIPPET_CHARS, Highlighter, in_order
-from aura.daemon.search.words import fold
+from aura.daemon.search.words import fold, label, opening
 from aura.schema.events import Event
 from aura.schema.search import QUERY_CHARS_MAX
 
 PHRASE_CHECKS_MAX = 50_000
 EVENTS_PER_CHECK = 250
 SPARE_FOR_COMPOUNDS = 40
-COMPOUND_BONUS = 1.0
+JUDGED_MAX = 500
+COMPOUND_BONUS = 0.6
+DENSITY_BONUS, PARAGRAPH_CHARS = 0.1, 500
 
 
 class Match(Struct, gc=False):
@@ -31,65 +33,100 @@ class Matches(Struct):
     complete: bool = True
 
 
-def find(view: View, query: Query, filters: Filters, limit: int) -> Matches:
-    """Return at least the best `limit` matches if there are so many, best first."""
+# Given the ids of memory and taste, returns by what to multiply the score of each.
+Weigh = Callable[[View, list[str]], dict[str, float]]
+
+
+def find(
+    view: View, query: Query, filters: Filters, limit: int, weigh: Weigh | None = None
+) -> Matches:
+    """Return the best matches, best first. Their scores compare across ledgers."""
     if not query.terms or not (last_seq := view.last_seq()):
         return Matches([])
     index = Index(view.db, last_seq, replace(filters, required=filters.required + query.required))
-    candidates = ranked(view, index.postings(query.terms))
-    wanted = limit + (SPARE_FOR_COMPOUNDS if query.compounds else 0)
+    postings = index.postings(query.terms)
+    if not any(each.rows for each in postings):
+        return Matches([])
+    labels = any_of(label(term.words[0]) for term in query.terms)
+    candidates = ranked(view.db, postings, index.newest(labels, ROWS_PER_TERM_MAX))
+    if weigh:
+        candidates = _weighed(view, candidates, weigh)
+    found = _first_that_hold(view, _pages(candidates, limit, index, query), query, limit)
+    _read_closely(found.best, query)
+    del found.best[limit:]
+    return found
+
+
+def _weighed(view: View, candidates: list[Scored], weigh: Weigh) -> list[Scored]:
+    """Weigh memory and taste before the cut, or old versions could crowd out the current one."""
+    judged = [row for _, row in candidates if row & ROLE_MASK == JUDGED_BITS][:JUDGED_MAX]
+    if not judged:
+        return candidates
+    sql = "SELECT lower(hex(id)) FROM events WHERE seq = ?"
+    ids = {row: view.db.execute(sql, [row >> TRAIT_BITS]).fetchone()[0] for row in judged}
+    weights = weigh(view, list(ids.values()))
+    factors = {row: weights.get(id, 1.0) for row, id in ids.items()}
+    return sorted([(score * factors.get(row, 1.0), row) for score, row in candidates], reverse=True)
+
+
+def _pages(
+    candidates: list[Scored], limit: int, index: Index, query: Query
+) -> Iterator[list[Scored]]:
+    """Yield the ranked candidates, and then every other event that may hold the phrases."""
+    first = limit + (SPARE_FOR_COMPOUNDS if query.compounds else 0)
+    yield candidates[:first]
+    for start in range(first, len(candidates), EVENTS_PER_CHECK):
+        yield candidates[start : start + EVENTS_PER_CHECK]
+    if query.required:
+        seen, below = {row for _, row in candidates}, 2**62
+        while rows := index.newest(query.required[0], EVENTS_PER_CHECK, below=below):
+            below = rows[-1]
+            yield [(candidates[-1][0], row) for row in rows if row not in seen]
+
+
+def _first_that_hold(
+    view: View, pages: Iterator[list[Scored]], query: Query, limit: int
+) -> Matches:
+    """The index has no positions, so only an event's text can tell whether it has a phrase."""
     phrases = [in_order(words, whole=True) for words in query.phrases]
-    found = Matches([])
-    pages = _pages(candidates, wanted, index, query)
-    for number, page in enumerate(pages):
+    found, checked = Matches([]), 0
+    for page in pages:
+        if checked >= PHRASE_CHECKS_MAX:
+            found.complete = False
+            break
+        checked += len(page)
         for match in _load(view, page):
             text = fold(match.event.content()).lower() if phrases else ""
             if all(phrase.search(text) for phrase in phrases):
                 found.best.append(match)
         if len(found.best) >= limit:
             break
-        if number * EVENTS_PER_CHECK >= PHRASE_CHECKS_MAX:
-            found.complete = False
-            break
-    _prefer_compounds(found.best, query)
     return found
 
 
-def _pages(
-    candidates: list[tuple[float, int]], first: int, index: Index, query: Query
-) -> Iterator[list[tuple[float, int]]]:
-    """Yield the ranked candidates, and then every other event that may hold the phrases."""
-    yield candidates[:first]
-    for start in range(first, len(candidates), EVENTS_PER_CHECK):
-        yield candidates[start : start + EVENTS_PER_CHECK]
-    if query.required and candidates:
-        seen, below = {seq for _, seq in candidates}, 2**62
-        while rows := index.newest(query.required[0], EVENTS_PER_CHECK, below=below):
-            below = rows[-1]
-            seqs = (row >> TRAIT_BITS for row in rows)
-            yield [(candidates[-1][0], seq) for seq in seqs if seq not in seen]
-
-
-def _load(view: View, page: list[tuple[float, int]]) -> list[Match]:
-    if not page:
-        return []
+def _load(view: View, page: list[Scored]) -> list[Match]:
+    scores = {row >> TRAIT_BITS: score for score, row in page}
     current = view.select(
-        f"""e.seq IN ({",".join("?" * len(page))})
+        """e.seq IN (SELECT value FROM json_each(?))
         AND NOT EXISTS (SELECT 1 FROM search_superseded WHERE id = lower(hex(e.id)))""",
-        [seq for _, seq in page],
+        [json.encode(list(scores)).decode()],
+        newest_first=True,
     )
-    events = {event.seq: event for event in current}
-    return [Match(score, events[seq]) for score, seq in page if seq in events]
+    return [Match(scores[event.seq], event) for event in current]
 
 
-def _prefer_compounds(matches: list[Match], query: Query) -> None:
-    """Raise the events in which the parts of a path, name or Chinese phrase stand together."""
-    if not (compounds := [in_order(words, whole=False) for words in query.compounds]):
-        return
+def _read_closely(matches: list[Match], query: Query) -> None:
+    """Order by what only the text shows: how often a word comes, and whether the parts of a
+    path, a name or a Chinese phrase stand together."""
+    compounds = [in_order(words, whole=False) for words in query.compounds]
+    openings = [opening(term.words[0]) for term in query.terms]
     for match in matches:
-        text = fold(match.event.content()).lower()
-        together = sum(1 for compound in compounds if compound.search(text))
-        match.score *= 1 + COMPOUND_BONUS * together / max(len(compounds), len(query.terms) / 3)
+        text = match.event.content()
+        text = (fold(text) if compounds else text).lower()
+        times = sum(map(text.count, openings))
+        match.score *= 1 + DENSITY_BONUS * times / (times + 1 + len(text) / PARAGRAPH_CHARS)
+        if together := sum(1 for compound in compounds if compound.search(text)):
+            match.score *= 1 + COMPOUND_BONUS * together / len(compounds)
     matches.sort(key=lambda match: -match.score)
 
 
@@ -108,5 +145,5 @@ def evidence_for(
     highlighter = Highlighter(query)
     return [
         (match.event, highlighter.snippet(match.event.content(), snippet_chars)[0])
-        for match in find(view, query, filters, limit).best[:limit]
+        for match in find(view, query, filters, limit).best
     ]

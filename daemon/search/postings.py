@@ -31,6 +31,7 @@ class Filters(Struct, frozen=True):
 class Postings(Struct):
     rows: list[int]
     rarity: float
+    weight: float
 
 
 class Index:
@@ -86,7 +87,7 @@ class Index:
             expression = term.expression
             if not (rows := self.newest(expression, limit)) and term.otherwise:
                 rows = self.newest(expression := term.otherwise, limit)
-            found.append(Postings(rows, term.weight * self._rarity(rows, limit)))
+            found.append(Postings(rows, self._rarity(rows, limit), term.weight))
             if len(rows) == limit:
                 common.append((expression, rows))
             elif rows:

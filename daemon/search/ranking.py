@@ -1,28 +1,106 @@
-"""Scoring rows by their words, their role and length, and what was said around them."""
+"""Scoring rows by their words, their role and length, and what was said around them.
 
-from collections.abc import Sequence
+An answer seldom repeats the words of its question, and a result seldom those of its command.
+So a term that an event lacks counts in part if a neighbour has it, and a little if its
+conversation does. An event that holds none of the terms is never a hit.
+"""
 
-from aura.daemon.ledger.view import View
-from aura.daemon.search.documents import LENGTH_BITS, LENGTH_STEP, TRAIT_BITS, TRAIT_MASK, Role
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from heapq import nlargest
+
+from msgspec import json
+
+from aura.daemon.search.documents import (
+    ECHO_BITS,
+    LENGTH_BITS,
+    LENGTH_STEP,
+    ROLE_MASK,
+    TRAIT_BITS,
+    TRAIT_MASK,
+    Role,
+)
 from aura.daemon.search.postings import Postings
 
-LENGTH_PENALTY = 0.1
+ROLE_WEIGHTS = {Role.JUDGED: 1.5, Role.SAID: 1.0, Role.TOOL: 0.9, Role.ASIDE: 0.8, Role.ECHO: 1e-4}
+# Up to a paragraph, length costs nothing. Past it, a text holds more and more words by chance.
+FREE_LENGTH_STEPS, LENGTH_PENALTY = 8, 0.2
+RARITY_POWER = 1.2
+LABEL_BONUS = 0.6
+# The share of a term that is lent by events at these distances, largest first.
+NEIGHBOURS = ((0.6, (-1, -2)), (0.35, (1, 2)), (0.25, (-3, -4, 3, 4)))
+CONVERSATION_SHARE = 0.2
+ANCHORS_MAX = 40  # Only this many of the best rows, and their neighbours, are seen in context.
 
-_ROLE_WEIGHTS = {Role.JUDGED: 1.5, Role.SAID: 1.0, Role.TOOL: 0.9, Role.ASIDE: 0.8, Role.ECHO: 0.01}
 _WEIGHTS = [
-    _ROLE_WEIGHTS.get(Role(role), 1.0) * LENGTH_STEP ** (-LENGTH_PENALTY * length)
+    ROLE_WEIGHTS[role] * LENGTH_STEP ** (-LENGTH_PENALTY * max(0, length - FREE_LENGTH_STEPS))
     for role in Role
     for length in range(1 << LENGTH_BITS)
 ]
+_REACH = [0, *(step for _, steps in NEIGHBOURS for step in steps)]
+
+Scored = tuple[float, int]  # A score, and a row's number.
 
 
-def ranked(view: View, postings: Sequence[Postings]) -> list[tuple[float, int]]:
-    """Return scores and sequence numbers, best first, and newest first among equals."""
-    scores: dict[int, float] = {}
-    for each in postings:
+class _Worth(dict[int, float]):
+    """The share of a query that a set of its terms is, by the bits that stand for them."""
+
+    def __init__(self, postings: Sequence[Postings]) -> None:
+        self.rarities = [each.weight * each.rarity**RARITY_POWER for each in postings]
+        self.total = sum(self.rarities)
+
+    def __missing__(self, terms: int) -> float:
+        held = sum(rarity for bit, rarity in enumerate(self.rarities) if terms >> bit & 1)
+        self[terms] = worth = held / self.total
+        return worth
+
+
+def ranked(
+    db: sqlite3.Connection, postings: Sequence[Postings], labelled: Collection[int]
+) -> list[Scored]:
+    """Return every row, best first, and newest first among equals."""
+    worth = _Worth(postings)
+    held = dict.fromkeys(postings[0].rows, 1)
+    for bit, each in enumerate(postings[1:], 1):
         for row in each.rows:
-            scores[row] = scores.get(row, 0.0) + each.rarity
-    return sorted(
-        [(s * _WEIGHTS[row & TRAIT_MASK], row >> TRAIT_BITS) for row, s in scores.items()],
-        reverse=True,
-    )
+            held[row] = held.get(row, 0) | 1 << bit
+    scores = {row: worth[terms] * _WEIGHTS[row & TRAIT_MASK] for row, terms in held.items()}
+    if len(postings) > 1:
+        anchors = nlargest(ANCHORS_MAX, zip(scores.values(), scores, strict=True))
+        for row, lent in _lent(db, held, [row for _, row in anchors], worth).items():
+            scores[row] += lent * _WEIGHTS[row & TRAIT_MASK]
+    for row in scores.keys() & labelled:
+        scores[row] *= 1 + LABEL_BONUS
+    return sorted(zip(scores.values(), scores, strict=True), reverse=True)
+
+
+def _lent(
+    db: sqlite3.Connection, held: dict[int, int], anchors: list[int], worth: _Worth
+) -> dict[int, float]:
+    near = {(row >> TRAIT_BITS) + step for row in anchors for step in _REACH}
+    rows = {
+        seq: row
+        for row in held
+        if (seq := row >> TRAIT_BITS) in near and row & ROLE_MASK != ECHO_BITS
+    }
+    conversations: defaultdict[bytes | None, dict[int, int]] = defaultdict(dict)
+    for seq, conversation in db.execute(
+        "SELECT seq, conversation FROM json_each(?) JOIN events ON seq = json_each.value",
+        [json.encode(list(rows)).decode()],
+    ).fetchall():
+        conversations[conversation][seq] = held[rows[seq]]
+    lent = {}
+    for said in conversations.values():
+        anywhere = 0
+        for terms in said.values():
+            anywhere |= terms
+        for seq, terms in said.items():
+            gain = CONVERSATION_SHARE * worth[anywhere]
+            for share, steps in NEIGHBOURS:
+                before = terms
+                for step in steps:
+                    terms |= said.get(seq + step, 0)
+                gain += share * worth[terms & ~before]
+            lent[rows[seq]] = gain
+    return lent

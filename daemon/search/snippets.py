@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 from aura.daemon.search.query import Query
-from aura.daemon.search.words import UNSPACED, UNSPACED_RUN, fold, stem
+from aura.daemon.search.words import UNSPACED, UNSPACED_RUN, fold, opening, stem
 
 SNIPPET_CHARS = 240
 LEAD_CHARS = 60
@@ -52,7 +51,7 @@ class Highlighter:
     def __init__(self, query: Query) -> None:
         self._runs = [in_order(words, whole=False) for words in query.phrases + query.compounds]
         self._words = [
-            (number, word, commonprefix([word, stem(word)]) or word)
+            (number, word, opening(word))
             for number, term in enumerate(query.terms)
             for word in term.words
         ]

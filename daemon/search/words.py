@@ -11,11 +11,13 @@ import threading
 import unicodedata
 from functools import lru_cache
 from operator import add
+from os.path import commonprefix
 from string import ascii_lowercase, ascii_uppercase, digits
 
-VERSION = f"1, Unicode {unicodedata.unidata_version}"
+VERSION = f"2, Unicode {unicodedata.unidata_version}"
 TOKENIZER = "porter ascii"
 IDENTIFIER_BYTES_MAX = 80  # Longer runs are encoded data, whose humps mean nothing.
+LABEL_CHARS_MAX = 64
 REPLACEMENTS_MAX = 24  # Past this many passes, `str.translate` is quicker.
 
 # Scripts that are written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
@@ -98,6 +100,17 @@ def indexed(text: str) -> str:
     return b" ".join([*words, _HUMP.sub(b" ", b" ".join(mixed))]).decode()
 
 
+def label(word: str) -> str:
+    """Return what stands for a word in a label. No text folds to a word with this sign."""
+    return f"¶{word}"
+
+
+def labels(text: str) -> list[str]:
+    """Return the words of a label that opens a text, as in `storage: ...` or `Ada: ...`."""
+    opening, colon, _ = text[:LABEL_CHARS_MAX].partition(": ")
+    return list(map(label, split(opening))) if colon and "\n" not in opening else []
+
+
 class _Stemmer:
     """Asks SQLite for stems, so that they are exactly those in the index."""
 
@@ -120,3 +133,8 @@ class _Stemmer:
 
 
 stem = lru_cache(maxsize=8192)(_Stemmer())
+
+
+def opening(word: str) -> str:
+    """Return the letters with which the regular forms of a word begin."""
+    return commonprefix([word, stem(word)]) or word
