@@ -1,6 +1,7 @@
 """From a query to the events that answer it best."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from msgspec import Struct, json
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from aura.daemon.ledger.view import View
 from aura.daemon.search.documents import EVIDENCE, JUDGED_BITS, ROLE_MASK, TRAIT_BITS, facet
 from aura.daemon.search.postings import ROWS_PER_TERM_MAX, Filters, Index
 from aura.daemon.search.query import Query, any_of, read_query
-from aura.daemon.search.ranking import Scored, ranked
+from aura.daemon.search.ranking import Scores, best_first, scored
 from aura.daemon.search.snippets import SNIPPET_CHARS, Highlighter, in_order
 from aura.daemon.search.words import fold, label, opening
 from aura.schema.events import Event
@@ -48,45 +49,38 @@ def find(
     if not any(each.rows for each in postings):
         return Matches([])
     labels = any_of(label(term.words[0]) for term in query.terms)
-    candidates = ranked(view.db, postings, index.newest(labels, ROWS_PER_TERM_MAX))
-    if weigh:
-        candidates = _weighed(view, candidates, weigh)
-    found = _first_that_hold(view, _pages(candidates, limit, index, query), query, limit)
+    scores = scored(view.db, postings, index.newest(labels, ROWS_PER_TERM_MAX))
+    # Before the cut, or old versions of a memory could crowd out the current one.
+    if weigh and (judged := {r: s for r, s in scores.items() if r & ROLE_MASK == JUDGED_BITS}):
+        scores.update(_weighed(view, judged, weigh))
+    found = _first_that_hold(view, _pages(scores, limit, index, query), query, limit)
     _read_closely(found.best, query)
     del found.best[limit:]
     return found
 
 
-def _weighed(view: View, candidates: list[Scored], weigh: Weigh) -> list[Scored]:
-    """Weigh memory and taste before the cut, or old versions could crowd out the current one."""
-    judged = [row for _, row in candidates if row & ROLE_MASK == JUDGED_BITS][:JUDGED_MAX]
-    if not judged:
-        return candidates
+def _weighed(view: View, judged: Scores, weigh: Weigh) -> Scores:
     sql = "SELECT lower(hex(id)) FROM events WHERE seq = ?"
-    ids = {row: view.db.execute(sql, [row >> TRAIT_BITS]).fetchone()[0] for row in judged}
+    best = best_first(judged)[:JUDGED_MAX]
+    ids = {row: view.db.execute(sql, [row >> TRAIT_BITS]).fetchone()[0] for row in best}
     weights = weigh(view, list(ids.values()))
-    factors = {row: weights.get(id, 1.0) for row, id in ids.items()}
-    return sorted([(score * factors.get(row, 1.0), row) for score, row in candidates], reverse=True)
+    least = min(weights.values(), default=1.0)
+    return {row: score * weights.get(ids.get(row, ""), least) for row, score in judged.items()}
 
 
-def _pages(
-    candidates: list[Scored], limit: int, index: Index, query: Query
-) -> Iterator[list[Scored]]:
-    """Yield the ranked candidates, and then every other event that may hold the phrases."""
-    first = limit + (SPARE_FOR_COMPOUNDS if query.compounds else 0)
-    yield candidates[:first]
-    for start in range(first, len(candidates), EVENTS_PER_CHECK):
-        yield candidates[start : start + EVENTS_PER_CHECK]
+def _pages(scores: Scores, limit: int, index: Index, query: Query) -> Iterator[Scores]:
+    """Yield the ranked rows, and then every other one that may hold the phrases."""
+    rows, first = best_first(scores), limit + (SPARE_FOR_COMPOUNDS if query.compounds else 0)
+    for start, end in pairwise([0, *range(first, len(rows), EVENTS_PER_CHECK), len(rows)]):
+        yield {row: scores[row] for row in rows[start:end]}
     if query.required:
-        seen, below = {row for _, row in candidates}, 2**62
+        least, below = scores[rows[-1]], 2**62
         while rows := index.newest(query.required[0], EVENTS_PER_CHECK, below=below):
             below = rows[-1]
-            yield [(candidates[-1][0], row) for row in rows if row not in seen]
+            yield {row: least for row in rows if row not in scores}
 
 
-def _first_that_hold(
-    view: View, pages: Iterator[list[Scored]], query: Query, limit: int
-) -> Matches:
+def _first_that_hold(view: View, pages: Iterator[Scores], query: Query, limit: int) -> Matches:
     """The index has no positions, so only an event's text can tell whether it has a phrase."""
     phrases = [in_order(words, whole=True) for words in query.phrases]
     found, checked = Matches([]), 0
@@ -104,8 +98,8 @@ def _first_that_hold(
     return found
 
 
-def _load(view: View, page: list[Scored]) -> list[Match]:
-    scores = {row >> TRAIT_BITS: score for score, row in page}
+def _load(view: View, page: Scores) -> list[Match]:
+    scores = {row >> TRAIT_BITS: score for row, score in page.items()}
     current = view.select(
         """e.seq IN (SELECT value FROM json_each(?))
         AND NOT EXISTS (SELECT 1 FROM search_superseded WHERE id = lower(hex(e.id)))""",

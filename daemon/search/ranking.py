@@ -8,7 +8,6 @@ conversation does. An event that holds none of the terms is never a hit.
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from heapq import nlargest
 
 from msgspec import json
 
@@ -40,7 +39,7 @@ _WEIGHTS = [
 ]
 _REACH = [0, *(step for _, steps in NEIGHBOURS for step in steps)]
 
-Scored = tuple[float, int]  # A score, and a row's number.
+Scores = dict[int, float]  # By row number.
 
 
 class _Worth(dict[int, float]):
@@ -56,10 +55,9 @@ class _Worth(dict[int, float]):
         return worth
 
 
-def ranked(
+def scored(
     db: sqlite3.Connection, postings: Sequence[Postings], labelled: Collection[int]
-) -> list[Scored]:
-    """Return every row, best first, and newest first among equals."""
+) -> Scores:
     worth = _Worth(postings)
     held = dict.fromkeys(postings[0].rows, 1)
     for bit, each in enumerate(postings[1:], 1):
@@ -67,12 +65,16 @@ def ranked(
             held[row] = held.get(row, 0) | 1 << bit
     scores = {row: worth[terms] * _WEIGHTS[row & TRAIT_MASK] for row, terms in held.items()}
     if len(postings) > 1:
-        anchors = nlargest(ANCHORS_MAX, zip(scores.values(), scores, strict=True))
-        for row, lent in _lent(db, held, [row for _, row in anchors], worth).items():
+        for row, lent in _lent(db, held, best_first(scores)[:ANCHORS_MAX], worth).items():
             scores[row] += lent * _WEIGHTS[row & TRAIT_MASK]
     for row in scores.keys() & labelled:
         scores[row] *= 1 + LABEL_BONUS
-    return sorted(zip(scores.values(), scores, strict=True), reverse=True)
+    return scores
+
+
+def best_first(scores: Scores) -> list[int]:
+    """Order rows by score, and the newest first among equals."""
+    return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)
 
 
 def _lent(

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from aura.daemon.ledger.projection import Projection
 from aura.daemon.ledger.storage import insert_rows
@@ -13,6 +13,7 @@ from aura.schema.events import Event
 from aura.schema.sessions import EntryCaptured
 
 SPAN_BITS = 8  # Times are summarised for each 256 events, to turn a period into ranges of them.
+ROWS_PER_SEGMENT_MAX = 2048
 PAGES_PER_MERGE = 500
 
 _SCHEMA = (
@@ -32,7 +33,16 @@ def _documents(events: Sequence[Event]) -> list[tuple[int, str]]:
 
 
 def _index(db: sqlite3.Connection, events: Sequence[Event]) -> None:
-    insert_rows(db, "search_words (rowid, words)", _documents(events))
+    """FTS5 writes a segment for each statement, so `insert_rows` would cost half as much again."""
+    rows = _documents(events)
+    for start in range(0, len(rows), ROWS_PER_SEGMENT_MAX):
+        part = rows[start : start + ROWS_PER_SEGMENT_MAX]
+        size = 1 << (len(part) - 1).bit_length()  # Few sizes, for the cache of statements.
+        db.execute(
+            f"""INSERT INTO search_words (rowid, words)
+            SELECT * FROM (VALUES {",".join(["(?,?)"] * size)}) WHERE column1 IS NOT NULL""",
+            [*chain.from_iterable(part), *[None, None] * (size - len(part))],
+        )
 
 
 def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:
