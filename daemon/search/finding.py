@@ -1,5 +1,6 @@
 """From a query to the events that answer it best."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -9,10 +10,10 @@ from msgspec.structs import replace
 from aura.daemon.ledger.view import View
 from aura.daemon.search.documents import EVIDENCE, JUDGED_BITS, ROLE_MASK, TRAIT_BITS, facet
 from aura.daemon.search.postings import ROWS_PER_TERM_MAX, Filters, Index
-from aura.daemon.search.query import Query, any_of, read_query
+from aura.daemon.search.query import Query, all_of, any_of, read_query, tokens_of
 from aura.daemon.search.ranking import Scores, best_first, scored
 from aura.daemon.search.snippets import SNIPPET_CHARS, Highlighter, in_order
-from aura.daemon.search.words import fold, label, opening
+from aura.daemon.search.words import UNSPACED_RUN, fold, label, opening, split
 from aura.schema.events import Event
 from aura.schema.search import QUERY_CHARS_MAX
 
@@ -20,6 +21,7 @@ PHRASE_CHECKS_MAX = 50_000
 EVENTS_PER_CHECK = 250
 SPARE_FOR_COMPOUNDS = 40
 JUDGED_MAX = 500
+QUOTATION_WORDS_MAX, QUOTATIONS_WANTED = 40, 50
 COMPOUND_BONUS = 0.6
 DENSITY_BONUS, PARAGRAPH_CHARS = 0.1, 500
 
@@ -53,7 +55,8 @@ def find(
     # Before the cut, or old versions of a memory could crowd out the current one.
     if weigh and (judged := {r: s for r, s in scores.items() if r & ROLE_MASK == JUDGED_BITS}):
         scores.update(_weighed(view, judged, weigh))
-    found = _first_that_hold(view, _pages(scores, limit, index, query), query, limit)
+    phrases = [in_order(words, whole=True) for words in query.phrases]
+    found = _first_that_hold(view, _pages(scores, limit, index, query), phrases, limit)
     _read_closely(found.best, query)
     del found.best[limit:]
     return found
@@ -74,15 +77,20 @@ def _pages(scores: Scores, limit: int, index: Index, query: Query) -> Iterator[S
     for start, end in pairwise([0, *range(first, len(rows), EVENTS_PER_CHECK), len(rows)]):
         yield {row: scores[row] for row in rows[start:end]}
     if query.required:
-        least, below = scores[rows[-1]], 2**62
-        while rows := index.newest(query.required[0], EVENTS_PER_CHECK, below=below):
-            below = rows[-1]
-            yield {row: least for row in rows if row not in scores}
+        yield from _every_row(index, query.required[0], scores[rows[-1]], scores)
 
 
-def _first_that_hold(view: View, pages: Iterator[Scores], query: Query, limit: int) -> Matches:
+def _every_row(index: Index, expression: str, score: float, seen: Scores) -> Iterator[Scores]:
+    below = 2**62
+    while rows := index.newest(expression, EVENTS_PER_CHECK, below=below):
+        below = rows[-1]
+        yield {row: score for row in rows if row not in seen}
+
+
+def _first_that_hold(
+    view: View, pages: Iterator[Scores], phrases: list[re.Pattern[str]], limit: int
+) -> Matches:
     """The index has no positions, so only an event's text can tell whether it has a phrase."""
-    phrases = [in_order(words, whole=True) for words in query.phrases]
     found, checked = Matches([]), 0
     for page in pages:
         if checked >= PHRASE_CHECKS_MAX:
@@ -141,3 +149,21 @@ def evidence_for(
         (match.event, highlighter.snippet(match.event.content(), snippet_chars)[0])
         for match in find(view, query, filters, limit).best
     ]
+
+
+def holding(view: View, quotation: str) -> list[Event]:
+    """Return the newest evidence that has a quotation's words in order, whatever is between.
+
+    The quotation may begin or end in the middle of a word.
+    """
+    if not (words := split(quotation)[:QUOTATION_WORDS_MAX]):
+        return []
+    whole = [w for at, w in enumerate(words) if 0 < at < len(words) - 1 or UNSPACED_RUN.match(w)]
+    index = Index(view.db, view.last_seq(), Filters((f'"{EVIDENCE}"',)))
+    pattern = in_order(words, whole=False)
+    for needed in filter(None, (words, whole)):
+        expression = all_of(tokens_of(needed)[:QUOTATION_WORDS_MAX])
+        pages = _every_row(index, expression, 0.0, {})
+        if found := _first_that_hold(view, pages, [pattern], QUOTATIONS_WANTED).best:
+            return [match.event for match in found]
+    return []

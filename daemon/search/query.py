@@ -61,7 +61,7 @@ def _unspaced(run: str) -> Iterator[Term]:
             yield Term(f'"{gram}"', (gram,), 0.3 if weak else 1.0)
 
 
-def _tokens(words: Iterable[str]) -> list[str]:
+def tokens_of(words: Iterable[str]) -> list[str]:
     """Return the words of the index that a text holding these must have."""
     return [
         token.lower()
@@ -74,7 +74,7 @@ def _terms(words: list[str]) -> Iterator[Term]:
     """Read words that were typed with no space between them."""
     if len(words) > 1 and not any(map(UNSPACED_RUN.match, words)):
         # A path or an identifier: one that has only some of its parts is another one.
-        tokens = _tokens(words)
+        tokens = tokens_of(words)
         yield Term(f'({all_of(tokens)} OR "{"".join(tokens)}")', (*tokens, "".join(tokens)))
         return
     for word in words:
@@ -93,11 +93,11 @@ def read_query(text: str, *, quotes: bool = True) -> Query:
     chunks = [words for chunk in _CHUNK.findall(rest) if (words := _words(chunk))]
     topical = [words for words in chunks if len(words) > 1 or not _is_stop_word(words[0])]
     chunks = topical if topical or phrases else chunks
-    exact = [Term(all_of(_tokens(words)), tuple(_tokens(words))) for words in phrases]
+    exact = [Term(all_of(tokens_of(words)), tuple(tokens_of(words))) for words in phrases]
     loose = [term for words in chunks for term in _terms(words)]
     terms = {tuple(map(stem, term.words)): term for term in exact + loose}
     parted = [[part for word in words for part in humps(word)] for words in chunks + quoted]
-    compounds = [tuple(parts) for parts in parted if len(_tokens(parts)) > 1]
+    compounds = [tuple(parts) for parts in parted if len(tokens_of(parts)) > 1]
     return Query(
         tuple(terms.values())[:TERMS_MAX],
         tuple(map(tuple, phrases)),
