@@ -25,7 +25,7 @@ bench: $(READY)
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 pins:
-	uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements-dev.txt
 
 $(READY): pyproject.toml requirements-dev.txt

@@ -112,3 +112,7 @@ user_option = click.option(
 idempotency_option = click.option(
     "--idempotency-key", metavar="KEY", help="Repeating the command with this key adds nothing."
 )
+signer_option = click.option(
+    "--as", "signer", metavar="NAME", default="", help="Sign as this. Default: review.signer."
+)
+as_of_option = click.option("--as-of", metavar="WHEN", help="A past time, an age or an event id.")

@@ -22,7 +22,7 @@ class _Masking(logging.Formatter):
 
 
 def run(home: Home, port: int | None) -> None:
-    os.umask(0o077)
+    umask = os.umask(0o077)
     home.create()
     try:
         lock = FileLock(home.lock).acquire(timeout=LOCK_WAIT_SECONDS)
@@ -38,7 +38,7 @@ def run(home: Home, port: int | None) -> None:
     with lock:
         from aura.daemon.server.serving import serve
 
-        serve(home, port)
+        serve(home, port, umask)
 
 
 if __name__ == "__main__":

@@ -91,8 +91,8 @@ class _Server(uvicorn.Server):
         await site.library.stopping.wait()
 
 
-async def _serve(home: Home, listener: socket.socket) -> None:
-    library = Library(home)
+async def _serve(home: Home, listener: socket.socket, umask: int) -> None:
+    library = Library(home, umask)
     site = Site(library, listener.getsockname()[1])
     async with AsyncExitStack() as stack:
         stack.callback(home.state.unlink, missing_ok=True)
@@ -106,13 +106,13 @@ async def _serve(home: Home, listener: socket.socket) -> None:
     log.info("Stopped")
 
 
-def serve(home: Home, port: int | None) -> None:
+def serve(home: Home, port: int | None, umask: int) -> None:
     # A thread that is busy in Python hands over sooner, so an import delays requests less.
     sys.setswitchinterval(0.001)
     with listen(home, port) as listener:
         if sys.platform == "win32":
-            asyncio.run(_serve(home, listener))
+            asyncio.run(_serve(home, listener, umask))
         else:
             import uvloop
 
-            uvloop.run(_serve(home, listener))
+            uvloop.run(_serve(home, listener, umask))

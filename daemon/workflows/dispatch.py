@@ -6,6 +6,7 @@ from typing import TypeVar
 from aura.daemon.ledger.batch import Author
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
+from aura.daemon.workflows.toolsets import require_toolset
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.operations import Operation, Reply, Request
@@ -37,5 +38,6 @@ class Dispatcher:
     async def perform(self, author: Author, request: Request[R]) -> R:
         authorise(author, request.operation)
         call = Call(self.library, author, request.workspace, request)
+        require_toolset(call, request)
         reply: R = await self.handlers[type(request)](call, request)
         return reply

@@ -10,6 +10,7 @@ from aura.daemon.ledger.batch import IDS_PER_ERASURE_MAX, Batch
 from aura.daemon.ledger.view import View
 from aura.daemon.workflows.archive import cited_by, in_session, mention
 from aura.daemon.workflows.call import Call, Handlers
+from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event
 from aura.schema.ledger import Forget, Forgotten, Mention
@@ -73,6 +74,9 @@ async def forget(call: Call, request: Forget) -> Forgotten:
                 part = ids[start : start + IDS_PER_ERASURE_MAX]
                 erased += await call.write(partial(Batch.erase, ids=part), scope)
             await ledger.scrub()
+    if not request.preview:  # For what a feature keeps unmasked or outside the ledger.
+        for clear in gather("aura.daemon.workflows", "ON_FORGET"):
+            await clear(call, request)
     return Forgotten(
         erased=erased,
         matched=len(ids),

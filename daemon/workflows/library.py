@@ -39,8 +39,10 @@ class _Blank(threading.local):
 class Library:
     """Ledgers are named by workspace root, or by `links.USER`."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, umask: int = 0o022) -> None:
         self.home = home
+        # The user's own, for their files and programs. The daemon runs with a private one.
+        self.umask = umask
         self.links = Links(home)
         self.stopping = asyncio.Event()
         # The last verification of each ledger, and its time, for the page to show.

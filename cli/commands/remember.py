@@ -1,0 +1,32 @@
+from typing import Any
+
+import click
+
+from aura.cli.invocation import Invocation, aura_command, idempotency_option, signer_option
+from aura.schema.memory import Remember, WriteMemory
+
+
+@aura_command
+@click.option(
+    "--layer",
+    type=click.Choice(["high", "mid"], case_sensitive=False),
+    required=True,
+    help="high: a lasting decision. mid: progress on this branch.",
+)
+@click.option("--key", required=True, help="Short and stable. Reuse a key to replace its memory.")
+@click.option("--text", required=True)
+@click.option("--source", multiple=True, help="An event id, a call id or a quotation. Repeatable.")
+@click.option("--reason", default="", help="Why it is worth keeping.")
+@click.option("--next-step", default="")
+@click.option("--file", "files", multiple=True, help="A path that it depends on. Repeatable.")
+@click.option("--valid-from", metavar="TIME")
+@click.option("--valid-to", metavar="TIME")
+@click.option("--sign", is_flag=True, help="Sign it yourself at once. Needs no source or reason.")
+@signer_option
+@idempotency_option
+def command(aura: Invocation, sign: bool, signer: str, **fields: Any) -> None:
+    """Propose a memory. It counts once a person signs it."""
+    if not sign and not (fields["source"] and fields["reason"]):
+        raise click.UsageError("Give --source and --reason, or write it yourself with --sign.")
+    reply = aura.call(WriteMemory(signer=signer, **fields) if sign else Remember(**fields))
+    aura.answer(reply, f"{reply.status} {reply.id}\n{reply.message}")

@@ -1,0 +1,22 @@
+from typing import Any
+
+import click
+
+from aura.cli import describing
+from aura.cli.invocation import Invocation, as_of_option, aura_command
+from aura.cli.wording import local_time
+from aura.schema.memory import State
+
+
+@aura_command
+@click.option("--layer", type=click.Choice(["high", "mid"], case_sensitive=False))
+@as_of_option
+def command(aura: Invocation, **options: Any) -> None:
+    """List signed memory."""
+    state = aura.call(State(**options))
+    blocks = [
+        f"{each.key} ({each.layer})  {each.id}  {each.signer}, {local_time(each.signed or '')}\n"
+        + describing.memory(each)
+        for each in sorted(state.memories, key=lambda each: (each.layer, each.key.casefold()))
+    ]
+    aura.answer(state, "\n\n".join(blocks) or "No memory is signed. See `aura inbox`.")

@@ -1,0 +1,1 @@
+"""Group tastes under cards. Accept, pause or retire one with `aura review`."""

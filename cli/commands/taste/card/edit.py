@@ -1,0 +1,21 @@
+from typing import Any
+
+import click
+
+from aura.cli.commands.taste.card.create import image_option
+from aura.cli.invocation import Invocation, aura_command, signer_option
+from aura.schema.taste import CardEdit
+
+
+@aura_command
+@click.argument("id")
+@click.option("--title")
+@click.option("--attitude")
+@click.option("--tensions")
+@click.option("--influence")
+@image_option
+@signer_option
+def command(aura: Invocation, **fields: Any) -> None:
+    """Change a card, and bring its tastes up to their newest versions."""
+    edited = aura.call(CardEdit(**fields))
+    aura.answer(edited, f"{edited.status} {edited.id}")

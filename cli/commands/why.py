@@ -1,0 +1,40 @@
+import click
+
+from aura.cli import describing
+from aura.cli.invocation import Invocation, as_of_option, aura_command
+from aura.cli.wording import indented, local_time
+from aura.schema.memory import Version, Why
+
+
+def _version(version: Version) -> str:
+    memory = version.memory
+    name = f"Version {version.number}" if version.number else "Candidate"
+    reviews = [
+        f"{each.action} by {each.signer or '(erased)'}, {local_time(each.time)}"
+        + (each.reason and f": {each.reason}")
+        for each in version.reviews
+    ]
+    proposed = f"proposed by {memory.proposer}, {local_time(memory.proposed)}"
+    story = [proposed + (memory.reason and f": {memory.reason}"), *reviews]
+    return "\n".join(
+        [
+            f"{name} ({memory.status})  {memory.id}",
+            describing.memory(memory),
+            *map(indented, story),
+            *describing.evidence_lines(version.evidence),
+        ]
+    )
+
+
+@aura_command
+@click.argument("key")
+@as_of_option
+def command(aura: Invocation, key: str, as_of: str | None) -> None:
+    """Show the evidence, signer and earlier versions behind a memory."""
+    reply = aura.call(Why(key=key, as_of=as_of))
+    blocks = [
+        block
+        for history in reply.histories
+        for block in (f"# {history.key} ({history.layer})", *map(_version, history.versions))
+    ]
+    aura.answer(reply, "\n\n".join(blocks))

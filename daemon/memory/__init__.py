@@ -1,0 +1,1 @@
+"""Memory: its state machine, its projection and its queries."""

@@ -1,0 +1,124 @@
+"""Proposing and reviewing: from a command and the ledger's state to events."""
+
+from msgspec.structs import replace
+
+from aura.daemon.ledger.batch import Batch
+from aura.daemon.memory.queries import IS_OPEN, proposal, reviews_of, text_of
+from aura.daemon.memory.rules import OPEN, Memory, check
+from aura.daemon.memory.tables import Stored
+from aura.daemon.memory.wording import digest
+from aura.schema.errors import Refused
+from aura.schema.events import Event
+from aura.schema.memory import (
+    MemoryAction,
+    MemoryProposed,
+    MemoryReviewed,
+    MemoryText,
+    Remembered,
+)
+from aura.schema.review import CANDIDATES_MAX, Signature, inbox_full
+
+REVIEWED_AS: dict[MemoryAction, str] = {
+    "accept": "accepted",
+    "reject": "rejected",
+    "defer": "deferred",
+    "edit": "edited",
+    "retire": "retired",
+    "confirm": "confirmed",
+    "undo": "undone",
+}
+
+
+def subject_of(batch: Batch, facts: MemoryProposed, text: MemoryText) -> str | None:
+    """Return the subject that has this layer, key and branch, if there is one yet."""
+    same = Stored(batch.view.db).named(
+        "key = ? AND branch = ?", digest(text.key), digest(text.branch)
+    )
+    found = [memory.subject for memory in same if memory.layer == facts.layer]
+    # Several proposals in one batch cannot see each other in the projection.
+    for event, _ in batch.events:
+        other = event.body if isinstance(event.body, MemoryText) else None
+        same_name = other and (digest(other.key), other.branch) == (digest(text.key), text.branch)
+        if same_name and proposal(event).layer == facts.layer:
+            found.append(proposal(event).subject or event.id)
+    return next(iter(found), None)
+
+
+def _substance(facts: MemoryProposed, text: MemoryText) -> tuple[object, ...]:
+    """Return what makes a memory what it is. Another reason or source does not."""
+    return (text.text, text.next_step, {*text.files}, facts.valid_from_ms, facts.valid_to_ms)
+
+
+def _refuse_if_rejected(batch: Batch, text: MemoryText) -> None:
+    for memory in Stored(batch.view.db).named("text = ?", digest(text.text)):
+        before = text_of(batch.view.get(memory.id))
+        if memory.status == "rejected" and before.next_step == text.next_step:
+            review = reviews_of(batch.view, memory.id)[-1]
+            why = f"saying: {review.reason}" if review.reason else "giving no reason."
+            raise Refused(
+                "rejected_before",
+                f"{review.signer or 'A person'} rejected this on {review.time[:10]} (memory "
+                f"{memory.id}), {why}\nDo not propose it again unless you change it.",
+            )
+
+
+def propose(
+    batch: Batch, facts: MemoryProposed, text: MemoryText, conversation: str | None = None
+) -> Remembered:
+    """File a candidate, unless it says nothing new. `text` must be masked already."""
+    view, subject = batch.view, subject_of(batch, facts, text)
+    live = Stored(view.db).where(f"subject = ? AND (status = 'current' OR {IS_OPEN})", subject)
+    events = view.by_seq(memory.seq for memory in live)
+    for memory in live:
+        event = events[memory.seq]
+        if _substance(proposal(event), text_of(event)) == _substance(facts, text):
+            if memory.status == "current":
+                return Remembered(status="unchanged", id=memory.id, message="It is already signed.")
+            message = "It already awaits a person's signature."
+            return Remembered(status="already_pending", id=memory.id, message=message)
+    _refuse_if_rejected(batch, text)
+    waiting = view.db.execute(f"SELECT count(*) FROM memories WHERE {IS_OPEN}").fetchone()[0]
+    if waiting + len(batch.events) >= CANDIDATES_MAX:
+        raise inbox_full("memory")
+    event = batch.append(replace(facts, subject=subject), text, conversation=conversation)
+    return Remembered(
+        status="proposed",
+        id=event.id,
+        message="It becomes memory once a person signs it.",
+        replaces=next((memory.id for memory in live if memory.status == "current"), None),
+        rivals=sum(memory.status in OPEN for memory in live),
+    )
+
+
+def write(
+    batch: Batch, facts: MemoryProposed, text: MemoryText, signature: Signature, commit: str | None
+) -> Event:
+    """Add a memory that the person wrote, signed."""
+    event = batch.append(replace(facts, subject=subject_of(batch, facts, text)), text)
+    batch.append(MemoryReviewed(event.id, "accept", commit=commit), signature)
+    return event
+
+
+def reviewable(batch: Batch, id: str, action: MemoryAction, seen: str | None) -> Memory:
+    stored = Stored(batch.view.db)
+    if not (memory := stored.get(id)):
+        raise Refused("not_found", f"There is no memory {id} here. See `aura state`.")
+    if action == "undo" and memory.status == "edited":  # Undo the edit, which is another memory.
+        memory = next(iter(stored.where("edits = ? AND status = 'current'", id)), memory)
+    check(memory, stored.current(memory.subject), action, seen)
+    return memory
+
+
+def edit(
+    batch: Batch,
+    memory: Memory,
+    facts: MemoryProposed,
+    text: MemoryText,
+    signature: Signature,
+    commit: str | None,
+) -> Event:
+    """Sign new words in place of a candidate or a signed memory."""
+    facts = replace(facts, subject=subject_of(batch, facts, text), resembles=())
+    wording = batch.append(facts, text)
+    batch.append(MemoryReviewed(memory.id, "edit", wording.id, commit), signature)
+    return wording

@@ -1,0 +1,1 @@
+"""Taste and its cards: their state machine, projection and queries."""

@@ -1,0 +1,97 @@
+"""The life of a taste or a card. Nothing here reads text, a clock or a disk."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aura.schema.errors import Refused
+from aura.schema.events import Event
+from aura.schema.taste import TasteAction, TasteReviewed, TasteStatus
+
+Kind = Literal["taste", "card"]
+
+_NEXT: dict[Kind, dict[TasteStatus, dict[TasteAction, TasteStatus]]] = {
+    "taste": {
+        "candidate": {"adopt": "active", "edit": "active", "retire": "retired"},
+        "active": {"edit": "active", "pause": "paused", "retire": "retired"},
+        "paused": {"edit": "active", "resume": "active", "retire": "retired"},
+        "retired": {},
+    },
+    "card": {
+        "candidate": {
+            "adopt": "active",
+            "edit": "candidate",
+            "retire": "retired",
+            "split": "retired",
+        },
+        "active": {
+            "confirm": "active",
+            "edit": "active",
+            "pause": "paused",
+            "retire": "retired",
+            "split": "retired",
+        },
+        "paused": {"edit": "paused", "resume": "active", "retire": "retired", "split": "retired"},
+        "retired": {},
+    },
+}
+
+
+class Item(Struct, frozen=True, gc=False):
+    id: str
+    seq: int
+    kind: Kind
+    head: str  # The event that made its newest version.
+    wording: str  # The event that holds its text.
+    confirmed_ms: int
+    status: TasteStatus = "candidate"
+    # What an undo would bring back.
+    prior_status: TasteStatus | None = None
+    prior_wording: str | None = None
+
+
+def check(item: Item, named: str, action: TasteAction) -> None:
+    """Refuse an action on a version that is not the newest, or that its status does not allow."""
+    if named != item.head:
+        raise Refused(
+            "stale_review",
+            f"Version {named} of this {item.kind} was superseded by {item.head}. Look at that "
+            "one with `aura taste list`, and use its id.",
+        )
+    allowed = [*_NEXT[item.kind][item.status], *(["undo"] if item.prior_status else [])]
+    if action not in allowed:
+        advice = f"You can {', '.join(allowed)} it." if allowed else "Add a new one instead."
+        raise Refused(
+            "bad_transition",
+            f"The {item.kind} {named} is {item.status}, so `{action}` does not apply. {advice}",
+        )
+
+
+def reviewed(item: Item, event: Event, review: TasteReviewed) -> Item:
+    if review.action == "undo":
+        status, wording = item.prior_status or item.status, item.prior_wording or item.wording
+        return replace(
+            item,
+            head=event.id,
+            status=status,
+            wording=wording,
+            prior_status=None,
+            prior_wording=None,
+        )
+    confirms = review.action in ("adopt", "edit", "resume", "confirm")
+    return replace(
+        item,
+        head=event.id,
+        status=_NEXT[item.kind][item.status].get(review.action, item.status),
+        wording=review.wording or item.wording,
+        confirmed_ms=event.occurred_ms if confirms else item.confirmed_ms,
+        prior_status=None if review.action == "split" else item.status,
+        prior_wording=item.wording,
+    )
+
+
+def erased(item: Item, id: str) -> Item:
+    """Erasing its text retires an item, and erasing its earlier text rules out an undo."""
+    status = "retired" if id == item.wording else item.status
+    return replace(item, status=status, prior_status=None, prior_wording=None)

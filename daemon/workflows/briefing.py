@@ -1,0 +1,109 @@
+"""Signed memory and taste as Markdown: in the package, and in `aura export markdown`."""
+
+from aura.daemon.ledger.view import View
+from aura.daemon.memory import queries
+from aura.daemon.memory.rules import Memory
+from aura.daemon.memory.wording import words
+from aura.daemon.workflows import repository
+from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.dependencies import flag_changed
+from aura.daemon.workflows.memory_state import state
+from aura.daemon.workflows.package import Item, Part, bullet
+from aura.daemon.workflows.taste import both_scopes
+from aura.schema.memory import MemoryView, State
+from aura.schema.package import ExportMarkdown, Markdown, Package
+from aura.schema.taste import TasteView
+
+# No item is shorter, so a budget bounds the number of memories worth describing in full.
+ITEM_BYTES_MIN = 50
+
+_ACTIVE_TASTE = "kind = 'taste' AND status = 'active'"
+
+
+def _memory_text(memory: MemoryView) -> str:
+    lines = [f"**{memory.key}**: {memory.text}"]
+    if memory.next_step:
+        lines.append(f"Next step: {memory.next_step}")
+    if memory.valid_to:
+        lines.append(f"Holds until {memory.valid_to[:10]}.")
+    if memory.flag:
+        lines.append(f"Check first: {', '.join(memory.flag.files)} changed since this was signed.")
+    return "\n".join(lines)
+
+
+def _memory_item(memory: MemoryView) -> Item:
+    source = f", source {memory.sources[0]}" if memory.sources else ""
+    return Item(
+        memory.id,
+        f"{bullet(_memory_text(memory))} [{(memory.signed or '')[:10]}, id {memory.id}{source}]",
+    )
+
+
+def _taste_text(taste: TasteView) -> str:
+    extras = (("Example", taste.example), ("Avoid", taste.avoid))
+    return "\n".join([taste.attitude, *(f"{name}: {text}" for name, text in extras if text)])
+
+
+def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
+    signed = queries.in_force(view, queries.moment(view, None))
+    elsewhere = queries.on_other_branches(view, branch)
+    here = [memory for memory in signed if memory.id not in elsewhere]
+    if task := words(request.task):
+        events = view.by_seq(memory.seq for memory in here)
+        here.sort(key=lambda memory: -len(task & words(events[memory.seq].content())))
+
+    def part(priority: int, heading: str, noun: str, memories: list[Memory]) -> Part:
+        first = memories[: max(100, request.budget // ITEM_BYTES_MIN)]
+        items = list(map(_memory_item, queries.described(view, first)))
+        return Part(priority, heading, items, noun, "aura_state", len(memories) - len(first))
+
+    return [
+        part(10, "Decisions (signed)", "decisions", [m for m in here if m.layer == "high"]),
+        part(
+            20,
+            "Progress and next steps (signed)",
+            "progress notes",
+            [m for m in here if m.layer == "mid"],
+        ),
+        Part(21, "", [], "progress notes of other branches", "aura_state", len(signed) - len(here)),
+    ]
+
+
+async def _parts(call: Call, request: Package) -> list[Part]:
+    await flag_changed(call)
+    parts = await call.read(
+        lambda view: _memory_parts(view, request, repository.branch_of(call.folder))
+    )
+    tastes = [
+        Item(taste.wording, f"{bullet(_taste_text(taste))} [{taste.scope}, id {taste.id}]")
+        for taste in await both_scopes(call, _ACTIVE_TASTE)
+    ]
+    heading = "Taste (soft preferences, not facts or rules)"
+    return [*parts, Part(50, heading, tastes, "tastes", "`aura taste list`")]
+
+
+async def export_markdown(call: Call, request: ExportMarkdown) -> Markdown:
+    memories = (await state(call, State(layer=request.layer))).memories
+    # Sorted by key, a committed copy changes only where memory did.
+    memories.sort(key=lambda memory: (memory.key.casefold(), memory.branch))
+    sections = {
+        heading: [
+            _memory_text(memory) + (memory.branch and f"\nOn branch {memory.branch}.")
+            for memory in memories
+            if memory.layer == layer
+        ]
+        for layer, heading in (("high", "Decisions"), ("mid", "Progress"))
+    }
+    # The user's own taste is not the project's to publish.
+    tastes = [] if request.layer else await both_scopes(call, _ACTIVE_TASTE)
+    sections["Preferences (soft)"] = [_taste_text(t) for t in tastes if t.scope == "project"]
+    body = "".join(
+        f"\n## {heading}\n\n" + "".join(f"{bullet(text)}\n" for text in texts)
+        for heading, texts in sections.items()
+        if texts
+    )
+    return Markdown(markdown="# Project memory\n" + (body or "\nNothing is signed yet.\n"))
+
+
+HANDLERS: Handlers = {ExportMarkdown: export_markdown}
+PACKAGE_SECTION = _parts

@@ -1,0 +1,164 @@
+"""Finding what an agent cites, and showing it to the person who must judge it."""
+
+import re
+from collections.abc import Sequence
+
+from aura.daemon.ledger.redact import mask
+from aura.daemon.ledger.view import View, as_event_id
+from aura.daemon.search.documents import EVIDENCE
+from aura.daemon.search.finding import find
+from aura.daemon.search.postings import Filters
+from aura.daemon.search.query import read_query
+from aura.schema.errors import Refused
+from aura.schema.events import Event
+from aura.schema.package import PACKAGE_HEADING
+from aura.schema.review import Citation, Evidence
+from aura.schema.sessions import CONTEXT_MARK, EntryBody, EntryCaptured, call_ref, strings_in
+from aura.schema.times import iso
+
+QUOTATION_BYTES_MIN = 8
+PHRASE_WORDS_MAX = 24
+PHRASE_CHARS_MAX = 900
+SOURCES_TRIED_MAX = 50
+EXCERPT_CHARS_MAX = 900
+COMMAND_CHARS_MAX = 300
+
+
+def is_evidence(event: Event) -> bool:
+    if not event.facts.is_evidence or event.audience != "shared":
+        return False
+    if isinstance(event.facts, EntryCaptured) and event.facts.echo:
+        return False
+    return not event.content().lstrip().startswith((PACKAGE_HEADING, CONTEXT_MARK))
+
+
+def _by_call_id(view: View, call_id: str, conversation: str | None) -> Event | None:
+    """Return the call's last result, or else the call. Some hosts reuse ids across sessions."""
+    row = view.db.execute(
+        """SELECT seq, result FROM session_calls
+        WHERE conversation IN (SELECT conversation FROM sessions) AND call = ?
+        ORDER BY conversation IS ? DESC, seq DESC LIMIT 1""",
+        (bytes.fromhex(call_ref(call_id)), conversation and bytes.fromhex(conversation)),
+    ).fetchone()
+    if row is None:
+        return None
+    return view.find(row[1].hex()) if row[1] else view.by_seq([row[0]]).get(row[0])
+
+
+def _call_before(view: View, result: Event, call: str) -> Event | None:
+    where = "e.seq = (SELECT max(seq) FROM session_calls WHERE conversation = ? AND call = ? AND seq < ?)"
+    keys = [*map(bytes.fromhex, (result.conversation or "", call)), result.seq]
+    return next(iter(view.select(where, keys)), None)
+
+
+def holding(view: View, text: str, *facets: str) -> list[Event]:
+    """Return the evidence in which the index finds this text's words, for an exact check."""
+    words = text.replace('"', " ").split()[:PHRASE_WORDS_MAX]
+    filters = Filters(tuple(f'"{each}"' for each in (EVIDENCE, *facets)))
+    # A quotation may begin or end inside a word, which the index would not know.
+    for part in (words, words[1:-1]):
+        query = read_query(f'"{" ".join(part)[:PHRASE_CHARS_MAX]}"') if part else None
+        if query and (found := find(view, query, filters, SOURCES_TRIED_MAX).best):
+            return [match.event for match in found]
+    return []
+
+
+def _by_quotation(view: View, text: str) -> Citation | None:
+    text = mask(text).strip("\"'“”‘’「」 \n")
+    if len(text.encode()) < QUOTATION_BYTES_MIN:
+        return None
+    pattern = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
+    found = [
+        (event, match)
+        for event in holding(view, text)
+        if is_evidence(event) and (match := pattern.search(event.content()))
+    ]
+    if not found:
+        return None
+    # An agent often repeats what it read. The first-hand source is the better evidence.
+    event, match = min(found, key=lambda pair: (_is_agents_words(pair[0]), -pair[0].seq))
+    return Citation(event.id, *match.span())
+
+
+def _is_agents_words(event: Event) -> bool:
+    if isinstance(event.facts, EntryCaptured):
+        return event.facts.kind not in ("prompt", "tool_result")
+    return event.actor == "agent"
+
+
+def _cite(view: View, source: str, conversation: str | None) -> Citation:
+    event = view.find(source) or _by_call_id(view, source, conversation)
+    if event is None:
+        if not as_event_id(source) and (quotation := _by_quotation(view, source)):
+            return quotation
+        raise Refused(
+            "unknown_source",
+            f"Nothing recorded in this workspace matches the source {source[:120]!r}. Give an "
+            "event id from a search, a tool call's id, or an exact quotation of a few words from "
+            "a prompt or a tool's output. Or record the observation first, and cite that id.",
+        )
+    if event.body is None:
+        raise Refused("source_erased", f"Event {event.id} was erased. Cite something else.")
+    if not is_evidence(event):
+        raise Refused(
+            "not_evidence",
+            f"Event {event.id} is Aura's own output, which is never evidence. Cite the prompt or "
+            "tool result that it came from.",
+        )
+    return Citation(event.id)
+
+
+def cite(
+    view: View, source: str | Sequence[str], conversation: str | None = None
+) -> tuple[Citation, ...]:
+    """Resolve event ids, hosts' call ids and quotations to the events that they mean."""
+    sources = [each.strip() for each in ([source] if isinstance(source, str) else source)]
+    return tuple(dict.fromkeys(_cite(view, each, conversation) for each in sources if each))
+
+
+def require_sources(sources: tuple[Citation, ...]) -> tuple[Citation, ...]:
+    if not sources:
+        raise Refused("no_source", "Give a source: an event id, a tool call's id or a quotation.")
+    return sources
+
+
+def _excerpt(text: str, citation: Citation) -> str:
+    if len(text) <= EXCERPT_CHARS_MAX:
+        return text
+    if citation.end:
+        start = max(0, citation.start - EXCERPT_CHARS_MAX // 4)
+        end = max(citation.end, start + EXCERPT_CHARS_MAX)
+        return f"{'…' * bool(start)}{text[start:end]}{'…' * (end < len(text))}"
+    # Errors and exit codes come last, so the end of an output is kept as well as its start.
+    return f"{text[: EXCERPT_CHARS_MAX // 3]}\n…\n{text[-EXCERPT_CHARS_MAX * 2 // 3 :]}"
+
+
+def _add_entry(view: View, shown: Evidence, event: Event, entry: EntryCaptured) -> None:
+    shown.kind, shown.failed, shown.exit_code = entry.kind, entry.failed, entry.exit_code
+    shown.tool = (event.body_as(EntryBody) or EntryBody()).tool
+    if entry.kind == "tool_result" and entry.call and event.conversation:
+        asked = _call_before(view, event, entry.call)
+        if asked and (body := asked.body_as(EntryBody)):
+            shown.command = next(strings_in(body.arguments), "")[:COMMAND_CHARS_MAX]
+
+
+def shown(view: View, citations: Sequence[Citation]) -> list[Evidence]:
+    events, found = view.by_id(citation.id for citation in citations), []
+    for citation in citations:
+        event = events.get(citation.id)
+        if event is None or event.body is None:
+            found.append(Evidence(citation.id, "erased" if event else "elsewhere"))
+            continue
+        text = event.content()
+        evidence = Evidence(
+            citation.id,
+            event.facts.event_type,
+            _excerpt(text, citation),
+            iso(event.occurred_ms),
+            event.actor,
+            quoted=text[citation.start : citation.end],
+        )
+        if isinstance(event.facts, EntryCaptured):
+            _add_entry(view, evidence, event, event.facts)
+        found.append(evidence)
+    return found

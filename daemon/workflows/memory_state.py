@@ -1,0 +1,65 @@
+"""What is signed, now or in the past, and why."""
+
+from aura.daemon.ledger.view import View
+from aura.daemon.memory import queries
+from aura.daemon.memory.queries import Moment
+from aura.daemon.memory.rules import Memory
+from aura.daemon.memory.tables import Stored
+from aura.daemon.workflows import evidence
+from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.dependencies import flag_changed
+from aura.schema.errors import Refused
+from aura.schema.memory import History, State, StateReply, Version, Why, WhyReply
+
+
+async def state(call: Call, request: State) -> StateReply:
+    await flag_changed(call)
+
+    def load(view: View) -> StateReply:
+        found = queries.in_force(view, queries.moment(view, request.as_of))
+        found = [memory for memory in found if request.layer in (None, memory.layer)]
+        page = found[request.offset :][: request.limit]
+        return StateReply(memories=queries.described(view, page), total=len(found))
+
+    return await call.read(load)
+
+
+def history_of(view: View, memories: list[Memory], at: Moment | None = None) -> History:
+    """Describe the memories of one subject."""
+    signed = sorted(memory.signed_seq for memory in memories if memory.signed_seq)
+    versions = [
+        Version(
+            shown,
+            signed.index(memory.signed_seq) + 1 if memory.signed_seq else None,
+            queries.reviews_of(view, memory.id, at),
+            evidence.shown(view, queries.proposal(view.get(memory.id)).sources),
+        )
+        for memory, shown in zip(memories, queries.described(view, memories), strict=True)
+    ]
+    order = {memory.id: memory.signed_seq or memory.seq for memory in memories}
+    versions.sort(key=lambda version: -order[version.memory.id])
+    named = next((each.memory for each in versions if not each.memory.erased), versions[0].memory)
+    return History(memories[0].subject, named.key, named.layer, named.branch, versions)
+
+
+async def why(call: Call, request: Why) -> WhyReply:
+    def load(view: View) -> WhyReply:
+        at = queries.moment(view, request.as_of)
+        past = queries.memories_at(view, at) if at.seq is not None else None
+        groups = [
+            Stored(view.db).where("subject = ?", subject)
+            if past is None
+            else [memory for memory in past if memory.subject == subject]
+            for subject in queries.subjects_named(view, request.key)
+        ]
+        if not any(groups):
+            when = f" as of {request.as_of}" if request.as_of else ""
+            raise Refused(
+                "not_found", f"No memory has the key {request.key!r}{when}. See `aura state`."
+            )
+        return WhyReply(histories=[history_of(view, group, at) for group in groups if group])
+
+    return await call.read(load)
+
+
+HANDLERS: Handlers = {State: state, Why: why}

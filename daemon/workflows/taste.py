@@ -1,0 +1,220 @@
+"""Adding, proposing and listing taste, in the workspace's ledger and the user's."""
+
+import re
+from functools import partial
+from itertools import groupby
+
+from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.view import View, as_event_id
+from aura.daemon.search.documents import facet
+from aura.daemon.taste import queries, rules
+from aura.daemon.taste.tables import items
+from aura.daemon.workflows import evidence
+from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.inbox import signature
+from aura.daemon.workflows.proposing import cleaned, required
+from aura.schema.errors import Refused
+from aura.schema.events import Event, conversation_id
+from aura.schema.ledger import Scope
+from aura.schema.review import CANDIDATES_MAX, Citation, Signature, inbox_full
+from aura.schema.sessions import EntryCaptured
+from aura.schema.taste import (
+    Cluster,
+    ListTaste,
+    TasteAdd,
+    TasteFiled,
+    TastePropose,
+    TasteProposed,
+    TasteRequested,
+    TasteReview,
+    TasteReviewed,
+    Tastes,
+    TasteScope,
+    TasteText,
+    TasteView,
+)
+
+LEDGER_OF: dict[TasteScope, Scope] = {"project": "workspace", "user": "user"}
+
+# Code, quoted lines and pasted blocks in a prompt are not the person's own words.
+_NOT_SAID = re.compile(
+    r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|^(?:[ ]{0,3}>|\t|[ ]{4})[^\n]*", re.S | re.M
+)
+# A lone line break ends a sentence only before a list item: prose may be wrapped.
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*[-*•]\s)"
+)
+
+
+def _comparable(sentence: str) -> str:
+    """Drop what a faithful quotation may drop. A question mark is not among it."""
+    return " ".join(sentence.split()).lstrip("-*• ").rstrip(".!。！").casefold()
+
+
+def says(prompt: str, sentence: str) -> bool:
+    said = map(_comparable, _SENTENCE_END.split(_NOT_SAID.sub("\n\n", prompt)))
+    return bool(_comparable(sentence)) and _comparable(sentence) in said
+
+
+def _prompt_saying(view: View, text: TasteText) -> Event | None:
+    """Return the prompt, typed in a followed conversation, that has all of a taste's words."""
+    for event in evidence.holding(view, text.attitude, facet("kind", "prompt")):
+        typed = isinstance(event.facts, EntryCaptured) and event.facts.typed
+        fields = filter(None, (text.attitude, text.example, text.avoid))
+        if typed and event.channel == "follow" and all(says(event.content(), f) for f in fields):
+            return event
+    return None
+
+
+def _check_room(batch: Batch) -> None:
+    waiting = len(items(batch.view.db, "status = 'candidate'")) + len(
+        queries.open_requests(batch.view)
+    )
+    if waiting >= CANDIDATES_MAX:
+        raise inbox_full("taste")
+
+
+def _file(
+    batch: Batch,
+    facts: TasteProposed,
+    text: TasteText,
+    session: str | None,
+    signed: Signature | None = None,
+    quoted: str | None = None,
+) -> TasteFiled:
+    """Add a taste, active if it is signed or quoted and otherwise as a candidate."""
+    view = batch.view
+    known = items(view.db, "kind = 'taste'")
+    wordings = view.by_id(item.wording for item in known)
+    for item in reversed(known):
+        if _comparable(queries.text_of(wordings[item.wording]).attitude) != _comparable(
+            text.attitude
+        ):
+            continue
+        if item.status == "retired":
+            quoted = None  # Quoting the same prompt again must not undo what the person retired.
+        elif item.status != "candidate":
+            return TasteFiled(status="unchanged", id=item.head, message=f"It is {item.status}.")
+        elif not signed:
+            return TasteFiled(status="already_pending", id=item.head, message="It awaits signing.")
+    if not (signed or quoted):
+        _check_room(batch)
+    id = batch.append(facts, text, conversation=conversation_id(session) if session else None).id
+    if not (signed or quoted):
+        return TasteFiled(status="proposed", id=id, message="It awaits the person's signature.")
+    version = batch.append(TasteReviewed(id, "adopt", quoted=quoted), signed or Signature())
+    return TasteFiled(status="active", id=version.id, message="It is active.")
+
+
+def _repeated(first: Event) -> TasteFiled:
+    return TasteFiled(status="unchanged", id=first.id, message="This request was already done.")
+
+
+def _text(request: TasteAdd | TastePropose) -> TasteText:
+    others = map(cleaned, (request.example, request.avoid, request.reason))
+    return TasteText(required(request.attitude, "attitude"), *others)
+
+
+async def taste_add(call: Call, request: TasteAdd) -> TasteFiled:
+    text = _text(request)
+    prompt = None if call.is_person else await call.read(partial(_prompt_saying, text=text))
+    facts = TasteProposed("authored", sources=(Citation(prompt.id),) if prompt else ())
+    signed = signature(call, "") if call.is_person else None
+    # That a sentence was said here does not show that it is meant for every workspace.
+    quoted = prompt.id if prompt and request.scope == "project" else None
+    return await call.write(
+        lambda batch: _file(batch, facts, text, request.session, signed, quoted),
+        LEDGER_OF[request.scope],
+        repeated=_repeated,
+    )
+
+
+async def taste_propose(call: Call, request: TastePropose) -> TasteFiled:
+    text = _text(request)
+    conversation = conversation_id(request.session) if request.session else None
+    sources = await call.read(lambda view: evidence.cite(view, request.source, conversation))
+    facts = TasteProposed("adopted", sources=evidence.require_sources(sources))
+    return await call.write(
+        lambda batch: _file(batch, facts, text, request.session),
+        LEDGER_OF[request.scope],
+        repeated=_repeated,
+    )
+
+
+def reworded(batch: Batch, item: rules.Item, **changes: str | None) -> str:
+    """Append a taste's wording with some fields changed, and return its id."""
+    before = batch.view.get(item.wording)
+    assert isinstance(before.facts, TasteProposed)
+    old = queries.text_of(before)
+    fields = {"attitude": old.attitude, "example": old.example, "avoid": old.avoid}
+    fields |= {name: cleaned(value) for name, value in changes.items() if value is not None}
+    text = TasteText(required(fields["attitude"], "attitude"), fields["example"], fields["avoid"])
+    return batch.append(TasteProposed(before.facts.track, item.id, before.facts.sources), text).id
+
+
+async def taste_review(call: Call, request: TasteReview) -> TasteFiled:
+    if (request.action == "edit") != (request.attitude is not None):
+        raise Refused("bad_request", "Give `attitude` with the action `edit`, and with no other.")
+
+    def decide(batch: Batch) -> TasteFiled:
+        item = queries.item_named(batch.view, request.id)
+        if item.kind == "card":
+            raise Refused("person_only", "Only the person reviews cards, on the Taste page.")
+        rules.check(item, as_event_id(request.id) or "", request.action)
+        for event in queries.open_requests(batch.view):
+            if event.facts == TasteRequested(item.id, request.action):
+                return TasteFiled(status="already_pending", id=event.id, message="It was asked.")
+        _check_room(batch)
+        wording = (
+            reworded(batch, item, attitude=request.attitude)
+            if request.attitude is not None
+            else None
+        )
+        event = batch.append(
+            TasteRequested(item.id, request.action, wording),
+            Signature(reason=request.reason.strip()),
+            conversation=conversation_id(request.session) if request.session else None,
+        )
+        return TasteFiled(status="requested", id=event.id, message="The person must confirm it.")
+
+    return await call.write(decide, await call.scope_of(request.id), repeated=_repeated)
+
+
+async def both_scopes(call: Call, condition: str) -> list[TasteView]:
+    found: list[TasteView] = []
+    for scope, ledger in LEDGER_OF.items():
+        found += await call.read(partial(queries.listed, scope=scope, condition=condition), ledger)
+    return found
+
+
+async def add_evidence(call: Call, tastes: list[TasteView]) -> None:
+    """Look evidence up in this workspace, which for the user's taste may not be where it is."""
+
+    def look_up(view: View) -> None:
+        for taste in tastes:
+            taste.evidence = evidence.shown(view, taste.sources)
+
+    await call.read(look_up)
+
+
+async def taste_list(call: Call, request: ListTaste) -> Tastes:
+    found = await both_scopes(call, "1" if request.retired else "status != 'retired'")
+    tastes = [each for each in found if each.title is None]
+    await add_evidence(call, tastes)
+    active = sorted((t.scope, t.track, t.id) for t in tastes if t.status == "active")
+    return Tastes(
+        tastes=tastes,
+        cards=[each for each in found if each.title is not None],
+        clusters=[
+            Cluster(scope, track, [id for *_, id in group])
+            for (scope, track), group in groupby(active, key=lambda each: (each[0], each[1]))
+        ],
+    )
+
+
+HANDLERS: Handlers = {
+    TasteAdd: taste_add,
+    TastePropose: taste_propose,
+    TasteReview: taste_review,
+    ListTaste: taste_list,
+}

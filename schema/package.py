@@ -1,0 +1,66 @@
+"""The context package that a conversation starts from, and signed memory as Markdown."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from aura.schema.events import Body, Facts
+from aura.schema.memory import Layer
+from aura.schema.operations import Name, Operation, Reply, Request
+from aura.schema.review import Text
+
+# Claude Code cuts start-up context above 10,000 characters, and Codex above 10,000 bytes.
+BUDGET_BYTES_DEFAULT = 9000
+BUDGET_BYTES_MIN = 150
+BUDGET_BYTES_MAX = 1_000_000
+
+PACKAGE_HEADING = "# Aura memory"
+
+
+class PackageTask(Body):
+    task: str = ""
+
+
+class PackageHanded(Facts, frozen=True):
+    """What a conversation was told, by reference."""
+
+    event_type = "package.handed"
+    body_type = PackageTask
+
+    items: tuple[str, ...]
+    size: int
+    left_out: int = 0
+
+    def cited(self) -> tuple[str, ...]:
+        return self.items
+
+
+class Markdown(Reply):
+    markdown: str
+
+    def for_model(self) -> str:
+        return self.markdown
+
+
+class Packaged(Markdown):
+    items: list[str]
+    left_out: int
+    awaiting: int
+
+
+class Package(Request[Packaged]):
+    """Get signed decisions, progress and taste. With a task, also evidence that bears on it."""
+
+    operation = Operation("package", Packaged, toolset="core")
+
+    task: Text = ""
+    budget: Annotated[int, Meta(ge=BUDGET_BYTES_MIN, le=BUDGET_BYTES_MAX)] = BUDGET_BYTES_DEFAULT
+    session: Name | None = None
+
+
+class ExportMarkdown(Request[Markdown]):
+    """Return the workspace's signed memory and taste, for an AGENTS.md or a pull request."""
+
+    operation = Operation("export_markdown", Markdown)
+
+    layer: Layer | None = None
