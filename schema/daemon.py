@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from aura.schema.operations import Operation, Reply, Request
 
+THROWAWAY_HOURS = 2
+
 
 class DaemonStatus(Reply):
     running: bool

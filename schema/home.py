@@ -24,6 +24,7 @@ class Home:
         self.lock = self.root / "daemon.lock"
         self.start_lock = self.root / "start.lock"
         self.log = self.root / "daemon.log"
+        self.throwaway = self.root / "throwaway"  # Marks the home of a demo.
 
     def create(self) -> None:
         for folder in (self.root, self.ledgers, self.checkpoints):

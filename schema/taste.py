@@ -1,6 +1,6 @@
 """Taste: how a person likes things done. It is soft, and never a fact."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -164,7 +164,10 @@ class TasteAdd(Request[TasteFiled]):
     avoid: Text = ""
     scope: TasteScope = "project"
     reason: Reason = ""
+    signer: Signer = ""
     session: Name | None = None
+
+    hidden_from_tools: ClassVar[tuple[str, ...]] = ("signer",)
 
 
 class TastePropose(Request[TasteFiled]):

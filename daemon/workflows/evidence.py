@@ -5,10 +5,7 @@ from collections.abc import Sequence
 
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View, as_event_id
-from aura.daemon.search.documents import EVIDENCE
-from aura.daemon.search.finding import find
-from aura.daemon.search.postings import Filters
-from aura.daemon.search.query import read_query
+from aura.daemon.search.finding import holding
 from aura.schema.errors import Refused
 from aura.schema.events import Event
 from aura.schema.package import PACKAGE_HEADING
@@ -17,9 +14,6 @@ from aura.schema.sessions import CONTEXT_MARK, EntryBody, EntryCaptured, call_re
 from aura.schema.times import iso
 
 QUOTATION_BYTES_MIN = 8
-PHRASE_WORDS_MAX = 24
-PHRASE_CHARS_MAX = 900
-SOURCES_TRIED_MAX = 50
 EXCERPT_CHARS_MAX = 900
 COMMAND_CHARS_MAX = 300
 
@@ -46,21 +40,10 @@ def _by_call_id(view: View, call_id: str, conversation: str | None) -> Event | N
 
 
 def _call_before(view: View, result: Event, call: str) -> Event | None:
-    where = "e.seq = (SELECT max(seq) FROM session_calls WHERE conversation = ? AND call = ? AND seq < ?)"
+    where = """e.seq = (
+        SELECT max(seq) FROM session_calls WHERE conversation = ? AND call = ? AND seq < ?)"""
     keys = [*map(bytes.fromhex, (result.conversation or "", call)), result.seq]
     return next(iter(view.select(where, keys)), None)
-
-
-def holding(view: View, text: str, *facets: str) -> list[Event]:
-    """Return the evidence in which the index finds this text's words, for an exact check."""
-    words = text.replace('"', " ").split()[:PHRASE_WORDS_MAX]
-    filters = Filters(tuple(f'"{each}"' for each in (EVIDENCE, *facets)))
-    # A quotation may begin or end inside a word, which the index would not know.
-    for part in (words, words[1:-1]):
-        query = read_query(f'"{" ".join(part)[:PHRASE_CHARS_MAX]}"') if part else None
-        if query and (found := find(view, query, filters, SOURCES_TRIED_MAX).best):
-            return [match.event for match in found]
-    return []
 
 
 def _by_quotation(view: View, text: str) -> Citation | None:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View, as_event_id
-from aura.daemon.search.documents import facet
+from aura.daemon.search.finding import holding
 from aura.daemon.taste import queries, rules
 from aura.daemon.taste.tables import items
 from aura.daemon.workflows import evidence
@@ -58,7 +58,7 @@ def says(prompt: str, sentence: str) -> bool:
 
 def _prompt_saying(view: View, text: TasteText) -> Event | None:
     """Return the prompt, typed in a followed conversation, that has all of a taste's words."""
-    for event in evidence.holding(view, text.attitude, facet("kind", "prompt")):
+    for event in holding(view, text.attitude):
         typed = isinstance(event.facts, EntryCaptured) and event.facts.typed
         fields = filter(None, (text.attitude, text.example, text.avoid))
         if typed and event.channel == "follow" and all(says(event.content(), f) for f in fields):
@@ -119,7 +119,7 @@ async def taste_add(call: Call, request: TasteAdd) -> TasteFiled:
     text = _text(request)
     prompt = None if call.is_person else await call.read(partial(_prompt_saying, text=text))
     facts = TasteProposed("authored", sources=(Citation(prompt.id),) if prompt else ())
-    signed = signature(call, "") if call.is_person else None
+    signed = signature(call, request.signer) if call.is_person else None
     # That a sentence was said here does not show that it is meant for every workspace.
     quoted = prompt.id if prompt and request.scope == "project" else None
     return await call.write(

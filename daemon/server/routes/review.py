@@ -1,0 +1,106 @@
+"""The review page: its empty shell, its views, sign-in and live updates."""
+
+import asyncio
+from contextlib import suppress
+
+from markupsafe import Markup
+from msgspec import Struct
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from aura.daemon.server.frame import draw_frame
+from aura.daemon.server.guard import author_of
+from aura.daemon.server.pages import Visit
+from aura.daemon.server.rendering import STATIC, Language, language_for, render
+from aura.daemon.server.replies import json_reply, read_json
+from aura.daemon.server.site import site_of
+from aura.daemon.workflows.call import Call
+from aura.daemon.workflows.links import USER
+from aura.schema.errors import Refused
+
+CHANGES_WAIT_SECONDS = 50
+
+# Named here because Windows takes its media types from a registry that programs edit.
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+class _SignIn(Struct):
+    code: str
+
+
+def _language(request: Request) -> Language:
+    return language_for(request.headers.get("accept-language", ""))
+
+
+def call_of(request: Request) -> Call:
+    """Return the call for the workspace that the address names, or else for the first one."""
+    library = site_of(request).library
+    workspace = request.query_params.get("workspace")
+    fallback = next(iter(library.links.roots()), library.home.root)
+    return Call(library, author_of(request), workspace or str(fallback))
+
+
+async def _frame(request: Request, name: str) -> Markup:
+    dispatcher = site_of(request).dispatcher
+    return await draw_frame(
+        Visit(call_of(request), dispatcher, request.query_params, _language(request)), name
+    )
+
+
+async def _document(request: Request, frame: Markup | None = None, status: int = 200) -> Response:
+    html = await asyncio.to_thread(render, "shell.html", _language(request), frame=frame)
+    return HTMLResponse(html, status)
+
+
+async def shell(request: Request) -> Response:
+    """A static document. Its script fetches the views with the credential that it keeps."""
+    return await _document(request)
+
+
+async def entrance(request: Request) -> Response:
+    if request.scope["author"] is None:
+        return await _document(request, status=401)
+    return await _document(request, await _frame(request, "now"))
+
+
+async def view(request: Request) -> Response:
+    return HTMLResponse(await _frame(request, request.path_params["name"]))
+
+
+async def changes(request: Request) -> Response:
+    """Answer once the workspace has moved on from the revision `seen`, or after a while."""
+    call, seen = call_of(request), request.query_params.get("seen", "")
+    with suppress(TimeoutError, ValueError):
+        async with asyncio.timeout(CHANGES_WAIT_SECONDS):
+            await call.library.wait_for_change(int(seen), call.root, USER)
+    if call.library.stopping.is_set():
+        raise Refused("stopping", "The daemon is stopping.")
+    return json_reply({"revision": call.library.revision(call.root, USER)})
+
+
+async def sign_in(request: Request) -> Response:
+    if "origin" not in request.headers:
+        raise Refused("bad_origin", "Open the sign-in link in a browser.")
+    token = site_of(request).credentials.redeem((await read_json(request, _SignIn)).code)
+    if token is None:
+        raise Refused("no_credential", "This link was used, or has expired. Run `aura open`.")
+    return json_reply({"token": token})
+
+
+def static(request: Request) -> Response:
+    name = request.path_params["name"]
+    path = next((path for path in STATIC.iterdir() if path.name == name), None)
+    if path is None or path.suffix not in _MEDIA_TYPES:
+        raise Refused("not_found", "There is no such file.")
+    return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
+
+
+ROUTES = [
+    Route("/", entrance),
+    Route("/review", shell),
+    Route("/views/{name}", view),
+    Route("/changes", changes),
+    Route("/signin", sign_in, methods=["POST"]),
+    Route("/static/{name}", static),
+]

@@ -1,0 +1,57 @@
+// The inbox by keyboard. Focus moves on at the key press, so a quick reviewer never waits.
+const items = () => [...document.querySelectorAll("#items > .item:not(.gone)")].filter((item) => item.checkVisibility());
+const isBusy = (item) => item.querySelector("form")?.ariaBusy === "true";
+
+function focus(item) {
+  item?.focus({ preventScroll: true });
+  item?.scrollIntoView({ block: "nearest" });
+}
+
+function neighbour(item, step) {
+  const open = items().filter((each) => each === item || !isBusy(each));
+  return item ? open[open.indexOf(item) + step] : open[0];
+}
+
+function toggleEditor(item) {
+  const editor = item.querySelector(".editor");
+  if (!editor) return;
+  editor.open = !editor.open;
+  (editor.open ? editor.querySelector("textarea") : item).focus();
+}
+
+function whileTyping(event, item) {
+  const field = event.target;
+  if (event.isComposing || !field.matches("input, textarea")) return;
+  // Enter in a field would press the first button, and so sign what was about to be rejected.
+  const leaves = event.key === "Escape" || (event.key === "Enter" && field.tagName === "INPUT" && !event.ctrlKey && !event.metaKey);
+  if (!leaves) return;
+  event.preventDefault();
+  item.focus();
+}
+
+document.addEventListener("keydown", (event) => {
+  const item = event.target.closest?.(".item");
+  if (item) whileTyping(event, item);
+  if (!aura.isShortcut(event) || !/^[a-z]$/.test(event.key) || !items().length) return;
+  const button = item?.querySelector(`button[aria-keyshortcuts="${event.key}"]`);
+  if (event.key === "j" || event.key === "k") focus(neighbour(item, event.key === "j" ? 1 : -1));
+  else if (event.key === "w") item?.querySelector("[name=reason]")?.focus();
+  else if (button && !event.repeat) button.click();
+  else return;
+  event.preventDefault();
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-edit]")) toggleEditor(target.closest(".item"));
+});
+
+document.addEventListener("submit", ({ target }) => {
+  const item = target.closest(".item");
+  if (item) focus(neighbour(item, 1) ?? neighbour(item, -1));
+}, { capture: true });
+
+document.addEventListener("aura:failed", ({ target }) => focus(target.closest(".item")));
+
+document.addEventListener("aura:render", ({ detail }) => {
+  if (detail.navigated && !aura.offline && !aura.route().parameters.size) items()[0]?.focus({ preventScroll: true });
+});

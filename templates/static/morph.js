@@ -1,0 +1,80 @@
+// Brings the page into line with new HTML and leaves alone what the person is doing:
+// scroll position, focus, open details and anything typed.
+//
+// Elements with an id keep their identity. One with data-keep is left wholly to scripts.
+
+export function isEdited(field) {
+  if (field.type === "hidden") return false;
+  if (field.type === "checkbox" || field.type === "radio") return field.checked !== field.defaultChecked;
+  if (field.tagName === "SELECT") {
+    return field.selectedIndex !== Math.max(0, [...field.options].findIndex((option) => option.defaultSelected));
+  }
+  return field.value !== field.defaultValue;
+}
+
+const FIELDS = "form[data-op] :is(input, textarea)";
+const holdsDraft = (node) => node.nodeType === 1 && [...node.querySelectorAll(FIELDS)].some(isEdited);
+const SCRIPTS_OWN = new Set(["open", "aria-busy", "data-moved"]);
+
+function copyAttributes(old, fresh) {
+  for (const { name } of [...old.attributes]) {
+    if (!fresh.hasAttribute(name) && !SCRIPTS_OWN.has(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+}
+
+function update(old, fresh) {
+  if (old.nodeType !== 1) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  } else if ("seen" in old.dataset) {
+    // The version that a signature covers moves on only once the person has been told.
+    old.dataset.seen = fresh.value;
+    const inView = old.form.checkVisibility() && (old.form.closest(".item") || holdsDraft(old.form));
+    if (!inView) old.value = fresh.value;
+    old.form.toggleAttribute("data-moved", old.value !== fresh.value);
+  } else if (!("keep" in old.dataset) && !old.isEqualNode(fresh)) {
+    morph(old, fresh);
+  }
+}
+
+export function morph(old, fresh) {
+  copyAttributes(old, fresh);
+  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const named = new Map();
+  const unnamed = [];
+  for (const child of [...old.childNodes]) {
+    if (!child.id) unnamed.push(child);
+    else if (wanted.has(child.id)) named.set(child.id, child);
+    else if (holdsDraft(child) && !child.id.startsWith("page-")) keepAsGone(child);
+    else if (!("added" in child.dataset)) child.remove();
+  }
+  const pairs = [...fresh.childNodes].map((child) => {
+    if (child.id) return [named.get(child.id), child];
+    const index = unnamed.findIndex((other) => other.nodeName === child.nodeName && other.name === child.name);
+    return [index < 0 ? undefined : unnamed.splice(index, 1)[0], child];
+  });
+  for (const leftover of unnamed) leftover.remove();
+  place(old, pairs);
+}
+
+// Moving the focused element would blur it, so the others move around it.
+function place(parent, pairs) {
+  const nodes = pairs.map(([match, child]) => (match?.nodeName === child.nodeName ? match : (match?.remove(), child)));
+  const staying = new Set(nodes);
+  let cursor = parent.firstChild;
+  nodes.forEach((node, index) => {
+    while (cursor && !staying.has(cursor)) cursor = cursor.nextSibling;
+    if (node === cursor || (node.parentNode === parent && node.contains(document.activeElement))) cursor = node.nextSibling;
+    else parent.insertBefore(node, cursor);
+    if (node !== pairs[index][1]) update(node, pairs[index][1]);
+  });
+}
+
+function keepAsGone(node) {
+  if (node.classList.contains("gone")) return;
+  node.classList.add("gone");
+  node.dataset.gone = document.getElementById("phrases").dataset.gone;
+  for (const button of node.querySelectorAll("button")) button.disabled = true;
+}
