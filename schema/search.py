@@ -1,6 +1,6 @@
 """Ranked search over everything that a workspace's ledger and the user's taste hold."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -12,6 +12,20 @@ QUERY_CHARS_MAX = 2000
 HITS_MAX = 100
 HITS_BY_DEFAULT = 10
 
+# Of memory and taste only "current" is in force. "echo" is Aura's own output in a conversation.
+Standing = Literal["current", "unsigned", "rejected", "superseded", "retired", "paused", "echo"]
+
+_LABELS: dict[Standing | None, str] = {
+    None: "{}",
+    "current": "current {}",
+    "unsigned": "unsigned candidate, not {}",
+    "rejected": "rejected candidate, not {}",
+    "superseded": "superseded, no longer {}",
+    "retired": "retired or outside its dates, not {}",
+    "paused": "paused {}",
+    "echo": "{}, Aura's own output",
+}
+
 
 class Hit(Struct, omit_defaults=True, gc=False):
     id: str
@@ -21,8 +35,7 @@ class Hit(Struct, omit_defaults=True, gc=False):
     time: str
     # Where the query's words are in the snippet: start and end, in code points.
     marks: list[tuple[int, int]]
-    # On memory and taste, of which only "current" holds. "echo" is a copy of Aura's own output.
-    status: str | None = None
+    status: Standing | None = None
     key: str | None = None
     conversation: str | None = None
     host: Host | None = None
@@ -31,12 +44,8 @@ class Hit(Struct, omit_defaults=True, gc=False):
 
     def label(self) -> str:
         """Say what this is, in such a way that only signed text reads as memory or taste."""
-        what = self.kind
-        if self.status and self.status != "current":
-            what = f"{self.status} {self.kind}, not in force"
-        if self.status == "echo":
-            what = f"{self.kind}, Aura's own output"
-        details = (self.key, self.host, self.tool, "failed" if self.failed else None)
+        what = _LABELS[self.status].format(self.kind)
+        details = (self.host, self.tool, "failed" if self.failed else None)
         return ", ".join([what, *(" ".join(each.split()) for each in details if each)])
 
 

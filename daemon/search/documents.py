@@ -1,7 +1,6 @@
 """What the index keeps of an event: its words, its facets, and a number that describes it."""
 
 from bisect import bisect_left
-from enum import IntEnum
 from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import get_args
@@ -11,34 +10,28 @@ from aura.schema.catalog import event_types
 from aura.schema.events import Body, Event
 from aura.schema.sessions import EntryBody, EntryCaptured, Kind
 
-# A row's number is the event's sequence number, then its role, then its length on a log scale.
-# Ranking therefore needs nothing but the numbers that a word's entry in the index lists.
-ROLE_BITS, LENGTH_BITS = 3, 4
-TRAIT_BITS = ROLE_BITS + LENGTH_BITS
-TRAIT_MASK = (1 << TRAIT_BITS) - 1
-SHORTEST_CHARS, LENGTH_STEP = 24, 1.5
+# A row's number is the event's sequence number followed by a byte of traits. Ranking therefore
+# needs nothing but the numbers that the index lists under a word.
+TRAIT_BITS = 8
+TRAIT_MASK = 0b1111_1111
+HOST_MASK = 0b1100_0000
+OWN = 0b0010_0000  # Not evidence. With a host, it is an echo of Aura's output in a conversation.
+ROLE_MASK = 0b0001_1100
+LENGTH_MASK = 0b0000_0011
 
+JUDGEMENT, NOTE, PROMPT, REPLY, CALL, RESULT, REASONING, ASIDE = range(0, 32, 4)
+LENGTH_CHARS = (600, 2400, 10_000)
 
-class Role(IntEnum):
-    SAID = 0
-    JUDGED = 1  # Memory and taste.
-    TOOL = 2
-    ASIDE = 3
-    ECHO = 4
-
-
-ROLE_MASK = TRAIT_MASK >> LENGTH_BITS << LENGTH_BITS
-JUDGED_BITS, ECHO_BITS = Role.JUDGED << LENGTH_BITS, Role.ECHO << LENGTH_BITS
-
-_ROLES = {
-    "memory": Role.JUDGED,
-    "taste": Role.JUDGED,
-    "note": Role.SAID,
-    "prompt": Role.SAID,
-    "reply": Role.SAID,
-    "tool_call": Role.TOOL,
-    "tool_result": Role.TOOL,
+_HOSTS = {"dsh": 1 << 6, "claude-code": 2 << 6, "codex": 3 << 6}
+_OWN_ROLES = {
+    "note": NOTE,
+    "prompt": PROMPT,
+    "reply": REPLY,
+    "tool_call": CALL,
+    "tool_result": RESULT,
+    "reasoning": REASONING,
 }
+_ROLES = {**_OWN_ROLES, "memory": JUDGEMENT, "taste": JUDGEMENT}
 
 
 @lru_cache(maxsize=1024)
@@ -48,6 +41,17 @@ def facet(name: str, value: str = "") -> str:
 
 
 JUDGED, FAILED, EVIDENCE = facet("judged"), facet("failed"), facet("evidence")
+
+# The facets that a row's number shows as well, each with its mask and value.
+SHOWN_BY_TRAITS = {
+    EVIDENCE: (OWN, 0),
+    **{facet("kind", kind): (ROLE_MASK, role) for kind, role in _OWN_ROLES.items()},
+    **{facet("host", host): (HOST_MASK, bits) for host, bits in _HOSTS.items()},
+}
+
+
+def is_echo(row: int) -> bool:
+    return bool(row & OWN and row & HOST_MASK)
 
 
 def kind_of(event: Event) -> str:
@@ -71,30 +75,22 @@ def document(event: Event) -> tuple[int, str] | None:
     if event.audience != "shared" or not (text := event.content()):
         return None
     facts, body, kind = event.facts, event.body, kind_of(event)
-    role = _ROLES.get(kind, Role.ASIDE)
+    role, is_evidence = _ROLES.get(kind, ASIDE), facts.is_evidence
+    row = event.seq << TRAIT_BITS | role | bisect_left(LENGTH_CHARS, len(text))
     words = [indexed(text), facet("kind", kind)]
     if event.conversation:
         words.append(facet("conversation", event.conversation))
     if isinstance(facts, EntryCaptured):
+        row, is_evidence = row | _HOSTS[facts.host], not facts.echo
         words.append(facet("host", facts.host))
         if isinstance(body, EntryBody) and body.tool:
             words.append(facet("tool", body.tool.casefold()))
         if facts.outcome == "failed":
             words.append(FAILED)
-        if facts.echo:
-            role = Role.ECHO
-    if role <= Role.JUDGED:
+    if role <= REPLY:
         words += labels(text)
-    if role is Role.JUDGED:
+    if role == JUDGEMENT:
         words.append(JUDGED)
-    elif facts.is_evidence and role is not Role.ECHO:
+    if is_evidence:
         words.append(EVIDENCE)
-    return (event.seq << ROLE_BITS | role) << LENGTH_BITS | _length(len(text)), " ".join(words)
-
-
-# Whole numbers, as a logarithm may round another way on another machine.
-_LIMITS = [round(SHORTEST_CHARS * LENGTH_STEP**step) for step in range((1 << LENGTH_BITS) - 1)]
-
-
-def _length(characters: int) -> int:
-    return bisect_left(_LIMITS, characters)
+    return row if is_evidence else row | OWN, " ".join(words)

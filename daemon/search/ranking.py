@@ -11,20 +11,20 @@ from collections.abc import Collection, Sequence
 
 from msgspec import json
 
-from aura.daemon.search.documents import (
-    ECHO_BITS,
-    LENGTH_BITS,
-    LENGTH_STEP,
-    ROLE_MASK,
-    TRAIT_BITS,
-    TRAIT_MASK,
-    Role,
-)
+from aura.daemon.search import documents
+from aura.daemon.search.documents import LENGTH_MASK, ROLE_MASK, TRAIT_BITS, TRAIT_MASK, is_echo
 from aura.daemon.search.postings import Postings
 
-ROLE_WEIGHTS = {Role.JUDGED: 1.5, Role.SAID: 1.0, Role.TOOL: 0.9, Role.ASIDE: 0.8, Role.ECHO: 1e-4}
+ROLE_WEIGHTS = {
+    documents.JUDGEMENT: 1.5,
+    documents.CALL: 0.9,
+    documents.RESULT: 0.95,
+    documents.REASONING: 0.8,
+    documents.ASIDE: 0.8,
+}
+ECHO_WEIGHT = 1e-4
 # Up to a paragraph, length costs nothing. Past it, a text holds more and more words by chance.
-FREE_LENGTH_STEPS, LENGTH_PENALTY = 8, 0.2
+LENGTH_WEIGHTS = (1.0, 0.85, 0.65, 0.5)
 RARITY_POWER = 1.2
 LABEL_BONUS = 0.6
 # The share of a term that is lent by events at these distances, largest first.
@@ -33,9 +33,9 @@ CONVERSATION_SHARE = 0.2
 ANCHORS_MAX = 40  # Only this many of the best rows, and their neighbours, are seen in context.
 
 _WEIGHTS = [
-    ROLE_WEIGHTS[role] * LENGTH_STEP ** (-LENGTH_PENALTY * max(0, length - FREE_LENGTH_STEPS))
-    for role in Role
-    for length in range(1 << LENGTH_BITS)
+    (ECHO_WEIGHT if is_echo(traits) else ROLE_WEIGHTS.get(traits & ROLE_MASK, 1.0))
+    * LENGTH_WEIGHTS[traits & LENGTH_MASK]
+    for traits in range(TRAIT_MASK + 1)
 ]
 _REACH = [0, *(step for _, steps in NEIGHBOURS for step in steps)]
 
@@ -81,11 +81,7 @@ def _lent(
     db: sqlite3.Connection, held: dict[int, int], anchors: list[int], worth: _Worth
 ) -> dict[int, float]:
     near = {(row >> TRAIT_BITS) + step for row in anchors for step in _REACH}
-    rows = {
-        seq: row
-        for row in held
-        if (seq := row >> TRAIT_BITS) in near and row & ROLE_MASK != ECHO_BITS
-    }
+    rows = {seq: row for row in held if (seq := row >> TRAIT_BITS) in near and not is_echo(row)}
     conversations: defaultdict[bytes | None, dict[int, int]] = defaultdict(dict)
     for seq, conversation in db.execute(
         "SELECT seq, conversation FROM json_each(?) JOIN events ON seq = json_each.value",

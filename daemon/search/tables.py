@@ -103,7 +103,7 @@ def _scrub(db: sqlite3.Connection) -> Iterator[None]:
 TABLES = (
     Projection(
         name="search",
-        version=f"1, words {words.VERSION}",
+        version=f"2, words {words.VERSION}",
         tables=("search_postings", "search_words", "search_spans", "search_superseded"),
         schema=_SCHEMA,
         apply=_apply,

@@ -1,17 +1,40 @@
 """Searching a workspace's ledger and the user's, and saying what each hit is."""
 
+from math import inf, nextafter
+
+from msgspec.structs import replace
+
 from aura.daemon.ledger.view import View
-from aura.daemon.search.documents import FAILED, facet, kind_of, kinds
-from aura.daemon.search.finding import find
+from aura.daemon.memory import queries as memory
+from aura.daemon.memory.tables import Stored
+from aura.daemon.search.documents import FAILED, JUDGED, facet, kind_of, kinds
+from aura.daemon.search.finding import Match, find
 from aura.daemon.search.postings import ALL_TIME, Filters
-from aura.daemon.search.query import any_of, read_query
+from aura.daemon.search.query import Query, any_of, read_query
 from aura.daemon.search.snippets import Highlighter
+from aura.daemon.taste import queries as taste
 from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.links import USER
 from aura.schema.errors import Refused
 from aura.schema.events import Event, conversation_id
-from aura.schema.search import Found, Hit, Search
+from aura.schema.memory import MemoryProposed, MemoryText
+from aura.schema.search import Found, Hit, Search, Standing
 from aura.schema.sessions import EntryBody, EntryCaptured
 from aura.schema.times import iso, parse_time
+
+# These multiply the index's own weight for memory and taste, which suits what is in force.
+OUTDATED_WEIGHT = 0.4
+_WEIGHTS: dict[Standing, float] = {"current": 1.0, "unsigned": 0.6}
+_STANDINGS: dict[str, Standing] = {
+    "current": "current",
+    "active": "current",
+    "superseded": "superseded",
+    "retired": "retired",
+    "paused": "paused",
+    "rejected": "rejected",
+}
+
+Ranked = tuple[list[tuple[float, Hit]], bool]
 
 
 def _kinds_named(name: str) -> list[str]:
@@ -41,27 +64,67 @@ def _filters(request: Search) -> Filters:
     return Filters(tuple(map(any_of, choices)), period_ms=(since, until))
 
 
-def _hit(event: Event, highlighter: Highlighter) -> Hit:
+def _standings(view: View, ids: list[str]) -> dict[str, Standing]:
+    found = {**taste.statuses(view, ids), **memory.statuses(view, ids)}
+    return {id: _STANDINGS.get(status, "unsigned") for id, status in found.items()}
+
+
+def _weigh(view: View, ids: list[str]) -> dict[str, float]:
+    return {id: _WEIGHTS.get(each, OUTDATED_WEIGHT) for id, each in _standings(view, ids).items()}
+
+
+def _with_successors(view: View, matches: list[Match], *, add: bool) -> list[Match]:
+    """Put current memory just above what it superseded. With `add`, even if it does not match."""
+    stored, found = Stored(view.db), {match.event.id: match for match in matches}
+    for match in matches:
+        old = isinstance(match.event.facts, MemoryProposed) and stored.get(match.event.id)
+        if not (old and old.status == "superseded" and (new := stored.current(old.subject))):
+            continue
+        if add and new.id not in found:
+            found[new.id] = Match(0.0, view.get(new.id))
+        if successor := found.get(new.id):
+            successor.score = max(successor.score, nextafter(match.score, inf))
+    return list(found.values())
+
+
+def _hit(event: Event, highlighter: Highlighter, standing: Standing | None) -> Hit:
     snippet, marks = highlighter.snippet(event.content())
-    hit = Hit(event.id, snippet, kind_of(event), iso(event.occurred_ms), marks)
+    hit = Hit(event.id, snippet, kind_of(event), iso(event.occurred_ms), marks, standing)
     hit.conversation = event.conversation
     if isinstance(event.facts, EntryCaptured) and isinstance(event.body, EntryBody):
         hit.host, hit.failed = event.facts.host, event.facts.failed
         hit.tool = event.body.tool or None
         hit.status = "echo" if event.facts.echo else None
+    elif isinstance(event.body, MemoryText):
+        hit.key = event.body.key
     return hit
+
+
+def _look(view: View, request: Search, query: Query, filters: Filters) -> Ranked:
+    found = find(view, query, filters, request.limit, _weigh)
+    matches, standings = found.best, {}
+    if any(kind_of(match.event) in ("memory", "taste") for match in matches):
+        unfiltered = not (request.session or request.since or request.until)
+        matches = _with_successors(view, matches, add=unfiltered)
+        standings = _standings(view, [match.event.id for match in matches])
+    highlighter = Highlighter(query)
+    hits = [(m.score, _hit(m.event, highlighter, standings.get(m.event.id))) for m in matches]
+    return hits, found.complete
 
 
 async def search(call: Call, request: Search) -> Found:
     if not request.query.strip():
         raise Refused("empty_query", "There is nothing to search for. Give one or more words.")
-    filters = _filters(request)
+    filters, own = _filters(request), await call.library.find(USER)
 
     def look(view: View) -> Found:
         query = read_query(request.query)
-        found, highlighter = find(view, query, filters, request.limit), Highlighter(query)
-        hits = [_hit(match.event, highlighter) for match in found.best[: request.limit]]
-        return Found(hits=hits, complete=found.complete)
+        hits, complete = _look(view, request, query, filters)
+        if own:
+            only_taste = replace(filters, required=(*filters.required, any_of([JUDGED])))
+            hits += own.read_here(lambda v: _look(v, request, query, only_taste), personal=False)[0]
+        hits.sort(key=lambda scored: -scored[0])
+        return Found(hits=[hit for _, hit in hits[: request.limit]], complete=complete)
 
     return await call.read(look)
 

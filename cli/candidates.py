@@ -1,0 +1,18 @@
+"""How the commands that find candidates print them."""
+
+from aura.cli.wording import counted, indented
+from aura.schema.extraction import Extracted
+
+
+def described(found: Extracted, *, to_create: str) -> str:
+    lines = [f"{c.key}  ({c.rule}, {c.layer})\n{indented(c.text)}" for c in found.candidates]
+    if found.created:
+        outcome = f"Created {counted(found.created, 'candidate')}. Sign them with `aura review`."
+    elif found.candidates:
+        outcome = (
+            f"Found {counted(len(found.candidates), 'candidate')}, and created none. {to_create}"
+        )
+    else:
+        outcome = "Found nothing new to propose."
+    known = [f"Left out {found.known:,} that had been proposed before."] * bool(found.known)
+    return "\n".join([*lines, *[""] * bool(lines), outcome, *known, *found.notes])

@@ -1,0 +1,64 @@
+"""Finds the tests, builds and linters that failed and were not seen to pass afterwards.
+
+Other failures, such as a search that found nothing or a mistyped path, are part of looking around.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aura.schema.events import Event
+from aura.schema.sessions import EntryBody, EntryCaptured, strings_in
+
+COMMAND_CHARS_MAX = 200
+ERROR_CHARS_MAX = 200
+
+_LAUNCHER = r"(?:\w+=\S*|npx|bunx|uvx?|run|poetry|bundle|exec|time|\S*python[\d.]*|-m|timeout \d+)"
+_CHECK = re.compile(
+    rf"""(?:^|[;&|(\n])\s*(?:{_LAUNCHER.replace(" ", "[ ]")}\s+){{0,6}}(?:[\w.~/-]*/)?(
+        pytest|unittest|tox|nox|mypy|pyright|ruff|flake8|tsc|eslint|jest|vitest|mocha|rspec|phpunit
+        |ctest|make(?:[ ][a-z]+)?|(?:cargo|go|dotnet|swift|mix|deno|bazel|mvnw?|gradlew?|just
+        |(?:npm|pnpm|yarn|bun)(?:[ ]run)?)[ ](?:test|build|check|lint|typecheck|clippy|vet|verify)
+    )(?![\w./-])""",
+    re.VERBOSE,
+)
+_TELLING = re.compile(r"error|fail|panic|exception|错误|失败", re.IGNORECASE)
+
+
+class Failure(NamedTuple):
+    check: str
+    text: str
+    result: Event
+
+
+def _command(call: Event) -> str:
+    arguments = (call.body_as(EntryBody) or EntryBody()).arguments
+    if not isinstance(arguments, dict):
+        return ""
+    return "\n".join(strings_in(arguments.get("command") or arguments.get("cmd")))[:2000]
+
+
+def _described(command: str, result: Event) -> str:
+    lines = [line.strip() for line in result.content().splitlines() if line.strip()]
+    telling = next(filter(_TELLING.search, reversed(lines)), lines[-1] if lines else "")
+    command = " ".join(command.split())[:COMMAND_CHARS_MAX]
+    return f"`{command}` failed when it was last run. {telling[:ERROR_CHARS_MAX]}".rstrip()
+
+
+def unresolved(entries: Iterable[Event]) -> list[Failure]:
+    """Take calls and results in ledger order, and return each check's last run if it failed."""
+    commands: dict[tuple[str | None, str | None], str] = {}
+    last: dict[str, tuple[int, Failure | None]] = {}
+    for event in entries:
+        entry = event.facts
+        assert isinstance(entry, EntryCaptured)
+        if entry.kind == "tool_call":
+            commands[event.conversation, entry.call] = _command(event)
+        elif entry.outcome == "ok" or (entry.failed and entry.exit_code and event.body):
+            command = commands.get((event.conversation, entry.call), "")
+            checks = [check.replace(" run", "") for check in _CHECK.findall(command)]
+            for check in checks[-1:] if entry.failed else checks:
+                if check not in last or last[check][0] <= event.occurred_ms:
+                    failure = entry.failed and Failure(check, _described(command, event), event)
+                    last[check] = (event.occurred_ms, failure or None)
+    return [failure for _, failure in last.values() if failure]

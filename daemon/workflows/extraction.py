@@ -1,0 +1,243 @@
+"""Offering what the rules find, in conversations and in instruction files, as candidates."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.view import View
+from aura.daemon.memory import deciders
+from aura.daemon.memory.failures import unresolved
+from aura.daemon.memory.instructions import instructions
+from aura.daemon.memory.queries import IS_OPEN
+from aura.daemon.memory.statements import statements
+from aura.daemon.memory.wording import digest
+from aura.daemon.search.english import STOP_WORDS
+from aura.daemon.search.words import split
+from aura.daemon.workflows import repository
+from aura.daemon.workflows.archive import in_session
+from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.evidence import is_evidence
+from aura.daemon.workflows.proposing import cleaned
+from aura.schema.errors import Refused
+from aura.schema.extraction import (
+    INSTRUCTIONS_BYTES_MAX,
+    Candidate,
+    Extract,
+    Extracted,
+    ImportMarkdown,
+    InstructionsImported,
+    InstructionsText,
+)
+from aura.schema.ledger import NoteRecorded
+from aura.schema.memory import MemoryProposed, MemoryText
+from aura.schema.review import CANDIDATES_MAX, TEXT_CHARS_MAX, Citation, inbox_full
+from aura.schema.sessions import EntryCaptured
+from aura.schema.times import parse_time
+
+PROMPTS_SCANNED_MAX = 5000
+TOOL_ENTRIES_SCANNED_MAX = 20_000
+KEY_WORDS_MAX, KEY_CHARS_MAX = 4, 40
+
+_REASONS = {
+    "request": "Found by rule: a request to remember.",
+    "decision": "Found by rule: a decision.",
+    "constraint": "Found by rule: a constraint.",
+    "correction": "Found by rule: a correction.",
+    "failure": "Found by rule: a check that failed and was not seen to pass.",
+    "instruction": "Imported from a file of instructions.",
+}
+_CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use", "now", "let"))
+_EXPORTED = re.compile(
+    r"\*\*.+?\*\*: (.+?)(?:\n(?:Next step:|Holds until|Check first:|On branch) .*)?", re.DOTALL
+)
+_SAID = """(e.type = ? AND instr(e.facts, '"typed":true') OR e.type = ? AND e.actor = 'person')"""
+_TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')"""
+
+
+class Lead(Struct):
+    """A candidate, with the place in its source that it comes from."""
+
+    candidate: Candidate
+    start: int = 0
+    end: int = 0
+    branch: str = ""
+    # The memory's own text, if this has the form in which `aura export markdown` writes one.
+    exported: str = ""
+
+
+def _key(text: str) -> str:
+    words = [word.lower() for word in split(text[: KEY_CHARS_MAX * 10])]
+    topical = [word for word in words if word not in STOP_WORDS and word not in _CUE_WORDS]
+    chosen = list(dict.fromkeys(topical or words))[:KEY_WORDS_MAX]
+    return "-".join(chosen)[:KEY_CHARS_MAX].rstrip("-") or "rule"
+
+
+def _new(view: View, leads: Iterable[Lead]) -> tuple[list[Lead], int]:
+    """Return the leads that were never proposed, and the number of the others.
+
+    Each gets a key of its own: under one that is in use, signing it would replace that memory.
+    """
+    new, known = dict[str, Lead](), set[str]()
+    taken = {key for (key,) in view.db.execute("SELECT key FROM memory_names")}
+    proposed = {text for (text,) in view.db.execute("SELECT text FROM memory_names")}
+    numbers: dict[str, Iterator[int]] = {}
+    for lead in leads:
+        candidate = lead.candidate
+        if (said := digest(candidate.text)) in proposed or digest(lead.exported) in proposed:
+            known.add(said)
+        elif said not in new:
+            base = candidate.key
+            while candidate.rule != "failure" and digest(candidate.key) in taken:
+                candidate.key = f"{base}-{next(numbers.setdefault(base, count(2)))}"
+            taken.add(digest(candidate.key))
+            new[said] = lead
+    return list(new.values()), len(known)
+
+
+def _room(view: View) -> int:
+    waiting: int = view.db.execute(f"SELECT count(*) FROM memories WHERE {IS_OPEN}").fetchone()[0]
+    return max(0, CANDIDATES_MAX - waiting)
+
+
+def _file(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
+    """Propose as many as the inbox has room for."""
+    room = max(0, _room(batch.view) - len(batch.events))
+    for lead in leads[:room]:
+        found = lead.candidate
+        assert found.source
+        facts = MemoryProposed(found.layer, sources=(Citation(found.source, lead.start, lead.end),))
+        text = MemoryText(found.key, found.text, _REASONS[found.rule], branch=lead.branch)
+        filed = deciders.propose(batch, facts, text)
+        found.id, reply.created = filed.id, reply.created + (filed.status == "proposed")
+    if left := len(leads[room:]):
+        reply.notes.append(
+            f"{left:,} were not created, as the inbox holds {CANDIDATES_MAX} at most. Review some "
+            "with `aura review`, then repeat this."
+        )
+
+
+def _scan(view: View, request: Extract, branch: str) -> tuple[Iterator[Lead], int, list[str]]:
+    session, named = in_session(request.session) if request.session else ("1", [])
+    where = f"{session} AND e.occurred_ms >= ? AND b.data IS NOT NULL"
+    values = [*named, parse_time(request.since) if request.since else -(2**63)]
+    entry = EntryCaptured.event_type
+    said = view.select(
+        f"{_SAID} AND {where}",
+        [entry, NoteRecorded.event_type, *values],
+        limit=PROMPTS_SCANNED_MAX,
+        newest_first=True,
+    )
+    leads = [
+        Lead(
+            Candidate(rule=rule, layer="high", key=_key(text), text=text, source=event.id),
+            start,
+            end,
+        )
+        for event in sorted(filter(is_evidence, said), key=lambda event: -event.occurred_ms)
+        for rule, text, start, end in statements(event.content())
+    ]
+    # Another conversation may have made a check pass, so all of them are read.
+    after = max(0, view.last_seq() - TOOL_ENTRIES_SCANNED_MAX)
+    failures = unresolved(chain.from_iterable(view.pages(_TOOL_ENTRY, [entry], after=after)))
+    for check, text, result in failures:
+        if is_evidence(result) and view.select(f"e.seq = ? AND {where}", [result.seq, *values]):
+            key = f"failing-{check.replace(' ', '-')}"
+            found = Candidate(rule="failure", layer="mid", key=key, text=text, source=result.id)
+            leads.append(Lead(found, branch=branch))
+    cut = f"Only the newest {PROMPTS_SCANNED_MAX:,} prompts were read. Name a session for others."
+    return iter(leads), len(said), [cut] * (len(said) == PROMPTS_SCANNED_MAX)
+
+
+async def extract(call: Call, request: Extract) -> Extracted:
+    def look(view: View) -> tuple[list[Lead], Extracted]:
+        found, scanned, notes = _scan(view, request, repository.branch_of(call.folder))
+        leads, known = _new(view, found)
+        if missing := set(request.keys) - {lead.candidate.key for lead in leads}:
+            raise Refused(
+                "not_found",
+                f"No new candidate has the key {min(missing)!r}. Preview with `aura extract`.",
+            )
+        leads = [lead for lead in leads if not request.keys or lead.candidate.key in request.keys]
+        if more := len(leads[request.limit :]):
+            notes.append(f"{more:,} more were found. Raise the limit, or repeat this after these.")
+        leads = leads[: request.limit]
+        listed = [lead.candidate for lead in leads]
+        return leads, Extracted(
+            candidates=listed, created=0, scanned=scanned, known=known, notes=notes
+        )
+
+    leads, reply = await call.read(look)
+    if request.create and leads:
+        await call.write(lambda batch: _file(batch, leads, reply))
+    return reply
+
+
+def _read_instructions(call: Call, path: Path) -> str:
+    if not path.is_absolute() or "\0" in str(path):
+        raise Refused("bad_path", f"{str(path)[:200]!r} is not an absolute path. Give one.")
+    inside = path.resolve().is_relative_to(repository.top_of(call.folder))
+    if not (call.is_person or inside):
+        raise Refused(
+            "person_only",
+            f"{path} is outside the workspace. Ask the person to import it in their own terminal.",
+        )
+    try:
+        if not path.is_file():
+            raise Refused("bad_path", f"{path} is not a file. Name a file such as CLAUDE.md.")
+        if path.stat().st_size > INSTRUCTIONS_BYTES_MAX:
+            limit = f"{INSTRUCTIONS_BYTES_MAX:,} bytes"
+            raise Refused("too_large", f"{path} is over {limit}. Import it in parts.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Refused("bad_path", f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise Refused("bad_encoding", f"{path} is not UTF-8 text. Save it as UTF-8 and try again.")
+    return text
+
+
+def _instruction_leads(text: str) -> tuple[list[Lead], list[str]]:
+    leads, notes = [], []
+    for each in instructions(text):
+        if all(re.fullmatch(r"@\S+", line) for line in each.words.split()):
+            notes.append(f"Line {each.line} names other files. Import each of those too.")
+        elif len(each.text) > TEXT_CHARS_MAX:
+            notes.append(f"Line {each.line} starts a block over {TEXT_CHARS_MAX:,} characters.")
+        else:
+            exported = _EXPORTED.fullmatch(each.words)
+            key = _key(" ".join((*split(" ".join(each.context[-1:]))[:2], each.words)))
+            found = Candidate(rule="instruction", layer="high", key=key, text=each.text)
+            leads.append(
+                Lead(found, each.start, each.end, exported=exported[1] if exported else "")
+            )
+    return leads, notes
+
+
+async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
+    path = Path(request.path)
+    text = await asyncio.to_thread(lambda: cleaned(_read_instructions(call, path)))
+    found, notes = await asyncio.to_thread(_instruction_leads, text)
+    leads, known = await call.read(lambda view: _new(view, found))
+    listed = [lead.candidate for lead in islice(leads, CANDIDATES_MAX)]
+    reply = Extracted(candidates=listed, created=0, scanned=len(found), known=known, notes=notes)
+
+    def decide(batch: Batch) -> None:
+        if _room(batch.view) <= 1:
+            raise inbox_full("memory")
+        source = batch.append(InstructionsImported(), InstructionsText(path.name, text))
+        for lead in leads:
+            lead.candidate.source = source.id
+        _file(batch, leads, reply)
+
+    if leads and not request.preview:
+        await call.write(decide)
+    return reply
+
+
+HANDLERS: Handlers = {Extract: extract, ImportMarkdown: import_markdown}

@@ -1,0 +1,86 @@
+"""Candidates for memory that are found by rule: in conversations, and in instruction files."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from aura.schema.events import Body, Facts
+from aura.schema.fences import fenced
+from aura.schema.memory import Layer
+from aura.schema.operations import Name, Operation, Reply, Request
+from aura.schema.review import CANDIDATES_MAX
+
+INSTRUCTIONS_BYTES_MAX = 1 << 20
+
+Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction"]
+
+
+class Candidate(Struct, kw_only=True):
+    rule: Rule
+    layer: Layer
+    key: str
+    text: str
+    # The event that it cites. A file has none until its candidates are created.
+    source: str | None = None
+    # Set once it is in the inbox.
+    id: str | None = None
+
+
+class Extracted(Reply):
+    candidates: list[Candidate]
+    created: int
+    scanned: int  # Events, or a file's blocks.
+    # Left out because they were proposed before, whatever became of them.
+    known: int
+    # What else was left out, and why.
+    notes: list[str]
+
+    def for_model(self) -> str:
+        lines = [
+            f"{each.rule} {each.layer} {each.key} (source {each.source})\n{fenced(each.text)}"
+            for each in self.candidates
+        ]
+        outcome = f"{self.created} now await a person's signature." if self.created else ""
+        summary = f"{len(lines)} new candidates, none of them memory yet. {outcome}"
+        return "\n".join([summary, *self.notes, *lines])
+
+
+class Extract(Request[Extracted]):
+    """Find memory candidates by rule in what the person said and in unresolved failures.
+
+    This only previews them, unless `create` is set. `since` takes a date or an age such as 3d.
+    """
+
+    operation = Operation("extract", Extracted, effect="write", toolset="core")
+
+    session: Name | None = None
+    since: Name | None = None
+    create: bool = False
+    limit: Annotated[int, Meta(ge=1, le=CANDIDATES_MAX)] = 30
+    # Only the candidates that have these keys in a preview.
+    keys: Annotated[list[Name], Meta(max_length=CANDIDATES_MAX)] = []
+
+
+class InstructionsText(Body):
+    name: str
+    text: str
+
+    def content(self) -> str:
+        return self.text
+
+
+class InstructionsImported(Facts, frozen=True):
+    """A file such as CLAUDE.md as it was imported, which its candidates cite."""
+
+    event_type = "instructions.imported"
+    body_type = InstructionsText
+    is_evidence = True
+
+
+class ImportMarkdown(Request[Extracted]):
+    """Turn the rules of a CLAUDE.md or AGENTS.md, named by its absolute path, into candidates."""
+
+    operation = Operation("import_markdown", Extracted, effect="write")
+
+    path: str
+    preview: bool = False
