@@ -23,7 +23,8 @@ _NEWEST = """SELECT json_group_array(number) FROM (
     SELECT rowid AS number FROM search_words WHERE search_words MATCH ? AND rowid BETWEEN ? AND ?
     {} ORDER BY rowid DESC LIMIT ?)"""
 _IN_PERIOD = f""" AND (
-    SELECT occurred_ms FROM events WHERE seq = search_words.rowid >> {TRAIT_BITS}) BETWEEN ? AND ?"""
+    SELECT occurred_ms FROM events WHERE seq = search_words.rowid >> {TRAIT_BITS}
+) BETWEEN ? AND ?"""
 
 
 class Filters(Struct, frozen=True):
@@ -127,7 +128,7 @@ class Index:
         The commonest terms, which say least and cost most, are left out once the budget is spent.
         """
         judged = [f'"{JUDGED}"'] if self.newest(f'"{JUDGED}"', 1) else []
-        affordable, passed = [], 0
+        affordable, passed = list[str](), 0
         for each in sorted(common, key=lambda each: -each.rarity):
             passed += self._estimate(each.expression)
             if passed <= OLDER_ROWS_PASSED_MAX or len(affordable) < 2 - bool(rare):
