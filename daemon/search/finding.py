@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from aura.daemon.ledger.view import View
 from aura.daemon.search.documents import EVIDENCE, JUDGEMENT, ROLE_MASK, TRAIT_BITS, facet
 from aura.daemon.search.postings import ROWS_PER_TERM_MAX, Filters, Index
-from aura.daemon.search.query import Query, any_of, read_query
+from aura.daemon.search.query import Query, all_of, any_of, read_query, tokens_of
 from aura.daemon.search.ranking import Scores, best_first, scored
 from aura.daemon.search.snippets import SNIPPET_CHARS, Highlighter, in_order
-from aura.daemon.search.words import fold, label, opening
+from aura.daemon.search.words import UNSPACED_RUN, fold, label, opening, split
 from aura.schema.events import Event
 from aura.schema.search import QUERY_CHARS_MAX
 
@@ -21,6 +21,7 @@ PHRASE_CHECKS_MAX = 50_000
 EVENTS_PER_CHECK = 250
 SPARE_FOR_COMPOUNDS = 40
 JUDGED_MAX = 500
+QUOTATION_WORDS_MAX, QUOTATIONS_WANTED = 40, 50
 COMPOUND_BONUS = 0.6
 DENSITY_BONUS, PARAGRAPH_CHARS = 0.1, 500
 
@@ -148,3 +149,21 @@ def evidence_for(
         (match.event, highlighter.snippet(match.event.content(), snippet_chars)[0])
         for match in find(view, query, filters, limit).best
     ]
+
+
+def holding(view: View, quotation: str) -> list[Event]:
+    """Return the newest evidence that has a quotation's words in order, whatever is between.
+
+    The quotation may begin or end in the middle of a word.
+    """
+    if not (words := split(quotation)[:QUOTATION_WORDS_MAX]):
+        return []
+    whole = [w for at, w in enumerate(words) if 0 < at < len(words) - 1 or UNSPACED_RUN.match(w)]
+    index = Index(view.db, view.last_seq(), Filters((f'"{EVIDENCE}"',)))
+    pattern = in_order(words, whole=False)
+    for needed in filter(None, (words, whole)):
+        expression = all_of(tokens_of(needed)[:QUOTATION_WORDS_MAX])
+        pages = _every_row(index, expression, 0.0, {})
+        if found := _first_that_hold(view, pages, [pattern], QUOTATIONS_WANTED).best:
+            return [match.event for match in found]
+    return []
