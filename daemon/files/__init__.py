@@ -1,0 +1,1 @@
+"""Reading files by intent, and editing them without touching any other byte."""

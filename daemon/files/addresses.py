@@ -1,0 +1,218 @@
+"""Finding the part of a text that a hunk means."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import islice
+from typing import NamedTuple
+
+from aura.daemon.files.outline import named
+from aura.daemon.files.text import Span, Text, flattened
+from aura.schema.errors import Refused
+from aura.schema.files import Hunk
+
+MATCHES_MAX = 10_000
+CANDIDATES_MAX = 10
+PATTERN_CHARS_MAX = 20_000
+ANCHOR_LIKENESS_MIN = 0.8
+ANCHOR_LEAD_MIN = 0.08
+
+_HANDLE = re.compile(r"(\d{1,10}-\d{1,10})\.([0-9a-f]{12})\.([0-9a-f]{6})")
+
+
+class Handle(NamedTuple):
+    lines: str
+    version: str
+    fingerprint: str
+
+
+def parse_handle(handle: str) -> Handle:
+    if match := _HANDLE.fullmatch(handle.strip()):
+        return Handle(*match.groups())
+    raise Refused("bad_handle", f"{handle!r} is not a handle. Copy one from a read or an edit.")
+
+
+def scopes_of(hunk: Hunk) -> list[str]:
+    """Name the addresses, other than `old`, that a hunk gives."""
+    return [name for name in ("handle", "lines", "symbol", "cue", "anchor") if getattr(hunk, name)]
+
+
+def check_address(hunk: Hunk) -> None:
+    scopes = scopes_of(hunk)
+    if len(scopes) + hunk.create > 1 or bool(scopes or hunk.old) == hunk.create:
+        fault = "exactly one of old, symbol, handle, lines, cue, anchor and create"
+    elif hunk.replace_all and (not hunk.old or hunk.near):
+        fault = "old, and not near, with replace_all"
+    elif hunk.line and not scopes:
+        fault = "a handle or a symbol for line to count in"
+    else:
+        return
+    raise Refused("bad_address", f"The edit of {hunk.path} has no clear address. Give {fault}.")
+
+
+def candidates(text: Text, spans: Sequence[Span]) -> str:
+    lines = []
+    for span in spans[:CANDIDATES_MAX]:
+        start = max(text.widened(span).start, span.start - 40)
+        preview = text.chars[start : start + 120].partition("\n")[0].strip()
+        lines.append(f"\n  line {text.line_at(span.start)}, handle {text.handle(span)}: {preview}")
+    more = len(spans) - CANDIDATES_MAX
+    return "".join(lines) + (f"\n  and {more:,} more" if more > 0 else "")
+
+
+def only(text: Text, spans: Sequence[Span], what: str, near: int | None = None) -> Span:
+    if near and len(spans) > 1:
+        ranges = map(text.lines_of, spans)
+        distances = [max(first - near, near - last, 0) for first, last in ranges]
+        least = min(distances)
+        spans = [span for span, each in zip(spans, distances, strict=True) if each == least]
+    if len(spans) > 1:
+        raise Refused(
+            "ambiguous",
+            f"{what} fits {len(spans):,} places in {text.path}. Make it more exact, or choose one "
+            f"by its handle or with near:{candidates(text, spans)}",
+        )
+    return spans[0]
+
+
+def missing(text: Text, what: str, alike: Sequence[Span] = ()) -> Refused:
+    hint = f" The nearest text is at:{candidates(text, alike)}" if alike else ""
+    return Refused("no_match", f"{what} is not in {text.path}. Read it, and try again.{hint}")
+
+
+def occurrences(chars: str, needle: str, within: Span, step: int = 1) -> Iterator[Span]:
+    at = chars.find(needle, *within)
+    while at >= 0:
+        yield Span(at, at + len(needle))
+        at = chars.find(needle, at + step, within.end)
+
+
+def _spaced_differently(text: Text, old: str, within: Span) -> Iterator[Span]:
+    """Match in spite of spaces inside and after lines. Indentation has meaning, and must agree."""
+    lines = []
+    for line in old.split("\n"):
+        indent = line[: len(line) - len(line.lstrip(" \t"))] if line.strip() else ""
+        lines.append(re.escape(indent) + r"[ \t]++".join(map(re.escape, line.split())))
+    if old.strip() and old[-1] not in " \t" and len(old) <= PATTERN_CHARS_MAX:
+        for match in re.compile(r"[ \t]*+\n".join(lines)).finditer(text.chars, *within):
+            yield Span(*match.span())
+
+
+def _by_content(text: Text, hunk: Hunk, within: Span) -> list[Span]:
+    old = flattened(hunk.old or "")
+    # Matches that overlap make one replacement ambiguous, but not a sweep from left to right.
+    found = occurrences(text.chars, old, within, len(old) if hunk.replace_all else 1)
+    spans = list(islice(found, MATCHES_MAX + 1))
+    if not spans and not hunk.replace_all:
+        spans = list(islice(_spaced_differently(text, old, within), MATCHES_MAX))
+    if not spans:
+        raise missing(text, "The old text", [span for _, span in _alike(text, old)[:1]])
+    if hunk.replace_all and len(spans) > MATCHES_MAX:
+        raise Refused(
+            "too_many_matches",
+            f"The old text is in {text.path} more than {MATCHES_MAX:,} times. Replace it in a "
+            "range of lines at a time.",
+        )
+    return spans if hunk.replace_all else [only(text, spans, "The old text", hunk.near)]
+
+
+def _by_cue(text: Text, cue: str, near: int | None) -> Span:
+    found = list(islice(occurrences(text.chars, cue, Span(0, len(text.chars))), MATCHES_MAX))
+    beside = [(text.chars[max(0, a - 1) : a] + text.chars[b : b + 1]) for a, b in found]
+    words = [s for s, both in zip(found, beside, strict=True) if not re.search(r"(?a)\w", both)]
+    if not words:
+        raise missing(text, f"The word {cue!r}", found)
+    lines = {text.line_at(span.start): span for span in words}
+    return text.widened(only(text, list(lines.values()), f"The cue {cue!r}", near))
+
+
+def _folded(chars: str) -> str:
+    return " ".join(chars.casefold().split())
+
+
+def _alike(text: Text, remembered: str) -> list[tuple[float, Span]]:
+    """Rank the runs of lines that resemble some. Shared words vote on where each run starts."""
+    lines = remembered[:4096].strip("\n").split("\n")
+    words = {word: row for row, line in enumerate(lines) for word in re.findall(r"\w{2,}", line)}
+    votes: Counter[int] = Counter()
+    for word in sorted(words, key=len, reverse=True)[:12]:
+        found = list(islice(occurrences(text.chars, word, Span(0, len(text.chars))), 500))
+        for first in {text.line_at(span.start) - words[word] for span in found}:
+            votes[max(1, first)] += 1000 // len(found)
+    wanted, ranked = _folded("\n".join(lines)).split(" "), []
+    for first, _ in votes.most_common(12):
+        span = text.span_of(first, first + len(lines) - 1)
+        if span.end - span.start <= 4 * len(remembered[:4096]) + 200:
+            ranked.append((_likeness(wanted, _folded(text[span]).split(" ")), span))
+    return sorted((each for each in ranked if each[0] >= 0.5), key=lambda each: -each[0])
+
+
+def _likeness(wanted: list[str], found: list[str]) -> float:
+    # By letter where that is cheap, since a short line has too few words to judge by.
+    if sum(map(len, wanted)) <= 300:
+        wanted, found = list(" ".join(wanted)), list(" ".join(found))
+    return SequenceMatcher(None, wanted, found, autojunk=False).ratio()
+
+
+def _by_anchor(text: Text, anchor: str, near: int | None) -> Span:
+    ranked = _alike(text, flattened(anchor))
+    if not ranked or ranked[0][0] < ANCHOR_LIKENESS_MIN:
+        raise missing(text, "The anchor", [span for _, span in ranked[:3]])
+    best, (start, end) = ranked[0]
+    rivals = [
+        span
+        for likeness, span in ranked[1:]
+        if likeness > best - ANCHOR_LEAD_MIN and (span.end <= start or end <= span.start)
+    ]
+    return only(text, sorted([Span(start, end), *rivals]), "The anchor", near)
+
+
+def symbol_span(text: Text, symbol: str, near: int | None = None) -> Span:
+    """Return a symbol's own text, with its indentation if it begins a line."""
+    spans = [Span(entry.start, entry.end) for entry in named(text, symbol)]
+    start, end = only(text, spans, f"The symbol {symbol!r}", near)
+    line_start = text.widened(Span(start, start)).start
+    return Span(start if text.chars[line_start:start].strip() else line_start, end)
+
+
+def _scope(text: Text, hunk: Hunk) -> Span:
+    if hunk.handle:
+        handle = parse_handle(hunk.handle)
+        span = text.line_range(handle.lines, clip=True)
+        if text.fingerprint(span) != handle.fingerprint:
+            raise stale(text, span)
+        return span
+    if hunk.lines:
+        return text.line_range(hunk.lines)
+    if hunk.symbol:
+        return symbol_span(text, hunk.symbol, hunk.near)
+    if hunk.cue:
+        return _by_cue(text, hunk.cue, hunk.near)
+    if hunk.anchor:
+        return _by_anchor(text, hunk.anchor, hunk.near)
+    return Span(0, len(text.chars))
+
+
+def stale(text: Text, span: Span) -> Refused:
+    first, last = text.lines_of(span)
+    return Refused(
+        "stale_region",
+        f"Lines {first}-{last} of {text.path} changed after they were read. Read them again, and "
+        "repeat the edit.",
+    )
+
+
+def locate(text: Text, hunk: Hunk) -> list[Span]:
+    """Return the spans to replace: one, unless the hunk says `replace_all`."""
+    span = _scope(text, hunk)
+    if hunk.line:
+        first, last = text.lines_of(span)
+        if first + hunk.line - 1 > last:
+            raise Refused(
+                "bad_lines",
+                f"The address in {text.path} has {last - first + 1} lines, so there is no line "
+                f"{hunk.line} in it. Count from 1 at its first line.",
+            )
+        span = text.span_of(first + hunk.line - 1, first + hunk.line - 1)
+    return _by_content(text, hunk, span) if hunk.old else [span]

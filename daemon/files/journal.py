@@ -1,0 +1,212 @@
+"""Writing several files as one, and the raw bytes from which that can be taken back.
+
+An edit's record is NAME.pending from before the first write until the ledger has its event, and
+NAME.undo after that. A pending record with no event is rolled back. Records are not masked, so
+they lie beside the ledger and never in it.
+"""
+
+import logging
+import os
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import DecodeError, Struct, msgpack
+
+from aura.daemon.files.paths import explained, read_bytes
+from aura.daemon.files.splicing import Patch, inverted, patched
+from aura.daemon.files.text import version_of
+from aura.schema.errors import Refused
+
+KEPT_DAYS = 7
+KEPT_BYTES_MAX = 256 << 20
+
+log = logging.getLogger("aura")
+
+
+class FileRecord(Struct):
+    path: str
+    encoding: str
+    patches: list[Patch]
+    before: str | None = None  # Versions, or None where there is no file.
+    after: str | None = None
+    mode: int | None = None  # What it gets if it has to be made.
+    folders: list[str] = []  # Those made for it, the deepest first.
+
+
+class Step(NamedTuple):
+    record: FileRecord
+    before: bytes | None
+    after: bytes | None
+
+
+def _sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":  # Windows cannot open a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _staging_path(record: FileRecord, name: str) -> Path:
+    return Path(record.path).with_name(f".aura-{name}-{version_of(os.fsencode(record.path))}")
+
+
+def _stage(record: FileRecord, staged: Path, raw: bytes) -> None:
+    """Write a file's next bytes beside it, with its owner, mode and attributes, and check them."""
+    path = Path(record.path)
+    with staged.open("xb") as file:
+        file.write(raw)
+        file.flush()
+        if path.exists():
+            status, own = path.stat(), staged.stat()
+            if sys.platform != "win32" and (own.st_uid, own.st_gid) != (
+                status.st_uid,
+                status.st_gid,
+            ):
+                os.chown(staged, status.st_uid, status.st_gid)
+            shutil.copystat(path, staged)
+            os.utime(staged)
+        elif record.mode is not None:
+            staged.chmod(record.mode)
+        os.fsync(file.fileno())
+    if staged.read_bytes() != raw:
+        raise OSError(0, "it did not read back as it was written")
+
+
+def _remove(record: FileRecord) -> None:
+    Path(record.path).unlink(missing_ok=True)
+    for folder in record.folders:
+        with suppress(OSError):  # It holds other files by now.
+            Path(folder).rmdir()
+
+
+def _standing_folder(record: FileRecord) -> Path:
+    return next(folder for folder in Path(record.path).parents if folder.is_dir())
+
+
+class Journal:
+    def __init__(self, database: Path) -> None:
+        self.folder = database.with_suffix(".undo")
+
+    def _file(self, name: str, state: str) -> Path:
+        return self.folder / f"{name}.{state}"
+
+    def apply(self, name: str, files: Sequence[Step], umask: int) -> None:
+        """Take each file from its bytes before to those after. If this raises, call `roll_back`."""
+        records = [record for record, _, _ in files]
+        for record, before, _ in files:
+            path = Path(record.path)
+            with explained(path, "write"):
+                if before is None:
+                    record.folders = [str(folder) for folder in path.parents if not folder.exists()]
+                    record.mode = 0o666 & ~umask if record.mode is None else record.mode
+                else:
+                    record.mode = stat.S_IMODE(path.stat().st_mode)
+        self._begin(name, records)
+        for record, before, after in files:
+            with explained(record.path, "write"):
+                for folder in map(Path, reversed(record.folders if before is None else [])):
+                    if not folder.exists():
+                        folder.mkdir()
+                        folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~umask)
+                        _sync_folder(folder.parent)
+                if after is not None:
+                    _stage(record, _staging_path(record, name), after)
+        for record, before, after in files:
+            self._swap(name, record, before, is_removal=after is None)
+        for folder in set(map(_standing_folder, records)):
+            with explained(folder, "write"):
+                _sync_folder(folder)
+
+    def _begin(self, name: str, records: list[FileRecord]) -> None:
+        with explained(self.folder, "write"):
+            if not self.folder.exists():
+                self.folder.mkdir(mode=0o700)
+                _sync_folder(self.folder.parent)
+            with self._file(name, "pending").open("xb") as file:
+                file.write(msgpack.encode(records))
+                if len(records) > 1:  # One rename is all or nothing by itself, even without power.
+                    file.flush()
+                    os.fsync(file.fileno())
+                    _sync_folder(self.folder)
+
+    def _swap(self, name: str, record: FileRecord, before: bytes | None, is_removal: bool) -> None:
+        path = Path(record.path)
+        with explained(path, "write"):
+            if path.resolve() != path or read_bytes(path) != before:
+                raise Refused(
+                    "stale_version",
+                    f"Another program changed {path} during the edit, so nothing was written. "
+                    "Repeat the edit.",
+                )
+            if is_removal:
+                _remove(record)
+            else:
+                _staging_path(record, name).replace(path)
+
+    def settle(self, name: str) -> None:
+        """Keep a record for undo, now that the ledger has its event."""
+        with suppress(FileNotFoundError):  # It was forgotten in the meantime.
+            self._file(name, "pending").replace(self._file(name, "undo"))
+
+    def roll_back(self, name: str) -> None:
+        """Restore each file that is as the edit left it. This is safe to repeat."""
+        for record in reversed(self.records(name, "pending") or []):
+            path, staged = Path(record.path), _staging_path(record, name)
+            with explained(path, "write"):
+                if os.path.lexists(staged):
+                    staged.unlink()
+                raw = read_bytes(path) if path.is_file() else None
+                version = None if raw is None else version_of(raw)
+                if record.before is None and version in (None, record.after):
+                    with suppress(NotADirectoryError, IsADirectoryError):
+                        _remove(record)
+                elif version == record.after:
+                    _stage(record, staged, patched(raw or b"", inverted(record.patches)))
+                    staged.replace(path)
+                elif version != record.before:
+                    log.warning("%s was changed by another program, and is left as it is", path)
+                _sync_folder(_standing_folder(record))
+        self._file(name, "pending").unlink(missing_ok=True)
+
+    def records(self, name: str, state: str = "undo") -> list[FileRecord] | None:
+        try:
+            return msgpack.decode(self._file(name, state).read_bytes(), type=list[FileRecord])
+        except (FileNotFoundError, DecodeError):  # One cut short was never acted on.
+            return None
+
+    def names(self, state: str) -> list[str]:
+        return [path.stem for path in self.folder.glob(f"*.{state}")]
+
+    def discard(self, name: str) -> None:
+        for state in ("pending", "undo"):
+            self._file(name, state).unlink(missing_ok=True)
+
+    def holding(self, text: str) -> Iterator[str]:
+        """Name the records whose raw bytes may hold some or all of a text, in any letter case."""
+        folded = text.casefold()
+        for name in self.names("undo"):
+            for record in self.records(name) or []:
+                sides = (side for patch in record.patches for side in (patch.old, patch.new))
+                pieces = [side.decode(record.encoding, "replace").casefold() for side in sides]
+                # A patch has only what differed, which may be the middle of a changed secret.
+                if any(folded in each or (len(each) >= 4 and each in folded) for each in pieces):
+                    yield name
+
+    def expire(self) -> None:
+        kept = []
+        for path in self.folder.glob("*.undo"):
+            with suppress(FileNotFoundError):
+                kept.append((path.stat(), path))
+        size = 0
+        for status, path in sorted(kept, key=lambda each: -each[0].st_mtime):
+            size += status.st_size
+            if size > KEPT_BYTES_MAX or time.time() - status.st_mtime > KEPT_DAYS * 86_400:
+                path.unlink(missing_ok=True)

@@ -1,0 +1,100 @@
+"""What callers have lately been shown of each file. It is held in memory only."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aura.daemon.files.splicing import Change
+from aura.daemon.files.text import Span, Text, flattened
+from aura.schema.errors import Refused
+
+KEPT_CHARS_MAX = 40 << 20
+KEPT_VERSIONS_MAX = 1000
+KEPT_SECONDS = 4 * 3600
+
+
+@dataclass
+class Sighting:
+    text: Text
+    spans: list[Span] = field(default_factory=list)  # In order, and apart.
+    at: float = 0.0
+
+    def covers(self, span: Span) -> bool:
+        return any(each.start <= span.start and span.end <= each.end for each in self.spans)
+
+    def overlaps(self, span: Span) -> bool:
+        return any(each.start < span.end and span.start < each.end for each in self.spans)
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for span in sorted(spans):
+        if joined and span.start <= joined[-1].end:
+            span = Span(joined[-1].start, max(span.end, joined.pop().end))
+        joined.append(span)
+    return joined
+
+
+def shifted(offset: int, changes: Sequence[Change]) -> int:
+    """Return where an offset lies after the changes."""
+    passed = (each for each in changes if each.end <= offset)
+    return offset + sum(len(flattened(each.new)) - (each.end - each.start) for each in passed)
+
+
+class Sightings:
+    def __init__(self) -> None:
+        self._seen: dict[tuple[Path, str], Sighting] = {}  # The oldest first.
+        self._lock = threading.Lock()
+
+    def note(self, path: Path, text: Text, spans: Iterable[Span]) -> None:
+        with self._lock:
+            earlier = self._seen.pop((path, text.version), Sighting(text))
+            known = merged([*earlier.spans, *spans])
+            self._seen[path, text.version] = Sighting(text, known, time.monotonic())
+        self.expire()
+
+    def carried(self, path: Path, old: Text, changes: Sequence[Change]) -> list[Span]:
+        """Return where the parts that were seen of a text lie after changes to it."""
+        seen = self.find(path, old.version)
+        spans = seen.spans if seen else []
+        return [Span(shifted(a, changes) if a else 0, shifted(b, changes)) for a, b in spans]
+
+    def note_edit(
+        self, path: Path, old: Text, new: Text, changes: Sequence[Change], written: Sequence[Span]
+    ) -> None:
+        """Carry what was seen over an edit. The old text stays, for the handles that name it."""
+        moved = self.carried(path, old, changes)
+        if seen := self.find(path, old.version):
+            seen.spans = []  # The caller knows of its own edit, so this is no longer what it saw.
+        self.note(path, new, [*moved, *written])
+
+    def find(self, path: Path, version: str) -> Sighting | None:
+        return self._seen.get((path, version))
+
+    def text_at(self, path: Path, name: str, version: str) -> Text:
+        if seen := self.find(path, version):
+            return seen.text
+        raise Refused(
+            "unknown_version",
+            f"{name} is not at version {version}, and Aura no longer holds that version to "
+            "compare it with. Read the file again.",
+        )
+
+    def newest_first(self, path: Path) -> list[Sighting]:
+        with self._lock:
+            return [seen for (at, _), seen in reversed(self._seen.items()) if at == path]
+
+    def expire(self) -> None:
+        with self._lock:
+            size = sum(len(seen.text.chars) for seen in self._seen.values())
+            for key, seen in list(self._seen.items()):
+                is_fresh = time.monotonic() - seen.at < KEPT_SECONDS
+                if is_fresh and size <= KEPT_CHARS_MAX and len(self._seen) <= KEPT_VERSIONS_MAX:
+                    break
+                size -= len(self._seen.pop(key).text.chars)
+
+    def clear(self, top: Path) -> None:
+        with self._lock:
+            self._seen = {k: seen for k, seen in self._seen.items() if not k[0].is_relative_to(top)}

@@ -1,0 +1,15 @@
+"""What to say when a feature's optional libraries are not installed."""
+
+from importlib.util import find_spec
+
+from aura.schema.errors import Refused
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise Refused(
+            "missing_extra",
+            f"{purpose} needs Aura's `{extra}` extra. In your clone of Aura run "
+            f'`pip install ".[{extra}]"` (or `uv tool install --force ".[all]"`, if you '
+            "installed it with uv), and then `aura daemon restart`.",
+        )

@@ -1,0 +1,60 @@
+import pytest
+
+from aura.daemon.files.journal import Journal
+from aura.daemon.files.paths import Boundary
+from aura.daemon.files.planning import plan_edit, plan_write
+from aura.daemon.files.reading import read_files
+from aura.daemon.files.sightings import Sightings
+from aura.schema.errors import Refused
+from aura.schema.files import EditFiles, Hunk, ReadFiles, WriteFile
+
+
+class Engine:
+    """The file tools on a real folder, without the daemon and its ledger."""
+
+    def __init__(self, folder):
+        self.top = folder / "project"
+        self.top.mkdir()
+        self.boundary, self.sightings = Boundary(self.top), Sightings()
+        self.journal = Journal(folder / "ledger.db")
+        self.edits = 0
+
+    def put(self, name, content):
+        (self.top / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def raw(self, name):
+        return (self.top / name).read_bytes()
+
+    def text(self, name):
+        return self.raw(name).decode()
+
+    def read(self, name, **fields):
+        return read_files(self.boundary, self.sightings, ReadFiles(paths=[name], **fields)).files[0]
+
+    def apply(self, plans):
+        self.edits += 1
+        self.journal.apply(str(self.edits), [plan.step() for plan in plans], 0o022)
+        for plan in plans:
+            plan.note_in(self.sightings)
+        return plans[0].summary()
+
+    def edit(self, name, *more, **fields):
+        hunks = [Hunk(path=name, **each) for each in (fields, *more)]
+        return self.apply(plan_edit(self.boundary, self.sightings, EditFiles(edits=hunks)))
+
+    def write(self, name, text, **fields):
+        request = WriteFile(path=name, text=text, **fields)
+        return self.apply(plan_write(self.boundary, self.sightings, request))
+
+    def refusal(self, name, *more, **fields):
+        """Return why an edit is refused, having checked that it changed nothing."""
+        before = self.raw(name)
+        with pytest.raises(Refused) as refused:
+            self.edit(name, *more, **fields)
+        assert self.raw(name) == before
+        return refused.value
+
+
+@pytest.fixture
+def engine(tmp_path):
+    return Engine(tmp_path)
