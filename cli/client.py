@@ -5,7 +5,6 @@ with Client() as aura:
 """
 
 import os
-import select
 from copy import copy
 from pathlib import Path
 from typing import Self, TypeVar, cast
@@ -56,11 +55,8 @@ class Client:
         return None
 
     def _connect(self) -> Connection:
-        socket = self._connection and self._connection.http.sock
-        # Between requests, a socket is readable only when the daemon has closed it.
-        if socket and select.select([socket], [], [], 0)[0]:
+        if not (self._connection and self._connection.is_open):
             self.close()
-        if not (self._connection and self._connection.http.sock):
             self._connection = Connection.ensure(self.home)
         return self._connection
 

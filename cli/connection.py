@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from http.client import HTTPConnection, HTTPException
 from typing import Any
 
+from aura.cli.wire import Wire
 from aura.schema.errors import Refused
 from aura.schema.home import Home, installation
 
 HELLO_WAIT_SECONDS = 20.0
+HELLO_BYTES_MAX = 200
 
 # Set by hosts in the shells that they give to agents, and not by people in their own.
 HOST_VARIABLES = (
@@ -50,35 +51,35 @@ def read_state(home: Home) -> dict[str, Any] | None:
 class Connection:
     """One kept-alive connection to a daemon that has proved that it is this home's."""
 
-    def __init__(self, state: dict[str, Any], http: HTTPConnection) -> None:
+    def __init__(self, state: dict[str, Any], wire: Wire) -> None:
         self.state = state
-        self.http = http
+        self._wire = wire
 
     @classmethod
     def find(cls, home: Home, wait_seconds: float = HELLO_WAIT_SECONDS) -> "Connection | None":
         """Connect, or return None if no daemon is there."""
         if not (state := read_state(home)):
             return None
-        http = HTTPConnection("127.0.0.1", state["port"], timeout=wait_seconds)
+        wire = Wire(state["port"])
         try:
-            http.connect()
-            http.auto_open = 0  # A new socket would have to prove itself again.
-            http.request("GET", "/hello", headers={"Aura-Knock": state["knock"]})
-            if http.getresponse().read(200) == state["answer"].encode():
-                return cls(state, http)
+            wire.connect(wait_seconds)
+            knock = {"Aura-Knock": state["knock"]}
+            _, answer = wire.exchange("GET", "/hello", knock, b"", wait_seconds, HELLO_BYTES_MAX)
+            if answer == state["answer"].encode():
+                return cls(state, wire)
         except TimeoutError:
             from aura.cli.launch import process_of
 
             if process_of(state):
-                http.close()
+                wire.close()
                 raise Refused(
                     "daemon_hung",
                     f"The daemon (process {state['pid']}) does not answer. Run "
                     "`aura daemon restart`.",
                 ) from None
-        except (OSError, HTTPException):
+        except (OSError, OverflowError, TypeError):  # The last two: the state names no real port.
             pass
-        http.close()
+        wire.close()
         return None
 
     @classmethod
@@ -109,30 +110,42 @@ class Connection:
         wait_seconds: float | None = None,
     ) -> bytes:
         """Return the reply's JSON, or raise its refusal. The token defaults to the agent's."""
-        headers = {
-            "Authorization": f"Bearer {token or self.state['token']}",
-            "Content-Type": "application/json",
-            "Aura-Channel": channel,
-        }
-        try:
-            if self.http.sock:
-                self.http.sock.settimeout(wait_seconds)
-            self.http.request("POST", f"/api/{operation}", body, headers)
-            response = self.http.getresponse()
-            reply = response.read()
-        except (OSError, HTTPException) as error:
-            self.close()
-            raise Refused(
-                "connection_lost",
-                f"The daemon did not answer `{operation}`, which may or may not have been done. "
-                "See `aura log` and `aura daemon logs`, then try again.",
-            ) from error
-        if response.status != 200:
+        headers = {"Aura-Channel": channel}
+        status, reply = self.send(f"/api/{operation}", body, headers, token, wait_seconds)
+        if status != 200:
             raise Refused(**json.loads(reply)["error"])
         return reply
 
+    def send(
+        self,
+        path: str,
+        body: bytes,
+        headers: dict[str, str],
+        token: str | None = None,
+        wait_seconds: float | None = None,
+    ) -> tuple[int, bytes]:
+        """Post JSON, and return the status and the body of the answer."""
+        headers = {
+            "Authorization": f"Bearer {token or self.state['token']}",
+            "Content-Type": "application/json",
+            **headers,
+        }
+        try:
+            return self._wire.exchange("POST", path, headers, body, wait_seconds)
+        except OSError as error:
+            name = path.partition("?")[0].rpartition("/")[2]
+            raise Refused(
+                "connection_lost",
+                f"The daemon did not answer `{name}`, which may or may not have been done. "
+                "See `aura log` and `aura daemon logs`, then try again.",
+            ) from error
+
+    @property
+    def is_open(self) -> bool:
+        return self._wire.is_open
+
     def close(self) -> None:
-        self.http.close()
+        self._wire.close()
 
 
 def _release(version: str) -> list[int]:

@@ -12,7 +12,7 @@ from typing import IO, Any
 import psutil
 from filelock import FileLock
 
-from aura.cli.connection import Connection, read_state
+from aura.cli.connection import HOST_VARIABLES, Connection, read_state
 from aura.schema.errors import Refused
 from aura.schema.home import Home
 
@@ -70,13 +70,15 @@ def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    # A hook may start the daemon, which then outlives that host and must not pass for its shell.
+    inherited = {name: value for name, value in os.environ.items() if name not in HOST_VARIABLES}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=errors,
         cwd=home.root,
-        env={**os.environ, "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
+        env={**inherited, "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
         start_new_session=True,
         creationflags=flags,
     )

@@ -5,7 +5,6 @@ of each `Change`, whatever the message's purpose.
 """
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from aura.daemon.ledger.batch import Batch
@@ -18,7 +17,6 @@ from aura.schema.outbox import (
     MESSAGE_BYTES_MAX,
     MESSAGES_WAITING_MAX,
     CancelMessage,
-    ListOutbox,
     Message,
     MessageCancelled,
     MessageConfirmed,
@@ -26,14 +24,12 @@ from aura.schema.outbox import (
     MessageQueued,
     MessageState,
     MessageText,
-    Outbox,
     Purpose,
     SendMessage,
     Sent,
 )
 
 HANDOVER_BYTES_MAX = 9700
-SETTLED_LISTED_MAX = 10
 REPEATED = "Aura repeats this message. If you have already seen its id, do not act on it twice."
 
 # A host may have escaped the quotation marks on the way to its log.
@@ -122,23 +118,15 @@ def is_urgent(message: Message) -> bool:
     return message.wakes and message.state == "queued" and message.conversation is not None
 
 
-def ids_in(texts: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(id for text in texts for id in _MESSAGE_ID.findall(text)))
+def ids_in(text: str) -> list[str]:
+    return _MESSAGE_ID.findall(text)
 
 
-def confirm(batch: Batch, conversation: str, ids: Iterable[str]) -> None:
-    """Record that a conversation's log shows these messages."""
-    for id in ids:
-        if (message := queries.find(batch.view, id)) and message.waiting:
-            batch.append(MessageConfirmed(id), conversation=conversation)
-            tell_listeners("OUTBOX_LISTENER", batch, Change(message, "confirmed", conversation))
-
-
-async def list_outbox(call: Call, request: ListOutbox) -> Outbox:
-    messages = await call.read(
-        lambda view: queries.settled(view, SETTLED_LISTED_MAX) + queries.waiting(view)
-    )
-    return Outbox(messages=messages)
+def confirm(batch: Batch, conversation: str, id: str) -> None:
+    """Record that a conversation's log shows a message."""
+    if (message := queries.find(batch.view, id)) and message.waiting:
+        batch.append(MessageConfirmed(id), conversation=conversation)
+        tell_listeners("OUTBOX_LISTENER", batch, Change(message, "confirmed", conversation))
 
 
 async def send(call: Call, request: SendMessage) -> Sent:
@@ -166,4 +154,4 @@ async def cancel_message(call: Call, request: CancelMessage) -> Sent:
     return await call.write(decide)
 
 
-HANDLERS: Handlers = {ListOutbox: list_outbox, SendMessage: send, CancelMessage: cancel_message}
+HANDLERS: Handlers = {SendMessage: send, CancelMessage: cancel_message}

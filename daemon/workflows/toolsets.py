@@ -4,14 +4,16 @@ from msgspec import Struct
 
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
-from aura.daemon.workflows.stored import load_state, save_state
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
 from aura.schema.operations import AnyRequest
+from aura.schema.stored import load_state, save_state
 from aura.schema.toolsets import CORE, ListToolsets, SwitchToolset, Toolset, Toolsets
 
 SWITCHES_FILE = "toolsets.json"
+# Whoever runs the command line has a shell, and so these powers, already.
+OPEN_TO_SHELLS = ("files", "sources")
 
 
 class _Switch(Struct, omit_defaults=True):
@@ -73,6 +75,8 @@ def require_toolset(call: Call, request: AnyRequest) -> None:
     if toolset in (None, CORE) or call.is_person:
         return
     assert toolset
+    if call.author.channel == "cli" and toolset in OPEN_TO_SHELLS:
+        return
     session = getattr(request, "session", None)
     # A conversation goes by the host's id for it, or by Aura's.
     names = (conversation_id(session), session) if session else ()

@@ -1,0 +1,127 @@
+"""`aura hook`: what a host runs when a conversation starts, and with each prompt.
+
+Whatever goes wrong, it exits with 0 within its deadline, so the host carries on.
+"""
+
+import _thread
+import json
+import os
+import sys
+from typing import Any, NoReturn
+
+from aura.cli.connection import Connection
+from aura.cli.lean import parse
+from aura.schema.errors import Refused
+from aura.schema.home import Home
+
+PAYLOAD_BYTES_MAX = 64 << 20
+# A start may have to wait for the daemon to come up. Each prompt must not.
+START_WAIT_SECONDS = 3.5
+PROMPT_WAIT_SECONDS = 1.5
+
+_START, _PROMPT = "SessionStart", "UserPromptSubmit"
+_LATE = "The daemon did not answer in time."
+
+Json = dict[str, Any]
+
+
+class _Hook:
+    def __init__(self, arguments: list[str]) -> None:
+        self._arguments = arguments
+        self._done = _thread.allocate_lock()
+        self._home: Home | None = None
+        self.host = ""
+        self.payload: Json = {}
+        self.reply: Json | None = None
+        self.trouble = _LATE
+
+    @property
+    def event(self) -> object:
+        return self.payload.get("hook_event_name")
+
+    def run(self) -> None:
+        """Work on another thread, so that nothing it waits for can outlast the deadline."""
+        self._done.acquire()
+        _thread.start_new_thread(self._work, ())
+        if not self._done.acquire(timeout=PROMPT_WAIT_SECONDS) and self.event == _START:
+            self._done.acquire(timeout=START_WAIT_SECONDS - PROMPT_WAIT_SECONDS)
+
+    def _work(self) -> None:
+        try:
+            self.reply = self._ask()
+        except Refused as refusal:
+            self.trouble = refusal.message
+        except Exception as error:
+            self.trouble = f"The hook failed: {error}."
+        finally:
+            self._done.release()
+
+    def _ask(self) -> Json:
+        text = sys.stdin.buffer.read(PAYLOAD_BYTES_MAX).decode("utf-8-sig", "replace")
+        self.payload = payload = dict(json.loads(text))
+        options = parse(self._arguments)
+        is_codex = "rollout-" in str(payload.get("transcript_path"))
+        self.host = options.get("host") or ("codex" if is_codex else "claude-code")
+        if self.event not in (_START, _PROMPT) or payload.get("agent_id"):
+            return {}
+        # Claude Code's `cwd` follows the agent's `cd`, while its log stays with the project.
+        project = self.host == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR")
+        folder = options.get("workspace") or project or payload.get("cwd") or "."
+        request = {
+            "workspace": os.path.abspath(folder),  # noqa: PTH100 - the daemon resolves it.
+            "host": self.host,
+            "session": payload.get("session_id"),
+            "pid": os.getppid(),
+            "if_connected": "host" in options,
+        }
+        if self.event == _START:
+            request["compacted"] = payload.get("source") == "compact"
+            request["check"] = payload.get("source") == "doctor"
+        self._home = Home(options.get("home"))
+        operation = "host_started" if self.event == _START else "host_prompted"
+        body = json.dumps(request).encode()
+        channel = "plugin" if self.host == "dsh" else "hook"
+        return dict(
+            json.loads(Connection.ensure(self._home).post(operation, body, channel=channel))
+        )
+
+    def is_first_trouble(self) -> bool:
+        """Each conversation is told once. An empty file remembers that even on a full disk."""
+        if self.payload.get("source") == "doctor":
+            return True
+        session = "".join(filter(str.isalnum, str(self.payload.get("session_id"))))[:64]
+        try:
+            if self._home:
+                told = self._home.root / "told"
+                told.mkdir(exist_ok=True)
+                (told / f"{session}.told").touch(exist_ok=False)
+                return True
+        except FileExistsError:
+            return False
+        except OSError:
+            pass
+        return self.event == _START and self.payload.get("source") != "compact"
+
+    def output(self) -> Json:
+        if (reply := self.reply) is None:
+            notice = f"Aura is not serving this conversation. {self.trouble} Run `aura doctor`."
+            reply = {"notice": notice} if self.is_first_trouble() else {}
+        if self.host == "dsh":
+            return reply
+        output: Json = {"systemMessage": reply["notice"]} if reply.get("notice") else {}
+        if context := reply.get("context"):
+            output["hookSpecificOutput"] = {
+                "hookEventName": self.event,
+                "additionalContext": context,
+            }
+        return output
+
+
+def main(arguments: list[str]) -> NoReturn:
+    try:
+        hook = _Hook(arguments)
+        hook.run()
+        if output := hook.output():
+            print(json.dumps(output), flush=True)
+    finally:
+        os._exit(0)  # The worker may be stuck, and there is nothing to tidy.

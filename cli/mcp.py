@@ -1,0 +1,156 @@
+"""`aura mcp`: relays MCP between standard streams and the daemon, which runs the server.
+
+Each request has a connection of its own, so a restart of the daemon costs the client nothing.
+"""
+
+import json
+import os
+import sys
+import threading
+import time
+from typing import Any
+from urllib.parse import urlencode
+
+from aura.cli.connection import Connection
+from aura.cli.lean import parse
+from aura.schema.errors import Refused
+from aura.schema.home import Home
+
+MESSAGE_BYTES_MAX = 8 << 20
+REQUESTS_AT_ONCE_MAX = 32
+FINISH_WAIT_SECONDS = 10
+SWITCHES_POLL_SECONDS = 1
+
+_PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INTERNAL_ERROR = -32700, -32600, -32601, -32603
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+
+Json = dict[str, Any]
+
+
+def _error(id: object, code: int, message: str) -> Json:
+    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}
+
+
+def _field(value: object, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+class Relay:
+    def __init__(self, options: dict[str, str]) -> None:
+        self._home = Home(options.get("home"))
+        host = options.get("host", "")
+        claude = os.environ if host in ("", "claude-code") else {}
+        folder = options.get("workspace") or claude.get("CLAUDE_PROJECT_DIR") or "."
+        caller = {
+            "workspace": os.path.abspath(os.path.expanduser(folder)),  # noqa: PTH100, PTH111
+            "host": host,
+            "session": claude.get("CLAUDE_CODE_SESSION_ID", ""),
+            "pid": os.getppid(),
+        }
+        self._path = f"/mcp?{urlencode(caller, errors='replace')}"
+        self._version: str | None = None
+        self._writing = threading.Lock()
+        self._slots = threading.Semaphore(REQUESTS_AT_ONCE_MAX)
+
+    def serve(self) -> None:
+        """Relay until standard input closes, then finish what was asked."""
+        while line := sys.stdin.buffer.readline(MESSAGE_BYTES_MAX):
+            if len(line) == MESSAGE_BYTES_MAX and not line.endswith(b"\n"):
+                while line and not line.endswith(b"\n"):
+                    line = sys.stdin.buffer.readline(MESSAGE_BYTES_MAX)
+                limit = f"A message may take {MESSAGE_BYTES_MAX:,} bytes. Send less."
+                self._write(_error(None, _INVALID_REQUEST, limit))
+            elif line.strip():
+                self._take(line)
+        deadline = time.monotonic() + FINISH_WAIT_SECONDS
+        for _ in range(REQUESTS_AT_ONCE_MAX):
+            self._slots.acquire(timeout=max(0, deadline - time.monotonic()))
+
+    def _take(self, line: bytes) -> None:
+        try:
+            text = line.decode("utf-8-sig")
+            message = json.loads(text)
+        except (ValueError, RecursionError):
+            self._write(_error(None, _PARSE_ERROR, "Send one JSON object per line, in UTF-8."))
+            return
+        if not isinstance(message, dict):
+            self._write(_error(None, _INVALID_REQUEST, "Send one JSON-RPC message per line."))
+        elif "id" not in message or "method" not in message:
+            if message.get("method") == "notifications/initialized":
+                threading.Thread(target=self._watch_switches, daemon=True).start()
+        elif message["method"] == "server/discover":
+            # The client then shakes hands, after which it can be told that the tools changed.
+            self._write(_error(message["id"], _NO_SUCH_METHOD, "Send initialize."))
+        else:
+            self._slots.acquire()
+            threading.Thread(target=self._answer, args=(message, text), daemon=True).start()
+
+    def _answer(self, message: Json, text: str) -> None:
+        try:
+            answer = self._forward(message, text.encode())
+        except (Refused, OSError, ValueError) as error:
+            cause = f"{error} If this lasts, ask the person to run `aura doctor`."
+            answer = _error(None, _INTERNAL_ERROR, cause)
+            if message["method"] == "tools/call":  # As a result, the model gets to read it.
+                result = {"content": [{"type": "text", "text": cause}], "isError": True}
+                answer = {"jsonrpc": "2.0", "result": result}
+        if message["method"] == "initialize":
+            self._version = _field(answer.get("result"), "protocolVersion")
+        self._write({**answer, "id": message["id"]})
+        self._slots.release()
+
+    def _forward(self, message: Json, body: bytes) -> Json:
+        params = message.get("params")
+        named = {
+            "MCP-Protocol-Version": _field(_field(params, "_meta"), _VERSION_KEY) or self._version,
+            "Mcp-Method": message["method"],
+            "Mcp-Name": _field(params, "name"),
+        }
+        headers = {
+            name: value
+            for name, value in named.items()
+            if isinstance(value, str) and value.isascii() and value.isprintable()
+        }
+        headers["Accept"] = "application/json, text/event-stream"
+        connection = Connection.ensure(self._home)
+        try:
+            answer = dict(json.loads(connection.send(self._path, body, headers)[1]))
+        finally:
+            connection.close()
+        if "jsonrpc" not in answer:
+            raise Refused(**answer["error"])
+        return answer
+
+    def _switches(self) -> int:
+        try:
+            return (self._home.root / "toolsets.json").stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def _watch_switches(self) -> None:
+        seen = self._switches()
+        while True:
+            time.sleep(SWITCHES_POLL_SECONDS)
+            if seen != (seen := self._switches()):
+                self._write({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+
+    def _write(self, message: Json) -> None:
+        with self._writing:
+            try:
+                sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
+                sys.stdout.buffer.flush()
+            except OSError:
+                os._exit(0)  # The client is gone.
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        options = parse(arguments)
+    except ValueError as error:
+        print(f"Error: {error} See `aura mcp --help`.", file=sys.stderr)
+        return 2
+    try:
+        Relay(options).serve()
+    except KeyboardInterrupt:
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""Following the logs of connected hosts."""

@@ -1,0 +1,65 @@
+"""What the logs held when capture began or resumed, none of which is ever followed."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from aura.daemon.sessions.discovery import logs_under
+from aura.schema.connections import Connected
+from aura.schema.events import conversation_id
+from aura.schema.home import Home
+from aura.schema.sessions import Host
+from aura.schema.stored import load_state, save_state
+from aura.schema.times import now_ms
+
+
+class Floor(NamedTuple):
+    size: int
+    inode: int
+    since_ms: int  # Stands in for the size once the host has rewritten the file.
+
+
+class _Survey(Struct):
+    since_ms: int = 0
+    logs: dict[str, str] = {}  # "SIZE INODE", as an inode may be too large for JSON.
+
+
+def log_key(host: Host, path: Path) -> str:
+    """Name a log so that archiving, compressing or migrating it keeps the name."""
+    own = {"dsh": path.parts[-3:-1], "claude-code": path.parts[-3:], "codex": path.parts[-1:]}[host]
+    return conversation_id(ascii("/".join((host, *own)).removesuffix(".zst")))
+
+
+def logs_of(connected: Connected) -> Iterator[tuple[Path, os.stat_result]]:
+    for folder in connected.log_folders():
+        for path in logs_under(folder):
+            with suppress(OSError):  # The host removed it meanwhile.
+                yield path, path.stat()
+
+
+def _survey_file(home: Home, connected: Connected, scope: str) -> Path:
+    name = conversation_id(ascii((connected.host, connected.folder, scope)))
+    return home.root / "floors" / f"{name}.json"
+
+
+def survey(home: Home, connected: Connected, scope: str) -> None:
+    """Put all that a host has written so far out of the follower's reach, within a scope."""
+    found = _Survey(now_ms())
+    for path, status in logs_of(connected):
+        found.logs[log_key(connected.host, path)] = f"{status.st_size} {status.st_ino}"
+    file = _survey_file(home, connected, scope)
+    file.parent.mkdir(exist_ok=True)
+    save_state(file, found)
+
+
+def floor_of(home: Home, connected: Connected, scopes: Iterable[str], key: str) -> Floor | None:
+    surveys = [load_state(_survey_file(home, connected, scope), _Survey) for scope in {*scopes}]
+    latest = max((s for s in surveys if key in s.logs), key=lambda s: s.since_ms, default=None)
+    if latest is None:
+        return None
+    size, inode = map(int, latest.logs[key].split())
+    return Floor(size, inode, latest.since_ms)

@@ -1,0 +1,46 @@
+"""What hooks and plugins have lately told the daemon. None of it outlives the daemon."""
+
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from typing import TypeVar
+
+import psutil
+
+REMEMBERED_MAX = 500
+WAIT_SECONDS = 25
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+def remember(latest: OrderedDict[K, V], key: K, value: V, limit: int = REMEMBERED_MAX) -> None:
+    latest[key] = value
+    latest.move_to_end(key)
+    while len(latest) > limit:
+        latest.popitem(last=False)
+
+
+class Presence:
+    def __init__(self) -> None:
+        self._sessions: OrderedDict[str, str] = OrderedDict()
+        self._waiting: OrderedDict[str, tuple[int, float]] = OrderedDict()
+
+    def note_hook(self, pid: int, session: str) -> None:
+        """A host runs its hook directly or through a shell, and its MCP server directly."""
+        remember(self._sessions, str(pid), session)
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if process.name().removesuffix(".exe").endswith(("sh", "cmd", "shell")):
+                remember(self._sessions, str(process.ppid()), session)
+
+    def session_of(self, pid: str) -> str | None:
+        """Return the conversation for which a host's process last ran a hook."""
+        return self._sessions.get(pid)
+
+    def note_waiting(self, conversation: str, pid: int) -> None:
+        remember(self._waiting, conversation, (pid, time.monotonic()))
+
+    def can_be_woken(self, conversation: str) -> bool:
+        pid, since = self._waiting.get(conversation, (0, float("-inf")))
+        return time.monotonic() - since < WAIT_SECONDS + 2 and psutil.pid_exists(pid)

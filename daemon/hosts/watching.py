@@ -1,0 +1,78 @@
+"""Hints that a log has changed. They may be lost or repeated: the follower's sweeps make up."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from aura.daemon.sessions.discovery import SUFFIXES, logs_under
+
+log = logging.getLogger("aura")
+
+# A change is reported one to two steps later. Each step wakes the thread, even when idle.
+STEP_MS = 20
+TICK_MS = 250
+UNWATCHED_SWEEP_SECONDS = 3
+
+
+class Watcher(threading.Thread):
+    """Calls `changed` with the logs that changed, with none at each tick, and `lost` to sweep."""
+
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        changed: Callable[[set[Path]], object],
+        lost: Callable[[], object],
+    ) -> None:
+        super().__init__(name="watcher", daemon=True)
+        self._folders, self._changed, self._lost = folders, changed, lost
+        self._ending = threading.Event()
+
+    def end(self) -> None:
+        self._ending.set()
+        self.join()
+
+    def run(self) -> None:
+        try:
+            while not self._ending.wait(0 if self._present() else TICK_MS / 1000):
+                self._watch()
+        except (OSError, RuntimeError) as error:  # Such as the system's limit on watches.
+            log.warning("The hosts' logs cannot be watched, so they are polled: %s", error)
+            while not self._ending.wait(UNWATCHED_SWEEP_SECONDS):
+                self._lost()
+
+    def _present(self) -> dict[Path, int]:
+        """A host makes its folder only with its first log, and people delete and remake it."""
+        found = {}
+        for folder in self._folders:
+            try:
+                found[folder] = folder.stat().st_ino
+            except OSError:
+                continue
+        return found
+
+    def _watch(self) -> None:
+        from watchfiles import Change, watch
+
+        if not (present := self._present()):
+            return
+        hints = watch(
+            *present,
+            watch_filter=None,
+            debounce=1,
+            step=STEP_MS,
+            stop_event=self._ending,
+            rust_timeout=TICK_MS,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        for number, changes in enumerate(hints):
+            if number == 0:  # What was written before the watch began.
+                self._lost()
+            logs = {Path(name) for _, name in changes if name.endswith(SUFFIXES)}
+            # A new folder may have got its log before it could be watched.
+            for added in (Path(name) for change, name in changes if change == Change.added):
+                logs.update(logs_under(added))
+            self._changed(logs)
+            if present != self._present() or any(Path(name) in present for _, name in changes):
+                return

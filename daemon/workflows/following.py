@@ -1,0 +1,299 @@
+"""Following the connected hosts' logs into the ledgers of their workspaces.
+
+A workflow that acts on new entries gives `ON_FOLLOWED(batch, events)`, which runs in their commit.
+"""
+
+import asyncio
+import logging
+import os
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from aura.daemon.hosts import floors, tables
+from aura.daemon.hosts.presence import Presence, remember
+from aura.daemon.hosts.tail import Piece, Rewritten, Tail
+from aura.daemon.hosts.watching import Watcher
+from aura.daemon.ledger.batch import Author, Batch
+from aura.daemon.sessions.discovery import described
+from aura.daemon.sessions.recording import Sealed, record, seal
+from aura.daemon.workflows import outbox
+from aura.daemon.workflows.library import Library
+from aura.daemon.workflows.links import workspace_root
+from aura.daemon.workflows.listeners import tell_listeners
+from aura.schema.capture import CaptureSettings
+from aura.schema.connections import Connected, Connections
+from aura.schema.errors import Refused
+from aura.schema.events import conversation_id
+from aura.schema.sessions import EntryCaptured, Host
+from aura.schema.settings import load_settings
+from aura.schema.stored import save_state
+from aura.schema.times import now_ms
+
+log = logging.getLogger("aura")
+
+FOLLOWER = Author("host", "follow")
+OPEN_LOGS_MAX = 32
+OPEN_LOG_IDLE_MS = 30 * 60_000
+LOGS_OPENING_AT_ONCE_MAX = 3
+SWEEP_SECONDS = 60
+LOOK_WAIT_SECONDS = 0.5
+CLOCK_SLACK_MS = 2000  # Some file systems round their times.
+
+Stamp = tuple[int, int, int]
+
+
+class Source(NamedTuple):
+    """A log, and where it belongs."""
+
+    connected: Connected
+    root: Path
+    key: str
+
+
+class Trouble(NamedTuple):
+    host: Host
+    root: Path | None
+    message: str
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class Follower:
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self.connections = Connections.load(library.home)
+        self.presence = Presence()
+        self.troubles: dict[Path, Trouble] = {}
+        # When a host was first prompted in a workspace since its log there last grew.
+        self.unlogged: dict[tuple[Host, Path], int] = {}
+        self.changing = asyncio.Lock()  # Held while the connections change.
+        self._roots: OrderedDict[tuple[Path, int], Path] = OrderedDict()
+        self._open: OrderedDict[Path, tuple[Source, Tail]] = OrderedDict()
+        self._seen: dict[Path, Stamp] = {}
+        self._reading: dict[Path, asyncio.Task[None]] = {}
+        self._opening = asyncio.Semaphore(LOGS_OPENING_AT_ONCE_MAX)
+        self._sweep_due = asyncio.Event()
+        self._watcher: Watcher | None = None
+
+    async def adopt(self, connections: Connections) -> None:
+        """Save other connections, and follow by them."""
+        save_state(Connections.path(self.library.home), connections)
+        self.connections = connections
+        self._open.clear()
+        self.troubles.clear()
+        self.unlogged.clear()
+        await self.watch(not connections.paused)
+        for root in self.library.links.roots():
+            self.library.announce(root)
+
+    async def watch(self, wanted: bool) -> None:
+        if watcher := self._watcher:
+            self._watcher = None
+            await asyncio.to_thread(watcher.end)
+        folders = [path for each in self.connections.connected for path in each.log_folders()]
+        if wanted and folders:
+            soon = asyncio.get_running_loop().call_soon_threadsafe
+            self._watcher = Watcher(
+                folders, lambda paths: soon(self._hinted, paths), lambda: soon(self._sweep_due.set)
+            )
+            self._watcher.start()
+
+    def _hinted(self, paths: set[Path]) -> None:
+        # macOS reports nothing while a host keeps its log open, so the open ones are polled.
+        self.look_at(paths or self._open.keys() - self.troubles.keys())
+
+    def look_at(self, paths: Iterable[Path]) -> list[asyncio.Task[None]]:
+        """Start reading those of these logs that have changed, and return the work on them."""
+        paths = list(paths)
+        for path in paths:
+            if path not in self._reading and self._change_of(path):
+                self._reading[path] = asyncio.create_task(self._follow(path))
+        return [self._reading[path] for path in paths if path in self._reading]
+
+    async def look_at_recent(self, root: Path) -> None:
+        """Wait briefly for a workspace's ledger to have what its running hosts have logged."""
+        recent = [path for path, (source, _) in self._open.items() if source.root == root]
+        if work := self.look_at([*recent, *self._reading]):
+            await asyncio.wait(work, timeout=LOOK_WAIT_SECONDS)
+
+    def backlog_bytes(self, host: Host, root: Path) -> int:
+        total = 0
+        for path, (source, tail) in self._open.items():
+            if (source.connected.host, source.root) == (host, root):
+                with suppress(OSError):
+                    total += max(0, path.stat().st_size - tail.position.offset)
+        return total
+
+    async def sweep(self) -> None:
+        """Read every log that has changed, whether or not that was hinted."""
+        started, connections = now_ms(), self.connections
+        changed = await asyncio.to_thread(_changed_logs, connections)
+        for path in self.troubles.keys() - self._reading.keys():
+            self._forget(path)
+        if work := self.look_at(changed):
+            await asyncio.wait(work)
+        for path, (_, _, written_ns) in list(self._seen.items()):
+            if started - written_ns // 1_000_000 > OPEN_LOG_IDLE_MS and path not in changed:
+                self._forget(path)
+        is_whole = connections is self.connections and not self.library.stopping.is_set()
+        if changed and is_whole and not self.troubles:
+            connections.settled_ms = started
+            with suppress(Refused):  # It only saves work at the next start.
+                save_state(Connections.path(self.library.home), connections)
+
+    async def sweep_for_ever(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._sweep_due.wait(), SWEEP_SECONDS)
+            self._sweep_due.clear()
+            await self.sweep()
+
+    async def close(self) -> None:
+        await self.watch(False)
+        if self._reading:
+            await asyncio.wait(list(self._reading.values()))
+
+    def _forget(self, path: Path) -> None:
+        self._open.pop(path, None)
+        self._seen.pop(path, None)
+        self.troubles.pop(path, None)
+
+    def _connected(self, path: Path) -> Connected | None:
+        for each in () if self.connections.paused else self.connections.connected:
+            if any(map(path.is_relative_to, each.log_folders())):
+                return each
+        return None
+
+    def _change_of(self, path: Path) -> Stamp | None:
+        try:
+            stamp = _stamp(path.stat())
+        except OSError:
+            self._forget(path)
+            return None
+        is_due = not self.library.stopping.is_set() and self._connected(path)
+        return stamp if is_due and stamp != self._seen.get(path) else None
+
+    async def _follow(self, path: Path) -> None:
+        try:
+            # Logs that are open are live, and do not queue behind a backlog of others.
+            async with nullcontext() if path in self._open else self._opening:
+                while stamp := self._change_of(path):
+                    self._seen[path] = stamp
+                    await self._read_or_report(path, stamp[0])
+        finally:
+            del self._reading[path]
+
+    async def _read_or_report(self, path: Path, inode: int) -> None:
+        connected, root = self._connected(path), None
+        assert connected
+        try:
+            root = self._roots.get((path, inode)) or await asyncio.to_thread(_root_of, path)
+            if root:
+                remember(self._roots, (path, inode), root)
+                if connected in self.connections.serving(root):
+                    source = Source(connected, root, floors.log_key(connected.host, path))
+                    await self._read(path, source)
+        except (Rewritten, FileNotFoundError):
+            self._roots.pop((path, inode), None)
+            self._forget(path)
+        except Exception as error:
+            if not isinstance(error, Refused | OSError):
+                log.exception("Could not follow %s", path)
+            self._open.pop(path, None)  # The next try starts from what was committed.
+            self._report(path, Trouble(connected.host, root, str(error)))
+
+    def _report(self, path: Path, trouble: Trouble) -> None:
+        self.troubles[path] = trouble
+        if trouble.root:
+            self.library.announce(trouble.root)
+
+    async def _tail(self, path: Path, source: Source) -> Tail:
+        stored = await self.library.read(
+            source.root, partial(tables.position_of, log=source.key), personal=False
+        )
+        gaps = [gap for gap in self.connections.gaps if gap.covers(source.root)]
+        scopes = [*source.connected.scopes_over(source.root), *(gap.scope for gap in gaps)]
+        find = partial(floors.floor_of, self.library.home, source.connected, scopes, source.key)
+        return await asyncio.to_thread(lambda: Tail(path, stored, find(), gaps))
+
+    async def _read(self, path: Path, source: Source) -> None:
+        connections, opened = self.connections, self._open.get(path)
+        tail = opened[1] if opened and opened[0] == source else await self._tail(path, source)
+        while connections is self.connections and not self.library.stopping.is_set():
+            remember(self._open, path, (source, tail), OPEN_LOGS_MAX)
+            prepared = await asyncio.to_thread(self._prepare, tail)
+            if prepared is None:
+                self.troubles.pop(path, None)
+                if damage := tail.damage:
+                    self._report(path, Trouble(source.connected.host, source.root, damage))
+                return
+            if connections is self.connections:
+                ledger = await self.library.ensure(source.root)
+                await ledger.write(FOLLOWER, partial(_commit, source, *prepared))
+                self.unlogged.pop((source.connected.host, source.root), None)
+        self._forget(path)  # To be read anew, by the connections that now hold.
+
+    def _prepare(self, tail: Tail) -> tuple[Piece, Sealed] | None:
+        if not (piece := tail.next_piece()):
+            return None
+        return piece, seal(piece.entries, load_settings(self.library.home, CaptureSettings))
+
+
+def _root_of(path: Path) -> Path | None:
+    opening = described(path)
+    return workspace_root(opening.folder) if opening and opening.folder else None
+
+
+def _changed_logs(connections: Connections) -> set[Path]:
+    since_ns = (connections.settled_ms - CLOCK_SLACK_MS) * 1_000_000
+    return {
+        path
+        for connected in connections.connected
+        for path, status in floors.logs_of(connected)
+        if max(status.st_mtime_ns, status.st_ctime_ns) >= since_ns
+    }
+
+
+def _commit(source: Source, piece: Piece, sealed: Sealed, batch: Batch) -> None:
+    record(batch, sealed)
+    events = [event for event, _ in batch.events]
+    tables.advance(batch, source.connected.host, source.key, piece.position)
+    # From the entries and not the events, which a setting may limit to tool calls.
+    shown = {
+        id: conversation_id(entry.session)
+        for entry in piece.entries
+        if isinstance(entry.facts, EntryCaptured) and entry.facts.kind in ("context", "prompt")
+        for id in outbox.ids_in(entry.body.content())
+    }
+    for id, conversation in shown.items():
+        outbox.confirm(batch, conversation, id)
+    for conversation in dict.fromkeys(event.conversation or "" for event in events):
+        own = [event for event in events if event.conversation == conversation]
+        tell_listeners("ON_FOLLOWED", batch, own)
+
+
+_followers: dict[Library, Follower] = {}
+
+
+def follower_of(library: Library) -> Follower:
+    if library not in _followers:
+        _followers[library] = Follower(library)
+    return _followers[library]
+
+
+@asynccontextmanager
+async def service(library: Library) -> AsyncIterator[None]:
+    follower = follower_of(library)
+    await follower.watch(not follower.connections.paused)
+    sweeping = asyncio.create_task(follower.sweep_for_ever())
+    try:
+        yield
+    finally:
+        sweeping.cancel()
+        await _followers.pop(library).close()
