@@ -17,7 +17,7 @@ from aura.daemon.search.words import UNSPACED_RUN, fold, label, opening, split
 from aura.schema.events import Event
 from aura.schema.search import QUERY_CHARS_MAX
 
-PHRASE_CHECKS_MAX = 50_000
+PHRASE_CHECKS_MAX = 20_000
 EVENTS_PER_CHECK = 250
 SPARE_FOR_COMPOUNDS = 40
 JUDGED_MAX = 500

@@ -11,7 +11,7 @@ from aura.daemon.search.documents import JUDGED, SHOWN_BY_TRAITS, TRAIT_BITS, TR
 from aura.daemon.search.query import Term
 from aura.daemon.search.tables import SPAN_BITS
 
-ROWS_PER_TERM_MIN, ROWS_PER_TERM_MAX, ROWS_PER_QUERY = 1000, 2000, 6000
+ROWS_PER_TERM_MIN, ROWS_PER_TERM_MAX, ROWS_PER_QUERY = 250, 2000, 6000
 # FTS5 intersects two words by reading through both, so these are budgets for doing so.
 OLDER_ROWS_PASSED_MAX = 600_000
 FACET_ROWS_PASSED_MAX = 40_000

@@ -16,7 +16,7 @@ from aura.daemon.search.documents import LENGTH_MASK, ROLE_MASK, TRAIT_BITS, TRA
 from aura.daemon.search.postings import Postings
 
 ROLE_WEIGHTS = {
-    documents.JUDGEMENT: 1.5,
+    documents.JUDGEMENT: 1.8,
     documents.CALL: 0.9,
     documents.RESULT: 0.95,
     documents.REASONING: 0.8,
@@ -81,7 +81,9 @@ def _lent(
     db: sqlite3.Connection, held: dict[int, int], anchors: list[int], worth: _Worth
 ) -> dict[int, float]:
     near = {(row >> TRAIT_BITS) + step for row in anchors for step in _REACH}
-    rows = {seq: row for row in held if (seq := row >> TRAIT_BITS) in near and not is_echo(row)}
+    rows = {
+        seq: row for row in held if (seq := row >> TRAIT_BITS) in near and not row & documents.OWN
+    }
     conversations: defaultdict[bytes | None, dict[int, int]] = defaultdict(dict)
     for seq, conversation in db.execute(
         "SELECT seq, conversation FROM json_each(?) JOIN events ON seq = json_each.value",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from aura.daemon.search.query import Query
 from aura.daemon.search.words import UNSPACED, UNSPACED_RUN, fold, opening, stem
@@ -54,6 +55,7 @@ class Highlighter:
             (number, word, opening(word))
             for number, term in enumerate(query.terms)
             for word in term.words
+            if term.expression not in query.required
         ]
 
     def _places(self, text: str, lower: str) -> Iterator[tuple[int, int, int]]:
@@ -68,7 +70,7 @@ class Highlighter:
                     yield at, end, number
                 at = lower.find(start, at + len(start))
         for number, run in enumerate(self._runs, len(self._words)):
-            if match := run.search(lower):
+            for match in islice(run.finditer(lower), PLACES_PER_WORD_MAX):
                 yield *match.span(), number
 
     def snippet(self, text: str, size: int = SNIPPET_CHARS) -> tuple[str, list[Span]]:

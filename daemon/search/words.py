@@ -14,10 +14,9 @@ from operator import add
 from os.path import commonprefix
 from string import ascii_lowercase, ascii_uppercase, digits
 
-VERSION = f"2, Unicode {unicodedata.unidata_version}"
+VERSION = f"3, Unicode {unicodedata.unidata_version}"
 TOKENIZER = "porter ascii"
 IDENTIFIER_BYTES_MAX = 80  # Longer runs are encoded data, whose humps mean nothing.
-LABEL_CHARS_MAX = 64
 REPLACEMENTS_MAX = 24  # Past this many passes, `str.translate` is quicker.
 
 # Scripts that are written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
@@ -30,6 +29,9 @@ UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _ASCII = bytes(range(128))
 _ACCENTS = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
 _HUMP = re.compile(rb"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LABEL = re.compile(
+    r"(?:[\[(][^\n\])]{0,60}[\])] )?([^\s:]{1,60}(?: [^\s:(]{1,30})?)(?: \(.{1,60}?\))?: "
+)
 _IN_WORDS = (ascii_lowercase + ascii_uppercase + digits).encode() + bytes(range(128, 256))
 _SPACED = bytes(byte if byte in _IN_WORDS else 32 for byte in range(256))
 _CAPITAL_AFTER_LETTER = re.compile(rb"[A-Z](?<=[A-Za-z0-9].)")
@@ -106,9 +108,9 @@ def label(word: str) -> str:
 
 
 def labels(text: str) -> list[str]:
-    """Return the words of a label that opens a text, as in `storage: ...` or `Ada: ...`."""
-    opening, colon, _ = text[:LABEL_CHARS_MAX].partition(": ")
-    return list(map(label, split(opening))) if colon and "\n" not in opening else []
+    """Return the words of a label that opens a text: `storage: ...`, `[09:30] Ada Byron: ...`."""
+    found = _LABEL.match(text)
+    return list(map(label, split(found[1]))) if found else []
 
 
 class _Stemmer:

@@ -53,7 +53,7 @@ _REASONS = {
 }
 _CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use", "now", "let"))
 _EXPORTED = re.compile(
-    r"\*\*.+?\*\*: (.+?)(?:\n(?:Next step:|Holds until|Check first:|On branch) .*)?", re.DOTALL
+    r"\*\*.+?\*\*: (.+?)(?:\n *(?:Next step:|Holds until|Check first:|On branch) .*)?", re.DOTALL
 )
 _SAID = """(e.type = ? AND instr(e.facts, '"typed":true') OR e.type = ? AND e.actor = 'person')"""
 _TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')"""

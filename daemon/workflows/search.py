@@ -23,8 +23,8 @@ from aura.schema.sessions import EntryBody, EntryCaptured
 from aura.schema.times import iso, parse_time
 
 # These multiply the index's own weight for memory and taste, which suits what is in force.
-OUTDATED_WEIGHT = 0.4
-_WEIGHTS: dict[Standing, float] = {"current": 1.0, "unsigned": 0.6}
+OUTDATED_WEIGHT = 0.3
+_WEIGHTS: dict[Standing, float] = {"current": 1.0, "unsigned": 0.5}
 _STANDINGS: dict[str, Standing] = {
     "current": "current",
     "active": "current",
