@@ -15,6 +15,7 @@ from aura.schema.sessions import EntryCaptured
 SPAN_BITS = 8  # Times are summarised for each 256 events, to turn a period into ranges of them.
 ROWS_PER_SEGMENT_MAX = 2048
 PAGES_PER_MERGE = 500
+LEVELS_BYTES_MAX = 2000  # An empty level takes two.
 
 _SCHEMA = (
     f"""CREATE VIRTUAL TABLE search_words USING fts5(
@@ -85,9 +86,10 @@ def _scrub(db: sqlite3.Connection) -> Iterator[None]:
         pages = PAGES_PER_MERGE
         yield
     # FTS5 drops the marks only in a merge into its top level. If its record of levels ends with
-    # an empty one, as it can for a small index, they are still there.
+    # an empty one, as it can for a small index, they are still there. And each such merge adds
+    # levels, of which SQLite 3.40 calls more than 2,000 a corruption. Starting anew cures both.
     (levels,) = db.execute("SELECT block FROM search_words_data WHERE id = 10").fetchone()
-    if levels.endswith(b"\0\0"):
+    if levels.endswith(b"\0\0") or len(levels) > LEVELS_BYTES_MAX:
         _command(db, "delete-all")
         for page in View(db, personal=False).pages("b.data IS NOT NULL"):
             _index(db, page)
