@@ -75,8 +75,7 @@ class _Hook:
             "if_connected": "host" in options,
         }
         if self.event == _START:
-            request["compacted"] = payload.get("source") == "compact"
-            request["check"] = payload.get("source") == "doctor"
+            request["source"] = payload.get("source") or "startup"
         self._home = Home(options.get("home"))
         operation = "host_started" if self.event == _START else "host_prompted"
         body = json.dumps(request).encode()

@@ -1,7 +1,25 @@
 """How the daemon commands describe a running daemon."""
 
+from msgspec import to_builtins
+
 from aura.cli.invocation import Invocation
+from aura.cli.wording import local_time
 from aura.schema.daemon import MakeSignInLink, Status
+from aura.schema.hosts import HOST_NAMES, HOSTS, Hosts, HostState, HostStatus
+
+EXCLUDED = "This workspace is excluded from capture. `aura workspace include` takes that back."
+NO_HOST = f"No host is connected here. Run `aura connect {'|'.join(HOSTS)}`."
+
+
+def last_capture(state: HostState) -> str:
+    if state.last_capture is None:
+        return "nothing captured yet"
+    return f"last capture {local_time(state.last_capture)}"
+
+
+def _captures(hosts: Hosts) -> list[str]:
+    lines = [f"{HOST_NAMES[each.host]}: {last_capture(each)}" for each in hosts.hosts if each.scope]
+    return lines or [EXCLUDED if hosts.excluded else NO_HOST]
 
 
 def report_running(aura: Invocation, *, sign_in: bool, wanted_port: int | None = None) -> None:
@@ -20,4 +38,6 @@ def report_running(aura: Invocation, *, sign_in: bool, wanted_port: int | None =
         ]
     else:
         lines += [f"Review: {status.url}", "The link is view-only. To sign, run `aura open`."]
-    aura.answer(status, "\n".join([*lines, *status.notices]))
+    hosts = aura.call(HostStatus())
+    lines += _captures(hosts)
+    aura.answer(to_builtins(status) | to_builtins(hosts), "\n".join([*lines, *status.notices]))

@@ -109,8 +109,9 @@ class HostStarted(Request[Handover]):
     session: Name
     pid: ProcessId | None = None  # Of the process that ran the hook.
     if_connected: bool = False  # Set by what `aura connect` installs, which runs in any project.
-    compacted: bool = False
-    check: bool = False  # Records nothing, and hands over no message.
+    # As the host's hook says. After "compact" the person gets no line, a "subagent" gets only
+    # the tools, and for "doctor" nothing is recorded.
+    source: Name = "startup"
 
 
 class HostPrompted(Request[Handover]):

@@ -90,6 +90,14 @@ class Outbox(Reply):
     # How a message reaches a conversation that is not among the recipients.
     otherwise: Delivery = "copy"
 
+    def recipient(self, conversation: str | None) -> Recipient | None:
+        return next((each for each in self.recipients if each.conversation == conversation), None)
+
+    def delivery(self, conversation: str | None, wakes: bool) -> Delivery:
+        found = self.recipient(conversation)
+        delivery = found.delivery if found else self.otherwise
+        return "next_prompt" if delivery == "at_once" and not wakes else delivery
+
 
 class ListOutbox(Request[Outbox]):
     """List the messages that wait for a conversation, and the latest that no longer do."""

@@ -49,7 +49,7 @@ def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
     follower = follower_of(call.library)
     host = request.host if request.if_connected else None
     handover = Handover(connected=follower.connections.serves(host, call.root))
-    if request.pid:
+    if request.pid and request.host == "claude-code":
         follower.presence.note_hook(request.pid, request.session)
     if handover.connected and request.host == "dsh":
         handover.tools, handover.instructions = tools_for(call, request.session), INSTRUCTIONS
@@ -72,29 +72,30 @@ async def _package(site: Site, call: Call, request: HostStarted) -> tuple[str, i
     for text in filter(None, await _contributions("CONVERSATION_START", call, request)):
         if len((longer := f"{text}\n{added}").encode()) <= ADDITIONS_BYTES_MAX:
             added = longer
+    is_check = request.source == "doctor"
     wanted = Package(
         workspace=str(call.folder),
         budget=BUDGET_BYTES_DEFAULT - len(added.encode()) - 1,
-        session=None if request.check else request.session,
+        session=None if is_check else request.session,
     )
-    author = Author("agent", "cli" if request.check else call.author.channel)
+    author = Author("agent", "cli" if is_check else call.author.channel)
     packaged = await site.dispatcher.perform(author, wanted)
     return f"{packaged.markdown}\n{added}", packaged.awaiting
 
 
 async def started(site: Site, call: Call, request: HostStarted) -> Handover:
     handover = _greet(call, request)
-    if not handover.connected:
+    if not handover.connected or request.source == "subagent":
         return handover
     handover.context, awaiting = await _package(site, call, request)
     hidden = await _contributions("HIDDEN_HOST_TOOLS", call, request)
     handover.hidden_tools = [name for names in hidden for name in names]
-    if not request.compacted:
+    if request.source != "compact":
         troubles = (await notices(call))[:1]
         if shutil.disk_usage(site.library.home.root).free < DISK_FREE_BYTES_MIN:
             troubles = ["The disk is full, so capture waits until you free some space."]
         waits = {0: "nothing awaits", 1: "1 item awaits"}.get(awaiting, f"{awaiting} items await")
-        page = site.page_url(str(call.root), f"sessions/{conversation_id(request.session)}")
+        page = site.page_url(str(call.root), f"session?id={conversation_id(request.session)}")
         handover.notice = " ".join([f"Aura: {waits} signing.", *troubles, f"Live: {page}"])
     return handover
 

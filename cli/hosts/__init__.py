@@ -1,0 +1,1 @@
+"""Setting the hosts up for Aura, taking that back, and checking it."""

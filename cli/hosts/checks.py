@@ -1,0 +1,174 @@
+"""The checks of `aura doctor`. The hook and the server are run just as a host would run them."""
+
+import json
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from aura.cli.hosts.known import SETUPS
+from aura.cli.hosts.setup import Setup
+from aura.cli.invocation import Invocation
+from aura.cli.status import EXCLUDED, NO_HOST, last_capture
+from aura.cli.wording import counted
+from aura.schema import VERSION
+from aura.schema.daemon import Status
+from aura.schema.errors import Refused
+from aura.schema.hosts import Hosts, HostState, HostStatus
+from aura.schema.ledger import Verify
+
+RUN_WAIT_SECONDS = 20
+DISK_FREE_BYTES_MIN = 100 << 20
+BACKLOG_BYTES_MAX = 1 << 20
+
+
+class Check(Struct):
+    name: str
+    ok: bool
+    detail: str
+    fix: str = ""
+
+
+class _Failed(Exception):
+    def __init__(self, detail: str, fix: str) -> None:
+        self.detail, self.fix = detail, fix
+
+
+def _check(name: str, probe: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, probe())
+    except _Failed as failure:
+        return Check(name, False, failure.detail, failure.fix)
+    except Refused as refusal:  # Its first sentence is the cause, and the rest the next step.
+        cause, _, fix = refusal.message.partition(". ")
+        return Check(name, False, cause + ".", fix)
+
+
+def _daemon(aura: Invocation) -> str:
+    status = aura.call(Status())
+    return f"version {status.version} on port {status.port}, process {status.pid}"
+
+
+def _disk(aura: Invocation) -> str:
+    root = aura.home.root
+    free = shutil.disk_usage(next(path for path in (root, *root.parents) if path.exists())).free
+    if free < DISK_FREE_BYTES_MIN:
+        raise _Failed(f"Only {free / 1e6:,.0f} MB are free.", f"Free some space for {root}.")
+    return f"{free / 1e9:,.1f} GB free for {root}"
+
+
+def _ledger(aura: Invocation) -> str:
+    verified = aura.call(Verify(quick=True))
+    if not verified.ok:
+        raise _Failed(verified.faults[0].message, "Run `aura verify` for the whole report.")
+    return f"the chain of {counted(verified.events, 'event')} verifies"
+
+
+def _capture(hosts: Hosts) -> str:
+    if hosts.excluded:
+        return EXCLUDED
+    if not any(state.scope for state in hosts.hosts):
+        raise Refused("not_connected", NO_HOST)
+    if hosts.paused:
+        raise _Failed("Capture is paused.", "Run `aura resume`.")
+    return "on"
+
+
+def _again(setup: Setup) -> str:
+    return f"Run `aura connect {setup.host}` again."
+
+
+def _settings(setup: Setup) -> str:
+    if not setup.installed_hook():
+        raise _Failed(f"Aura's entries are missing from {setup.folder}.", _again(setup))
+    if obstacle := setup.obstacle():
+        raise _Failed(*obstacle)
+    return f"in {setup.folder}"
+
+
+def _run(
+    aura: Invocation, setup: Setup, command: str | list[str] | None, *messages: object
+) -> list[Any]:
+    if not command:
+        raise _Failed("It is not in the host's settings.", _again(setup))
+    try:
+        done = subprocess.run(
+            command,
+            shell=isinstance(command, str),
+            input="".join(json.dumps(message) + "\n" for message in messages).encode(),
+            capture_output=True,
+            cwd=aura.workspace,
+            timeout=RUN_WAIT_SECONDS,
+        )
+        if done.returncode:
+            raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        return [json.loads(line) for line in done.stdout.splitlines()]
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise _Failed(f"The installed command fails: {error}", _again(setup)) from error
+
+
+def _hook(aura: Invocation, setup: Setup) -> str:
+    payload = {"hook_event_name": "SessionStart", "source": "doctor", "session_id": "doctor"}
+    started = time.perf_counter()
+    replies = _run(aura, setup, setup.installed_hook(), {**payload, "cwd": str(aura.workspace)})
+    elapsed_ms = (time.perf_counter() - started) * 1000
+    reply = replies[0] if replies else {}
+    context = reply.get("context") or reply.get("hookSpecificOutput", {}).get("additionalContext")
+    if not context:
+        said = reply.get("notice") or reply.get("systemMessage")
+        raise _Failed(said or "It hands over no memory.", _again(setup))
+    tools = f" and {counted(len(reply['tools']), 'tool')}" if reply.get("tools") else ""
+    return f"handed over {len(context.encode()):,} bytes{tools} in {elapsed_ms:.0f} ms"
+
+
+def _server(aura: Invocation, setup: Setup) -> str:
+    client = {"name": "aura doctor", "version": VERSION}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    asked = [("initialize", hello), ("tools/list", {})]
+    messages = [{"jsonrpc": "2.0", "id": name, "method": name, "params": p} for name, p in asked]
+    replies = _run(aura, setup, setup.installed_server(), *messages)
+    listed: Any = next((reply for reply in replies if reply.get("id") == "tools/list"), {})
+    if not (tools := listed.get("result", {}).get("tools")):
+        raise _Failed(listed.get("error", {}).get("message", "It lists no tools."), _again(setup))
+    return f"lists {counted(len(tools), 'tool')}"
+
+
+def _logs(state: HostState) -> str:
+    if state.problems:
+        raise _Failed(" ".join(state.problems), "Correct that, then run `aura doctor` again.")
+    return last_capture(state)
+
+
+def _backlog(state: HostState) -> str:
+    if state.backlog_bytes > BACKLOG_BYTES_MAX:
+        unread = f"{state.backlog_bytes / 1e6:,.1f} MB of its logs are unread."
+        raise _Failed(unread, "If that does not shrink, see `aura daemon logs`.")
+    return f"{state.backlog_bytes:,} bytes unread"
+
+
+def checks(aura: Invocation) -> Iterator[Check]:
+    yield (daemon := _check("daemon", partial(_daemon, aura)))
+    yield _check("disk", partial(_disk, aura))
+    if not daemon.ok:
+        return
+    yield _check("ledger", partial(_ledger, aura))
+    try:
+        hosts = aura.call(HostStatus(look=True))
+    except Refused as refusal:
+        yield Check(
+            "capture", False, refusal.message, "Correct that, then run `aura doctor` again."
+        )
+        return
+    yield _check("capture", partial(_capture, hosts))
+    for state in (state for state in hosts.hosts if state.scope):
+        for setup in (SETUPS[state.host](aura.home, folder) for folder in state.folders):
+            yield _check(f"{state.host} settings", partial(_settings, setup))
+            yield _check(f"{state.host} hook", partial(_hook, aura, setup))
+            if state.host != "dsh":  # Its plugin registers the tools that the hook returned.
+                yield _check(f"{state.host} mcp", partial(_server, aura, setup))
+        yield _check(f"{state.host} logs", partial(_logs, state))
+        yield _check(f"{state.host} backlog", partial(_backlog, state))

@@ -1,0 +1,69 @@
+"""Claude Code: two hooks and the allowed tools in settings.json, and a server in .claude.json."""
+
+import os
+from pathlib import Path
+
+from aura.cli.hosts.edits import Plan
+from aura.cli.hosts.setup import Setup, command_of
+from aura.schema.catalog import operations
+from aura.schema.toolsets import CORE
+
+_SERVER = ("mcpServers", "aura")
+_ALLOWED = ("permissions", "allow")
+
+
+class ClaudeCode(Setup):
+    host = "claude-code"
+    variable = "CLAUDE_CONFIG_DIR"
+    default_folder = ".claude"
+    asks_before_tools = True
+    next_step = "Start a new Claude Code conversation."
+
+    @property
+    def _settings(self) -> Path:
+        return self.folder / "settings.json"
+
+    @property
+    def _state(self) -> Path:
+        is_usual = self.folder == (Path.home() / self.default_folder).resolve()
+        beside = is_usual and not os.environ.get(self.variable)
+        return (Path.home() if beside else self.folder) / ".claude.json"
+
+    def install(self, plan: Plan, allow_tools: bool) -> None:
+        with plan.json_file(self._settings) as file:
+            self.add_hooks(file, posix_shell=True)
+            core = [name for name, kind in operations().items() if kind.operation.toolset == CORE]
+            for name in sorted(core) if allow_tools else ():
+                if (rule := f"mcp__aura__aura_{name}") not in file.items(_ALLOWED):
+                    file.put((*_ALLOWED, -1), rule)
+                    plan.receipt.allowed_tools.append(rule)
+        with plan.json_file(self._state) as file:
+            command, *arguments = self.arguments("mcp")
+            if (entry := file.json.get(_SERVER)) is None:
+                file.put(_SERVER, {"type": "stdio", "command": command, "args": arguments})
+            elif self.is_own_server(entry):
+                file.put((*_SERVER, "command"), command)
+                file.put((*_SERVER, "args"), arguments)
+
+    def uninstall(self, plan: Plan) -> None:
+        with plan.json_file(self._settings) as file:
+            for position, rule in reversed(list(enumerate(file.items(_ALLOWED)))):
+                if rule in plan.receipt.allowed_tools:
+                    file.remove((*_ALLOWED, position))
+            self.remove_hooks(file)
+        with plan.json_file(self._state) as file:
+            if self.is_own_server(file.json.get(_SERVER)):
+                file.remove(_SERVER)
+
+    def installed_hook(self) -> str | None:
+        return self.hook_in(self._settings)
+
+    def installed_server(self) -> list[str] | None:
+        with self.new_plan().json_file(self._state) as file:
+            return command_of(file.json.get(_SERVER))
+
+    def obstacle(self) -> tuple[str, str] | None:
+        with self.new_plan().json_file(self._settings) as file:
+            if file.json.get(("disableAllHooks",)):
+                return "All hooks are disabled.", f'Remove "disableAllHooks" from {self._settings}.'
+        return None

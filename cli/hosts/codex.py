@@ -1,0 +1,121 @@
+"""Codex: two hooks in hooks.json, and a server in config.toml."""
+
+import os
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from aura.cli.hosts.edits import Plan, read_text, unreadable
+from aura.cli.hosts.setup import HOOKS, Setup, command_of
+
+# Codex passes a server only the variables that are named. These let Aura open a browser.
+_DESKTOP = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "SSH_CONNECTION"]
+_TRUST = "Codex skips a hook until you trust it: start `codex`, type /hooks, and trust Aura's two."
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    return tomllib.loads(text.removeprefix("\ufeff"))
+
+
+def _table(config: dict[str, Any], *names: str) -> dict[str, Any]:
+    for name in names:
+        config = found if isinstance(found := config.get(name), dict) else {}
+    return config
+
+
+def _with_server(text: str, entry: dict[str, Any] | None) -> str:
+    """Set or drop the server wherever it stands. This keeps comments, but may move a blank line."""
+    bare = text.removeprefix("\ufeff")
+    document = tomlkit.parse(bare)
+    servers = document["mcp_servers"]
+    if entry is None:
+        del servers["aura"]
+    elif "aura" in servers:
+        servers["aura"].update(entry)
+    else:
+        servers["aura"] = entry
+    return text[: len(text) - len(bare)] + tomlkit.dumps(document)
+
+
+class Codex(Setup):
+    host = "codex"
+    variable = "CODEX_HOME"
+    default_folder = ".codex"
+    next_step = _TRUST
+
+    @property
+    def _hooks(self) -> Path:
+        return self.folder / "hooks.json"
+
+    @property
+    def _config(self) -> Path:
+        return self.folder / "config.toml"
+
+    def _read(self) -> tuple[str | None, dict[str, Any]]:
+        text = read_text(self._config)
+        try:
+            config = _parsed(text or "")
+            if not isinstance(config.get("mcp_servers", {}), dict):
+                raise ValueError("mcp_servers is not a table")
+        except (ValueError, RecursionError) as error:
+            raise unreadable(self._config, error) from error
+        return text, config
+
+    def install(self, plan: Plan, allow_tools: bool) -> None:
+        with plan.json_file(self._hooks) as file:
+            self.add_hooks(file, posix_shell=os.name != "nt")
+        old, config = self._read()
+        text, found = old or "", _table(config, "mcp_servers").get("aura")
+        command, *arguments = self.arguments("mcp")
+        entry = {"command": command, "args": arguments}
+        if found is None:
+            entry["env_vars"] = _DESKTOP
+            block = "\n" * bool(text) + tomlkit.dumps({"mcp_servers": {"aura": entry}})
+            plan.receipt.appended = block.replace("\n", "\r\n") if "\r\n" in text else block
+            try:
+                _parsed(text := text + plan.receipt.appended)
+            except ValueError:  # The servers are an inline table, which nothing later may extend.
+                text = _with_server(old or "", entry)
+        elif self.is_own_server(found) and command_of(found) != [command, *arguments]:
+            text = _with_server(text, entry)
+        plan.change(self._config, old, text)
+
+    def uninstall(self, plan: Plan) -> None:
+        with plan.json_file(self._hooks) as file:
+            self.remove_hooks(file)
+        old, config = self._read()
+        if old and self.is_own_server(_table(config, "mcp_servers").get("aura")):
+            text = _with_server(old, None)
+            with suppress(ValueError):  # Cutting out what was appended is exact, where it is right.
+                cut = old.replace(plan.receipt.appended, "", 1)
+                text = cut if _parsed(cut) == _parsed(text) else text
+            plan.change(self._config, old, text)
+
+    def installed_hook(self) -> str | None:
+        return self.hook_in(self._hooks)
+
+    def installed_server(self) -> list[str] | None:
+        return command_of(_table(self._read()[1], "mcp_servers", "aura"))
+
+    def obstacle(self) -> tuple[str, str] | None:
+        config = self._read()[1]
+        if _table(config, "features").get("hooks") is False:
+            return "Hooks are switched off.", f"Remove features.hooks from {self._config}."
+        if _table(config, "mcp_servers", "aura").get("enabled") is False:
+            return "Aura's server is disabled.", f"Remove its `enabled = false` in {self._config}."
+        with self.new_plan().json_file(self._hooks) as file:
+            own = [path for event in HOOKS for path in self.own_hooks(file, event)]
+        trusted = [
+            key
+            for key, state in _table(config, "hooks", "state").items()
+            if isinstance(state, dict) and "trusted_hash" in state and state.get("enabled", True)
+        ]
+        for _, event, group, _, position in own:
+            name = re.sub(r"\B([A-Z])", r"_\1", event).lower()
+            if not any(key.endswith(f"hooks.json:{name}:{group}:{position}") for key in trusted):
+                return "Aura's hooks are not trusted yet.", _TRUST
+        return None

@@ -1,0 +1,74 @@
+"""DSH: one line in the home's patch file, which loads the plugin in every profile."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from aura.cli.hosts.edits import Plan, read_text, unreadable
+from aura.cli.hosts.setup import VENDOR, Setup, aura_program
+
+_MARK = "# added by `aura connect dsh`"
+_OWN = re.compile(
+    rf'(?:[ ]*- |\r?\n )(?P<row>\{{"insert": [^\r\n]*\}}),? {re.escape(_MARK)}(?:\r?\n)?'
+)
+# What may stand before the list, and then how the list opens: in block style or in flow style.
+_LIST = re.compile(
+    r"(?P<top>\ufeff?(?:(?:[ \t]*(?:#.*|%.*)?\r?\n)*+---[ \t]*(?:#.*)?\r?\n)?)"
+    r"(?:[ \t]*(?:#.*)?\r?\n)*+(?:(?P<indent>[ ]*)-\s|[ ]*(?P<flow>\[)|\s*(?:#.*)?\Z)"
+)
+
+
+class Dsh(Setup):
+    host = "dsh"
+    variable = "DSH_HOME"
+    default_folder = ".dsh"
+    next_step = "Restart DSH."
+
+    @property
+    def _patch(self) -> Path:
+        return self.folder / "cordis.patch.yml"
+
+    def install(self, plan: Plan, allow_tools: bool) -> None:
+        """The row goes first, so that the person's own rows can override it."""
+        config = {"command": aura_program(), "home": self.home.root.as_posix()}
+        plugin = {"id": "aura", "name": (VENDOR / "dsh" / "index.js").as_posix(), "config": config}
+        row = json.dumps({"insert": [plugin]}, ensure_ascii=False)
+        old = read_text(self._patch)
+        text = old or ""
+        newline = "\r\n" if "\r\n" in text else "\n"
+        if own := _OWN.search(text):
+            text = text[: own.start("row")] + row + text[own.end("row") :]
+        elif not (found := _LIST.match(text)):
+            raise unreadable(self._patch, "it is not a YAML list")
+        else:
+            flow = f"{newline} {row}, {_MARK}{newline}"
+            block = f"{found['indent'] or ''}- {row} {_MARK}{newline}"
+            at, line = (found.end(), flow) if found["flow"] else (found.end("top"), block)
+            text = text[:at] + line + text[at:]
+        plan.change(self._patch, old, text)
+
+    def uninstall(self, plan: Plan) -> None:
+        old = read_text(self._patch)
+        plan.change(self._patch, old, _OWN.sub("", old or ""))
+
+    def _plugin(self) -> dict[str, Any] | None:
+        if not (own := _OWN.search(read_text(self._patch) or "")):
+            return None
+        try:
+            return dict(json.loads(own["row"])["insert"][0])
+        except (ValueError, LookupError, TypeError):
+            return None
+
+    def installed_hook(self) -> list[str] | None:
+        if not (config := (self._plugin() or {}).get("config")):
+            return None
+        return [*config["command"], "hook", "--host", self.host, "--home", config["home"]]
+
+    def installed_server(self) -> None:
+        """The plugin registers the tools itself."""
+
+    def obstacle(self) -> tuple[str, str] | None:
+        if (plugin := self._plugin()) and not Path(plugin["name"]).is_file():
+            return f"The plugin {plugin['name']} is gone.", "Run `aura connect dsh` again."
+        return None

@@ -1,0 +1,40 @@
+"""The hosts that can be connected, and what their commands share."""
+
+import click
+
+from aura.cli.hosts.claude_code import ClaudeCode
+from aura.cli.hosts.codex import Codex
+from aura.cli.hosts.dsh import Dsh
+from aura.cli.hosts.edits import Plan
+from aura.cli.hosts.setup import Setup
+from aura.cli.invocation import Invocation
+from aura.daemon.ledger.redact import mask
+from aura.schema.errors import Refused
+from aura.schema.hosts import HOSTS
+from aura.schema.sessions import Host
+
+SETUPS: dict[Host, type[Setup]] = {setup.host: setup for setup in (Dsh, ClaudeCode, Codex)}
+
+host_argument = click.argument("host", type=click.Choice(HOSTS, case_sensitive=False))
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
+
+
+def changes(plan: Plan) -> list[str]:
+    lines = []
+    for edit in plan.edits:
+        verb = "Create" if edit.old is None else "Delete" if edit.new is None else "Change"
+        lines += [f"{verb} {edit.path}", *(f"  {mask(line)}" for line in edit.difference())]
+    return lines or ["The host's settings need no change."]
+
+
+def changed(plan: Plan) -> dict[str, object]:
+    return {"changed": [str(edit.path) for edit in plan.edits]}
+
+
+def require_person(aura: Invocation, command: str) -> None:
+    if not aura.client.is_person():
+        raise Refused(
+            "person_only",
+            f"Only a person may change what is captured. Run `aura {command}` in a terminal of "
+            "your own, or add --dry-run to see what it would do.",
+        )

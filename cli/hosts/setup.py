@@ -1,0 +1,113 @@
+"""What setting up any host has in common.
+
+Only the person's own settings are edited, never a project's, so nothing can be committed by
+accident. The same entries then run in every project, and the daemon knows which are connected.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any, ClassVar
+
+import aura.vendor
+from aura.cli.hosts.edits import JsonFile, Plan, Receipt
+from aura.schema.home import Home
+from aura.schema.sessions import Host
+from aura.schema.stored import load_state, save_state
+
+VENDOR = Path(aura.vendor.__file__).resolve().parent
+HOOKS: dict[str, dict[str, Any]] = json.loads((VENDOR / "hooks.json").read_bytes())
+
+
+def aura_program() -> list[str]:
+    """Name this installation in full: a host's PATH may lack it, or hold another."""
+    script = Path(sysconfig.get_path("scripts"), "aura.exe" if os.name == "nt" else "aura")
+    if script.is_file():
+        return [script.as_posix()]
+    return [Path(sys.executable).as_posix(), "-P", "-m", "aura.cli"]
+
+
+class Setup:
+    host: ClassVar[Host]
+    variable: ClassVar[str]
+    default_folder: ClassVar[str]
+    asks_before_tools: ClassVar[bool] = False
+    next_step: ClassVar[str]
+
+    def __init__(self, home: Home, folder: str | None = None) -> None:
+        self.home = home
+        usual = os.environ.get(self.variable) or Path.home() / self.default_folder
+        self.folder = Path(folder or usual).expanduser().resolve()
+        self._receipts = home.root / "receipts.json"
+
+    def install(self, plan: Plan, allow_tools: bool) -> None:
+        raise NotImplementedError
+
+    def uninstall(self, plan: Plan) -> None:
+        raise NotImplementedError
+
+    def installed_hook(self) -> str | list[str] | None:
+        """Return what the host would run, as a shell's command or as arguments."""
+        raise NotImplementedError
+
+    def installed_server(self) -> list[str] | None:
+        raise NotImplementedError
+
+    def obstacle(self) -> tuple[str, str] | None:
+        """Return what in the host's settings keeps Aura's entries from running, and its fix."""
+        return None
+
+    def arguments(self, command: str) -> list[str]:
+        # Codex gives a server hardly any of its environment, so AURA_HOME would be lost.
+        return [*aura_program(), command, "--host", self.host, "--home", self.home.root.as_posix()]
+
+    def new_plan(self) -> Plan:
+        return Plan(load_state(self._receipts, dict[str, Receipt]).get(str(self.folder), Receipt()))
+
+    def keep(self, receipt: Receipt | None) -> None:
+        receipts = load_state(self._receipts, dict[str, Receipt])
+        receipts.pop(str(self.folder), None)
+        save_state(self._receipts, receipts | ({str(self.folder): receipt} if receipt else {}))
+
+    def own_hooks(self, file: JsonFile, event: str) -> list[tuple[str, str, int, str, int]]:
+        return [
+            ("hooks", event, group, "hooks", position)
+            for group in range(len(file.items(("hooks", event))))
+            for position, hook in enumerate(file.items(("hooks", event, group, "hooks")))
+            if isinstance(hook, dict)
+            and f" hook --host {self.host} --home " in str(hook.get("command"))
+        ]
+
+    def add_hooks(self, file: JsonFile, *, posix_shell: bool) -> None:
+        """Append them, or update them in place: Codex trusts a hook by its position."""
+        command = (shlex.join if posix_shell else subprocess.list2cmdline)(self.arguments("hook"))
+        for event, entry in HOOKS.items():
+            if own := self.own_hooks(file, event):
+                file.put((*own[0], "command"), command)
+            else:
+                file.put(("hooks", event, -1), {"hooks": [{**entry, "command": command}]})
+
+    def remove_hooks(self, file: JsonFile) -> None:
+        for event in reversed(HOOKS):
+            for path in reversed(self.own_hooks(file, event)):
+                file.remove(path if len(file.items(path[:-1])) > 1 else path[:3])
+
+    def hook_in(self, path: Path) -> str | None:
+        with self.new_plan().json_file(path) as file:
+            own = [self.own_hooks(file, event) for event in HOOKS]
+            return str(file.json.get((*own[0][0], "command"))) if all(own) else None
+
+    def is_own_server(self, entry: object) -> bool:
+        """One that the person wrote under the same name is theirs, and stays as it is."""
+        arguments = entry.get("args") if isinstance(entry, dict) else None
+        return isinstance(arguments, list) and arguments[-5:-1] == self.arguments("mcp")[-5:-1]
+
+
+def command_of(entry: object) -> list[str] | None:
+    if isinstance(entry, dict) and "command" in entry:
+        return [str(part) for part in (entry["command"], *entry.get("args", ()))]
+    return None

@@ -1,0 +1,84 @@
+"""What `aura connect` offers, so that the first inbox is not empty."""
+
+import sys
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from aura.cli.candidates import described
+from aura.cli.hosts.setup import Setup
+from aura.cli.invocation import Invocation
+from aura.cli.wording import counted
+from aura.daemon.workflows.history import logs_of
+from aura.schema.capture import ImportSession
+from aura.schema.connections import Connections
+from aura.schema.errors import Refused
+from aura.schema.extraction import Extract, ImportMarkdown
+
+INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+
+
+class Offers:
+    def __init__(self, accepted: tuple[str, ...], *, asks: bool) -> None:
+        self._accepted = accepted
+        self._asks = asks
+
+    def is_open(self, flag: str) -> bool:
+        return self._asks or flag in self._accepted
+
+    def accepts(self, flag: str, question: str, *, default: bool = True) -> bool:
+        return flag in self._accepted or (self._asks and _ask(question, default))
+
+
+def _ask(question: str, default: bool) -> bool:
+    return click.confirm(question, default=default, err=True)
+
+
+def offer_history(aura: Invocation, offers: Offers, setup: Setup) -> int:
+    """Import the host's earlier logs of this workspace, and return the number of new events."""
+    found = logs_of(aura.workspace) if offers.is_open("history") else []
+    logs = [path for path, host in found if host == setup.host]
+    size = sum(path.stat().st_size for path in logs)
+    question = f"Import this workspace's {counted(len(logs), 'earlier log')} ({size / 1e6:,.1f} MB)"
+    had_gap = any(gap.covers(aura.workspace) for gap in Connections.load(aura.home).gaps)
+    question += ", with what was said while capture was off?" if had_gap else "?"
+    if not (logs and offers.accepts("history", question, default=not had_gap)):
+        return 0
+    events = 0
+    with click.progressbar(logs, label="Importing", file=sys.stderr) as each_log:
+        for path in each_log:
+            try:
+                events += aura.call(ImportSession(path=str(path))).events
+            except Refused as refusal:
+                aura.tell(refusal.message)
+    aura.tell(f"Imported {counted(events, 'event')}.")
+    return events
+
+
+def offer_candidates(aura: Invocation, root: Path, *, from_history: bool) -> None:
+    if from_history:
+        _offer(aura, "those conversations", Extract(), Extract(create=True))
+    # One of these is often a link to another.
+    for path in dict.fromkeys((root / name).resolve() for name in INSTRUCTION_FILES):
+        if path.is_file():
+            create = ImportMarkdown(path=str(path))
+            _offer(aura, path.name, replace(create, preview=True), create)
+
+
+def _offer(
+    aura: Invocation,
+    source: str,
+    preview: Extract | ImportMarkdown,
+    create: Extract | ImportMarkdown,
+) -> None:
+    try:
+        found = aura.call(preview)
+        counts = f"{counted(len(found.candidates), 'memory candidate')} from {source}"
+        if found.candidates and _ask(f"Preview {counts}?", True):
+            aura.tell(described(found, to_create=""))
+            if _ask("Put them in the inbox, for you to sign or reject?", True):
+                created = counted(aura.call(create).created, "candidate")
+                aura.tell(f"Created {created}. Sign them with `aura open` or `aura review`.")
+    except Refused as refusal:
+        aura.tell(refusal.message)
