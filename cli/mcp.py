@@ -20,6 +20,7 @@ MESSAGE_BYTES_MAX = 8 << 20
 REQUESTS_AT_ONCE_MAX = 32
 FINISH_WAIT_SECONDS = 10
 SWITCHES_POLL_SECONDS = 1
+HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INTERNAL_ERROR = -32700, -32600, -32601, -32603
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -47,7 +48,7 @@ class Relay:
             "session": claude.get("CLAUDE_CODE_SESSION_ID", ""),
             "pid": os.getppid(),
         }
-        self._path = f"/mcp?{urlencode(caller, errors='replace')}"
+        self._query = urlencode(caller, errors="replace")
         self._version: str | None = None
         self._writing = threading.Lock()
         self._slots = threading.Semaphore(REQUESTS_AT_ONCE_MAX)
@@ -87,17 +88,27 @@ class Relay:
 
     def _answer(self, message: Json, text: str) -> None:
         try:
-            answer = self._forward(message, text.encode())
+            answer = self._opening(message) or self._forward(message, text.encode())
         except (Refused, OSError, ValueError) as error:
             cause = f"{error} If this lasts, ask the person to run `aura doctor`."
             answer = _error(None, _INTERNAL_ERROR, cause)
             if message["method"] == "tools/call":  # As a result, the model gets to read it.
                 result = {"content": [{"type": "text", "text": cause}], "isError": True}
                 answer = {"jsonrpc": "2.0", "result": result}
-        if message["method"] == "initialize":
-            self._version = _field(answer.get("result"), "protocolVersion")
         self._write({**answer, "id": message["id"]})
         self._slots.release()
+
+    def _opening(self, message: Json) -> Json | None:
+        """Answer what a host waits for at its start, which the daemon has ready."""
+        method = message["method"]
+        if method == "initialize":
+            wanted = _field(message.get("params"), "protocolVersion")
+            self._version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+        elif method != "tools/list" or not self._version:
+            return None
+        result = self._post("/mcp/opening", b"", {})[method]
+        agreed = {"protocolVersion": self._version} if method == "initialize" else {}
+        return {"jsonrpc": "2.0", "result": result | agreed}
 
     def _forward(self, message: Json, body: bytes) -> Json:
         params = message.get("params")
@@ -112,12 +123,15 @@ class Relay:
             if isinstance(value, str) and value.isascii() and value.isprintable()
         }
         headers["Accept"] = "application/json, text/event-stream"
+        return self._post("/mcp", body, headers)
+
+    def _post(self, path: str, body: bytes, headers: dict[str, str]) -> Json:
         connection = Connection.ensure(self._home)
         try:
-            answer = dict(json.loads(connection.send(self._path, body, headers)[1]))
+            answer = dict(json.loads(connection.send(f"{path}?{self._query}", body, headers)[1]))
         finally:
             connection.close()
-        if "jsonrpc" not in answer:
+        if "error" in answer and "jsonrpc" not in answer:
             raise Refused(**answer["error"])
         return answer
 

@@ -4,25 +4,18 @@ from typing import Any
 
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel.server import NotificationOptions, Server
-from mcp.server.models import InitializationOptions
+from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from aura.daemon.server.routes.mcp import Caller
-from aura.daemon.server.tools import INSTRUCTIONS, call_tool, tools_for
+from aura.daemon.server.tools import INSTRUCTIONS, call_tool
 from aura.schema import VERSION
-from aura.schema.hosts import Tool, ToolResult
+from aura.schema.hosts import ToolResult
 from aura.schema.operations import NAME_CHARS_MAX, REQUEST_BYTES_MAX
 
 Context = ServerRequestContext[Any, Any]
 
 _NOT_CONNECTED = "Aura is not connected in this workspace. Carry on without its tools."
-
-
-class _Server(Server[Any]):
-    def create_initialization_options(self, *given: Any, **named: Any) -> InitializationOptions:
-        """The relay tells its client when a toolset is switched."""
-        return super().create_initialization_options(NotificationOptions(tools_changed=True))
 
 
 def _caller(context: Context) -> Caller:
@@ -31,22 +24,10 @@ def _caller(context: Context) -> Caller:
     return caller
 
 
-def _described(tool: Tool) -> types.Tool:
-    # Codex runs a tool unasked only if it is read-only, or neither destructive nor open.
-    hints = types.ToolAnnotations(open_world_hint=tool.uses_network)
-    if tool.effect == "read":
-        hints.read_only_hint = True
-    else:
-        hints.destructive_hint = tool.effect == "erase"
-    return types.Tool(
-        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
-    )
-
-
 async def _list(context: Context, params: object) -> types.ListToolsResult:
-    caller = _caller(context)
-    tools = tools_for(caller.call, caller.session) if caller.is_served else []
-    return types.ListToolsResult(tools=list(map(_described, tools)))
+    return types.ListToolsResult(
+        tools=list(map(types.Tool.model_validate, _caller(context).tools()))
+    )
 
 
 async def _call(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -63,7 +44,7 @@ async def _call(context: Context, params: types.CallToolRequestParams) -> types.
 
 def manager(*, instructs: bool) -> StreamableHTTPSessionManager:
     """It keeps no sessions, so a client notices nothing of a restart."""
-    server = _Server(
+    server = Server[Any](
         "aura",
         version=VERSION,
         instructions=INSTRUCTIONS if instructs else None,

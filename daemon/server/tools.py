@@ -1,11 +1,11 @@
 """Operations as a model sees them, through MCP and through the DSH plugin."""
 
+import asyncio
 from functools import cache
 from typing import Any
 
 from msgspec import ValidationError, convert, json
 
-from aura.daemon.ledger.batch import Author
 from aura.daemon.server.guard import as_refusal
 from aura.daemon.server.site import Site
 from aura.daemon.workflows.call import Call
@@ -15,11 +15,13 @@ from aura.schema.catalog import operations
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
 from aura.schema.hosts import Tool, ToolResult
-from aura.schema.operations import AnyRequest
+from aura.schema.operations import AnyRequest, Reply
 
 PREFIX = "aura_"
 # Hosts cut a result, or move it to a file, at about twice this.
 RESULT_BYTES_MAX = 24_000
+UNLOGGED_RETRIES = 10
+UNLOGGED_WAIT_SECONDS = 0.1
 
 INSTRUCTIONS = (
     "Aura is this project's memory. You propose and the person signs: only signed text is memory. "
@@ -127,15 +129,29 @@ def _capped(text: str) -> str:
     return head.decode(errors="ignore") + note + tail.decode(errors="ignore")
 
 
+async def _perform(site: Site, call: Call, request: AnyRequest) -> Reply:
+    """The model may cite what it did a moment ago, which its host may not have logged yet."""
+    follower = follower_of(site.library)
+    retries = UNLOGGED_RETRIES if follower.connections.serving(call.root) else 0
+    while True:
+        await follower.look_at_recent(call.root)
+        try:
+            reply: Reply = await site.dispatcher.perform(
+                call.author._replace(actor="agent"), request
+            )
+            return reply
+        except Refused as refusal:
+            if refusal.code != "unknown_source" or (retries := retries - 1) < 0:
+                raise
+        await asyncio.sleep(UNLOGGED_WAIT_SECONDS)
+
+
 async def call_tool(
     site: Site, call: Call, name: str, arguments: Any, session: str | None
 ) -> ToolResult:
     """A tool acts as the agent, whichever credential carried the call."""
     try:
-        request = _request(call, name, arguments, session)
-        # The model may cite or search what it did a moment ago.
-        await follower_of(site.library).look_at_recent(call.root)
-        reply = await site.dispatcher.perform(Author("agent", call.author.channel), request)
+        reply = await _perform(site, call, _request(call, name, arguments, session))
     except Exception as error:
         refusal = as_refusal(error)
         return ToolResult(text=_capped(f"{refusal.code}: {refusal.message}"), failed=True)

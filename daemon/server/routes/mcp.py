@@ -6,15 +6,20 @@ from contextlib import asynccontextmanager
 from importlib import import_module
 from typing import Any
 
-from starlette.requests import HTTPConnection
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from aura.daemon.ledger.batch import Author
+from aura.daemon.server.replies import json_reply
 from aura.daemon.server.site import Site, site_of
+from aura.daemon.server.tools import INSTRUCTIONS, tools_for
 from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.following import follower_of
+from aura.schema import VERSION
 from aura.schema.errors import Refused
+from aura.schema.hosts import Tool
 from aura.schema.operations import NAME_CHARS_MAX
 
 
@@ -32,6 +37,33 @@ class Caller:
         self.session = query.get("session", "")[:NAME_CHARS_MAX] or None
         if host == "claude-code":  # Its id in the environment is stale after /clear or a resume.
             self.session = follower.presence.session_of(query.get("pid", "")) or self.session
+
+    def tools(self) -> list[dict[str, Any]]:
+        return list(map(_described, tools_for(self.call, self.session))) if self.is_served else []
+
+
+def _described(tool: Tool) -> dict[str, Any]:
+    # Codex runs a tool unasked only if it is read-only, or neither destructive nor open.
+    hints = {"readOnlyHint": tool.effect == "read", "openWorldHint": tool.uses_network}
+    if tool.effect != "read":
+        hints["destructiveHint"] = tool.effect == "erase"
+    described = {"name": tool.name, "description": tool.description}
+    return {**described, "inputSchema": tool.schema, "annotations": hints}
+
+
+async def opening(request: Request) -> Response:
+    """Give the relay its first two results without loading the SDK.
+
+    That takes most of a second, and after one second Codex starts without a server's tools.
+    """
+    caller = Caller(request)
+    greeting: dict[str, Any] = {
+        "capabilities": {"tools": {"listChanged": True}},
+        "serverInfo": {"name": "aura", "version": VERSION},
+    }
+    if caller.is_served:
+        greeting["instructions"] = INSTRUCTIONS
+    return json_reply({"initialize": greeting, "tools/list": {"tools": caller.tools()}})
 
 
 class _Endpoint:
@@ -77,4 +109,4 @@ async def service(site: Site) -> AsyncIterator[None]:
         await _endpoint.close()
 
 
-ROUTES = [Route("/mcp", _endpoint)]
+ROUTES = [Route("/mcp", _endpoint), Route("/mcp/opening", opening, methods=["POST"])]
