@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+import time
+from contextlib import AbstractContextManager, suppress
 from logging.handlers import RotatingFileHandler
 
 from filelock import FileLock, Timeout
@@ -21,16 +23,29 @@ class _Masking(logging.Formatter):
         return mask(super().format(record))
 
 
+def _published(home: Home) -> bytes | None:
+    try:
+        return home.state.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def _take_lock(home: Home) -> AbstractContextManager[object]:
+    """Wait for a daemon that is stopping, and give way to one that shows that it is serving."""
+    lock, before = FileLock(home.lock), _published(home)
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while time.monotonic() < deadline and _published(home) in (before, None):
+        with suppress(Timeout):
+            return lock.acquire(timeout=0.1)
+    raise Refused(
+        "daemon_running", f"Another daemon holds {home.lock}. End it with `aura daemon stop` first."
+    )
+
+
 def run(home: Home, port: int | None) -> None:
     umask = os.umask(0o077)
     home.create()
-    try:
-        lock = FileLock(home.lock).acquire(timeout=LOCK_WAIT_SECONDS)
-    except Timeout:
-        raise Refused(
-            "daemon_running",
-            f"Another daemon holds {home.lock}. End it with `aura daemon stop` first.",
-        ) from None
+    lock = _take_lock(home)
     handler = RotatingFileHandler(home.log, maxBytes=LOG_BYTES_MAX, backupCount=1, encoding="utf-8")
     handler.setFormatter(_Masking("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -8,6 +8,7 @@ import logging
 from typing import cast
 from urllib.parse import parse_qs
 
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -71,6 +72,7 @@ class Guard:
 
         try:
             scope["site"], scope["author"] = self._site, self._admit(scope)
+            scope["app"] = self  # With this set, the router raises in place of its own replies.
             await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
@@ -118,6 +120,8 @@ class Guard:
 def as_refusal(error: Exception) -> Refused:
     if isinstance(error, Refused):
         return error
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        return Refused("bad_method", f"Use {(error.headers or {}).get('Allow')} on this route.")
     log.error("A request failed", exc_info=error)
     if isinstance(error, OSError):
         return Refused("system_error", f"{error}. Check the path, permissions and disk space.")

@@ -18,6 +18,7 @@ _STATUS = {
     "bad_origin": 403,
     "not_found": 404,
     "unknown_operation": 404,
+    "bad_method": 405,
     "stale_review": 409,
     "already_reviewed": 409,
     "idempotency_conflict": 409,

@@ -23,6 +23,7 @@ from aura.schema.home import Home, installation
 from aura.schema.replacing import replacing
 
 STOP_WAIT_SECONDS = 10
+SELF_CHECK_SECONDS = 2
 KEEP_ALIVE_SECONDS = 75
 
 log = logging.getLogger("aura")
@@ -85,17 +86,44 @@ class _Server(uvicorn.Server):
             "answer": site.credentials.answer,
             "installation": installation(),
         }
-        with replacing(site.library.home.state) as file:
-            file.write(json.dumps(state).encode())
+        home, published = site.library.home, json.dumps(state).encode()
+        lock = home.lock.stat()
+        _publish(home, published)
         log.info("Serving on %s as process %s", site.origin, os.getpid())
-        await site.library.stopping.wait()
+        while not site.library.stopping.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(site.library.stopping.wait(), SELF_CHECK_SECONDS)
+            # Once its home is deleted nobody can reach this daemon, and another may start.
+            if not (home.lock.exists() and os.path.samestat(lock, home.lock.stat())):
+                site.library.stop()
+                return
+            with suppress(Refused):
+                if not _is_published(home):
+                    _publish(home, published)
+
+
+def _publish(home: Home, state: bytes) -> None:
+    with replacing(home.state) as file:
+        file.write(state)
+
+
+def _is_published(home: Home) -> bool:
+    try:
+        return bool(json.loads(home.state.read_bytes())["pid"] == os.getpid())
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _withdraw(home: Home) -> None:
+    if _is_published(home):
+        home.state.unlink()
 
 
 async def _serve(home: Home, listener: socket.socket, umask: int) -> None:
     library = Library(home, umask)
     site = Site(library, listener.getsockname()[1])
     async with AsyncExitStack() as stack:
-        stack.callback(home.state.unlink, missing_ok=True)
+        stack.callback(_withdraw, home)
         stack.push_async_callback(library.close)
         # A module's `service` is an async context manager that lasts as long as the daemon.
         for service in gather("aura.daemon.workflows", "service"):
