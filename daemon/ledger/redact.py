@@ -54,10 +54,11 @@ _EXPRESSION = re.compile(
     r"[*!]?(?:[A-Za-z_][\w.:?-]*)?[(\[<].*|[A-Za-z_]\w{0,23}(?:\??\.\w{1,30})+\W*"
 )
 _NAME_OR_TYPE = re.compile(
-    r"(?:\D*(?:pass|pwd|secret|token|key)[a-z_]*\d?|str|string|text|bytes|int|bool|boolean|any"
+    r"(?:[a-z_]{0,40}(?:pass|pwd|secret|token|key)[a-z_]{0,40}|str|string|text|bytes|int|bool|boolean|any"
     r"|number|required|optional|[a-z]*\d{1,2}array)\W*",
     re.IGNORECASE,
 )
+_PLACE = re.compile(r"https?://.*|[.~]{0,2}(?:/[\w.-]{1,19})+/?")
 _PRIVATE_KEY = re.compile(
     r"(-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----)((?:(?!-----).){0,20000}+)(-----END)?",
     re.DOTALL,
@@ -67,6 +68,7 @@ _IN_CONTEXT = (
     (("://",), r"""://[^\s/:@"']{0,200}:(?P<value>[^\s/"']{1,400})@"""),
     (("bearer ",), r"(?i)bearer (?P<value>(?=[\w.~+/-]{0,200}\d|[\w.~+/-]{24})[\w.~+/=-]{12,})"),
     (("authorization",), r"(?i)authorization\W{1,6}(?:basic|token) (?P<value>[\w+/=-]{12,})"),
+    (("password is",), r"""(?i)password is ["'`]?(?P<value>(?=\S{0,80}\d)[^\s"'`]{6,})"""),
     (("--",), r"""--(?:password|token|api-key) ["']?(?P<value>(?=\S{0,80}\d)[^\s"']{6,})"""),
     (("curl ",), r"""curl [^\n]{0,200}?(?:-u|--user) ["']?[\w.@-]{1,80}:(?P<value>[^\s"']{3,})"""),
 )
@@ -74,7 +76,7 @@ _IN_CONTEXT = (
 
 def _looks_issued(value: str) -> bool:
     """Tell a token from a word or a name: it has no spaces, and digits or great length."""
-    if " " in value or value.isdecimal() or value.startswith(("/", "./", "~/", "http")):
+    if " " in value or value.isdecimal() or _PLACE.fullmatch(value):
         return False
     if any(map(str.isdecimal, value)):
         return len(value) >= 8
@@ -93,12 +95,13 @@ def _is_secret_literal(value: str, is_password: bool) -> bool:
 def _is_secret_bare(match: re.Match[str]) -> bool:
     """Judge an unquoted value, which in source code is a name, a type or an expression."""
     value, is_password = match["bare"], bool(match["password"])
-    if _EXPRESSION.fullmatch(value) or not _is_secret_literal(value, is_password):
+    if _EXPRESSION.fullmatch(value) or _PLACEHOLDER.fullmatch(value):
         return False
     follows = match.string[match.end() : match.end() + 1]
     if match["sign"] == "=" and match["name"].isupper() and follows != "," and value[-1] != ")":
-        return True  # An environment variable.
-    if _NAME_OR_TYPE.fullmatch(value.rstrip("):")) and not re.search(r"\d\d|\d\w", value):
+        # An environment variable, whose value is never a name in code.
+        return is_password or (len(value) >= 8 and not _PLACE.fullmatch(value))
+    if _NAME_OR_TYPE.fullmatch(value.rstrip("):")) or not _is_secret_literal(value, is_password):
         return False
     if not is_password or not re.fullmatch(r"[A-Za-z_]+[):.]*", value):
         return True
