@@ -1,6 +1,7 @@
 """Memory's part of the inbox, and the person's reviews of it."""
 
 import asyncio
+import re
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from aura.schema.events import Event
 from aura.schema.memory import (
     Confirmed,
     ConfirmMemories,
+    Flag,
     MemoryProposed,
     MemoryReviewed,
     MemoryText,
@@ -55,6 +57,21 @@ def _details(shown: MemoryView, facts: MemoryProposed) -> dict[str, str]:
     return {name: value for name, value in details.items() if value}
 
 
+def _add_diff(call: Call, item: Awaiting, files: tuple[str, ...], flag: Flag) -> None:
+    """Show the change up to HEAD, or up to the marking commit if HEAD is on another branch."""
+    for commit in filter(None, (repository.head_commit(call.folder), flag.commit)):
+        if diff := repository.diff(call.folder, flag.since_commit, commit, files):
+            item.details["diff"], item.version = diff, f"{item.version}@{commit}"
+            return
+
+
+def _as_shown(version: str | None, head: str | None) -> tuple[str | None, str | None]:
+    """Return the version and the commit that the person saw, and so vouches for."""
+    if shown := re.fullmatch(r"(.*)@([0-9a-f]{40,64})", version or ""):
+        return shown[1], shown[2]
+    return version, head
+
+
 def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awaiting:
     facts, stored = proposal(view.get(memory.id)), Stored(view.db)
     item = Awaiting(
@@ -74,10 +91,10 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
     if flag := shown.flag:
         item.kind, item.actions = "changed", ("confirm", "edit", "retire")
         item.details["changed"] = "\n".join(flag.files)
+        if flag.files == shown.files:
+            del item.details["files"]
         if call.is_person:  # The files' text is not in the ledger, and is not the agents' to see.
-            item.details["diff"] = repository.diff(
-                call.folder, flag.since_commit, flag.commit, flag.files
-            )
+            _add_diff(call, item, shown.files, flag)
         return item
     if current := stored.current(memory.subject):
         item.replaces = related(view.get(current.id))
@@ -142,10 +159,11 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
     if action == "pause" or action == "resume":
         raise Refused("bad_transition", f"Only taste can {action}. A memory can be retired.")
     vouches = named.watches_files and action in ("accept", "edit", "confirm")
-    commit = await asyncio.to_thread(repository.head_commit, call.folder) if vouches else None
+    head = await asyncio.to_thread(repository.head_commit, call.folder) if vouches else None
+    version, commit = _as_shown(request.version, head)
 
     def decide(batch: Batch) -> Reviewed:
-        memory = deciders.reviewable(batch, named.id, action, request.version)
+        memory = deciders.reviewable(batch, named.id, action, version)
         id = memory.id
         if action == "edit":
             facts, text = _edited(batch.view.get(memory.id), request)
@@ -158,11 +176,12 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
 
 
 async def confirm_memories(call: Call, request: ConfirmMemories) -> Confirmed:
-    commit = await asyncio.to_thread(repository.head_commit, call.folder)
+    head = await asyncio.to_thread(repository.head_commit, call.folder)
     signed = signature(call, request.signer)
 
     def decide(batch: Batch) -> Confirmed:
-        for id, version in request.versions.items():
+        for id, shown in request.versions.items():
+            version, commit = _as_shown(shown, head)
             memory = deciders.reviewable(batch, id, "confirm", version)
             batch.append(MemoryReviewed(memory.id, "confirm", commit=commit), replace(signed))
         return Confirmed(confirmed=len(request.versions))

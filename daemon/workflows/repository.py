@@ -1,6 +1,7 @@
 """What memory needs to know from Git: the branch, and which files a commit changed."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -94,4 +95,5 @@ def diff(folder: Path, since: str | None, commit: str, paths: Sequence[str]) -> 
     options = ("--no-color", "--no-ext-diff", "--no-textconv", "--end-of-options")
     arguments = ("diff", *options, since) if since else ("show", "--format=", *options)
     text = mask(_git(folder, *arguments, commit, "--", *paths) or "")
+    text = re.sub(r"^diff --git .*\n(?:index .*\n)?", "", text, flags=re.MULTILINE)
     return text if len(text) <= DIFF_CHARS_MAX else text[:DIFF_CHARS_MAX] + "\n…"
