@@ -20,7 +20,10 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 async function request(path, options = {}) {
   const url = new URL(path, location.origin);
   url.searchParams.set("workspace", workspace());
-  const response = await fetch(url, { ...options, headers: { Authorization: `Bearer ${credential()}`, ...options.headers } });
+  const headers = { Authorization: `Bearer ${credential()}`, ...options.headers };
+  const response = await fetch(url, { ...options, headers }).catch((error) => {
+    throw error.name === "AbortError" ? error : Object.assign(error, { code: "unreachable" });
+  });
   if (response.ok) return response;
   if (response.status === 401 && aura.setting("person") && aura.setting("viewer")) {
     aura.setting("person", "");
@@ -93,7 +96,8 @@ function refresh() {
 
 function showConnection(error) {
   const signedOut = error?.code === "no_credential";
-  const unreachable = error && (!error.code || error.code === "stopping");
+  const unreachable = ["unreachable", "stopping"].includes(error?.code);
+  if (error && !error.code) reportError(error);
   app.hidden = signedOut;
   document.getElementById("signed-out").hidden = !signedOut;
   document.getElementById("disconnected").hidden = !unreachable;

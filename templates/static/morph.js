@@ -12,6 +12,10 @@ export function isEdited(field) {
   return field.value !== field.defaultValue;
 }
 
+// A form's own `id` and `name` are hidden by fields of those names.
+const attribute = (node, name) => node.getAttribute?.(name) ?? "";
+const idOf = (node) => attribute(node, "id");
+
 const FIELDS = "form[data-op] :is(input, textarea)";
 const holdsDraft = (node) => node.nodeType === 1 && [...node.querySelectorAll(FIELDS)].some(isEdited);
 const SCRIPTS_OWN = new Set(["open", "aria-busy", "data-moved"]);
@@ -41,18 +45,18 @@ function update(old, fresh) {
 
 export function morph(old, fresh) {
   copyAttributes(old, fresh);
-  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const wanted = new Set([...fresh.children].map((child) => idOf(child)));
   const named = new Map();
   const unnamed = [];
   for (const child of [...old.childNodes]) {
-    if (!child.id) unnamed.push(child);
-    else if (wanted.has(child.id)) named.set(child.id, child);
-    else if (holdsDraft(child) && !child.id.startsWith("page-")) keepAsGone(child);
+    if (!idOf(child)) unnamed.push(child);
+    else if (wanted.has(idOf(child))) named.set(idOf(child), child);
+    else if (holdsDraft(child) && !idOf(child).startsWith("page-")) keepAsGone(child);
     else if (!("added" in child.dataset)) child.remove();
   }
   const pairs = [...fresh.childNodes].map((child) => {
-    if (child.id) return [named.get(child.id), child];
-    const index = unnamed.findIndex((other) => other.nodeName === child.nodeName && other.name === child.name);
+    if (idOf(child)) return [named.get(idOf(child)), child];
+    const index = unnamed.findIndex((other) => other.nodeName === child.nodeName && attribute(other, "name") === attribute(child, "name"));
     return [index < 0 ? undefined : unnamed.splice(index, 1)[0], child];
   });
   for (const leftover of unnamed) leftover.remove();
