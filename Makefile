@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
 
-.PHONY: start test test-hosts lint bench pins
+.PHONY: start test test-hosts lint bench docs pins
 
 start: $(READY)
 	@$(BIN)/aura daemon start
@@ -22,6 +22,9 @@ lint: $(READY)
 # `make bench ONLY="append verify"` runs some of the modules in tests/bench.
 bench: $(READY)
 	$(BIN)/python -m tests.bench $(ONLY)
+
+docs: $(READY)
+	$(BIN)/python -m tests.reference
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 pins:
