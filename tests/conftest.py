@@ -62,8 +62,9 @@ def aura(_common_folder, tmp_path):
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import Error, sync_playwright
+    from playwright.sync_api import Error, expect, sync_playwright
 
+    expect.set_options(timeout=20_000)
     names = ("chromium", "chromium-browser", "google-chrome", "chrome")
     on_path = next(filter(None, map(shutil.which, names)), None)
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

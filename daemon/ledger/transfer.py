@@ -114,7 +114,7 @@ class ExportCheck:
                 self.faults.append((number, Fault("bad_line", f"Not a readable event: {error}")))
                 continue
             if number - line.seq != jumps[-1][1]:
-                jumps.append((min(line.seq, chain.head.seq + 1), number - line.seq))
+                jumps.append((line.seq, number - line.seq))
             chain.take([row])
             if line.absent == "withheld" and line.audience == "personal":
                 chain.withhold(row[1])

@@ -1,0 +1,80 @@
+import random
+import sqlite3
+from contextlib import closing
+
+from aura.schema.archive import Show
+from aura.schema.ledger import Forget, Rebuild, Record, Verify
+from aura.schema.memory import Remember, State
+from aura.schema.review import Review
+from aura.schema.search import Search
+
+
+def test_erased_text_leaves_every_file_while_the_daemon_runs(fresh):
+    """Enough events, erased in turns, for pages to split and index segments to merge."""
+    rng = random.Random(3)
+    words = ["".join(rng.choices("bcdfghjklmnpqrtvwxz", k=24)) for _ in range(400)]
+    padding = (" ".join(rng.choices(["lorem", "ipsum"], k=rng.randrange(300))) for _ in words)
+    ids = [fresh.agent.call(Record(text=f"{word} {next(padding)}")).id for word in words]
+    with closing(sqlite3.connect(f"file:{fresh.ok('verify')['path']}?mode=ro", uri=True)) as db:
+        stored = db.execute("SELECT salt, data FROM bodies ORDER BY seq").fetchall()
+    chosen = rng.sample(range(len(words)), 30)
+    assert all(fresh.files_holding(words[n][6:]) for n in chosen)
+
+    for n in chosen:
+        assert fresh.person.call(Forget(id=ids[n])).erased == 1
+
+    everything = b"".join(p.read_bytes() for p in fresh.home.ledgers.iterdir() if p.is_file())
+    for n in chosen:
+        assert not any(trace in everything for trace in (words[n][6:].encode(), *stored[n]))
+        assert fresh.agent.call(Search(query=words[n])).hits == []
+    assert fresh.ok("verify")["ok"]
+
+
+def test_forget_lists_what_cited_the_event_and_is_the_persons_alone(aura):
+    id = aura.ok("record", "the leak")["id"]
+    memory = aura.agent.call(Remember(layer="high", key="k", text="t", source=id, reason="r")).id
+
+    assert aura.refused("forget", id, "--yes")["code"] == "person_only"
+    assert aura.run("forget", id, terminal=True, typed="n\n").code == 1
+    assert aura.agent.call(Show(id=id)).text == "the leak"
+    done = aura.ok("forget", id, terminal=True, typed="y\n")
+
+    assert (done["erased"], [each["id"] for each in done["cited_by"]]) == (1, [memory])
+    assert aura.ok("inbox")["items"][0]["evidence"] == [{"id": id, "kind": "erased"}]
+    assert aura.ok("forget", id, "--yes", terminal=True)["erased"] == 0
+
+
+def test_erasing_a_signed_memory_retires_it_and_survives_a_rebuild(aura):
+    source = aura.agent.call(Record(text="seen")).id
+    id = aura.agent.call(Remember(layer="high", key="k", text="t", source=source, reason="r")).id
+    aura.person.call(Review(id=id, action="accept"))
+
+    aura.person.call(Forget(id=id))
+
+    assert aura.agent.call(Verify()).ok
+    aura.agent.call(Rebuild())
+    assert aura.agent.call(State()).memories == []
+    assert aura.ok("why", id)["histories"][0]["versions"][0]["memory"]["status"] == "retired"
+
+
+def test_selectors_narrow_each_other_and_a_preview_erases_nothing(aura):
+    for text, session in (("Alpha one", "a"), ("alpha two", "b"), ("beta", "a")):
+        aura.agent.call(Record(text=text, session=session))
+
+    def matched(*selectors):
+        return aura.ok("forget", *selectors, "--dry-run", terminal=True)["matched"]
+
+    assert matched("--matching", "ALPH") == matched("--session", "a") == 2
+    assert matched("--matching", "alpha", "--session", "a") == 1
+    assert matched("--before", "2001-01-01") == 0
+    assert matched("--before", "2999-01-01") == matched("--all") == 3
+    assert aura.run("forget", terminal=True).code == 2
+
+
+def test_what_arrives_after_the_preview_is_left_alone(aura):
+    aura.agent.call(Record(text="old"))
+    preview = aura.person.call(Forget(all=True, preview=True))
+    late = aura.agent.call(Record(text="new")).id
+
+    assert aura.person.call(Forget(all=True, up_to_seq=preview.up_to_seq)).erased == 1
+    assert aura.agent.call(Show(id=late)).text == "new"
