@@ -61,6 +61,8 @@ def start(home: Home, port: int | None = None) -> Connection:
             time.sleep(POLL_SECONDS)
         process.kill()
         process.wait()
+        if connection := Connection.find(home):  # One that had lost its state file is back.
+            return connection
         errors.seek(0)
         cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
         raise Refused("daemon_failed", f"The daemon did not start. {cause} See `aura daemon logs`.")
