@@ -10,7 +10,7 @@ from aura.schema.memory import Layer
 from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.review import CANDIDATES_MAX
 
-INSTRUCTIONS_BYTES_MAX = 1 << 20
+INSTRUCTIONS_BYTES_MAX = 256 << 10
 
 Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction"]
 

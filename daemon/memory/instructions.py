@@ -10,6 +10,8 @@ from aura.schema.review import TEXT_CHARS_MAX
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
 
+CONTEXT_CHARS_MAX = 300
+
 _FRONT_MATTER = re.compile(r"\A\s*---\n[\w-]+:.*?\n---[ ]*$", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
@@ -57,6 +59,11 @@ class _Document:
         return Instruction(context, words.strip(), first.map[0] + 1, start, end)
 
 
+def _as_context(text: str) -> str:
+    line = " ".join(text.split()).strip("*_:： ")
+    return line if len(line) <= CONTEXT_CHARS_MAX else f"…{line[-CONTEXT_CHARS_MAX:]}"
+
+
 def _sections(blocks: list["SyntaxTreeNode"]) -> Iterator[tuple[tuple[str, ...], list[int]]]:
     """Yield each run of blocks, by their positions, with the headings above it."""
     headings: dict[str, str] = {}
@@ -67,7 +74,7 @@ def _sections(blocks: list["SyntaxTreeNode"]) -> Iterator[tuple[tuple[str, ...],
             run += [position] * (block.type != "hr")
             continue
         yield tuple(filter(None, headings.values())), run
-        title = block.children[0].content.strip("*_:： ")
+        title = _as_context(block.children[0].content)
         names_file = levels.count("h1") == 1 and (len(levels) > 1 or _FILE_TITLE.search(title))
         headings = {level: above for level, above in headings.items() if level < block.tag}
         headings[block.tag], run = "" if block.tag == "h1" and names_file else title, []
@@ -85,7 +92,9 @@ def _in_section(
             last, at = blocks[at], at + 1
         whole = document.cut(context, first, last)
         if last.type == "paragraph" and at < len(blocks) and _LEADS_ON.search(whole.words):
-            context = (*context, " ".join(whole.words.split()).strip("*_:： "))
+            if len(whole.words) > CONTEXT_CHARS_MAX or len(context) > len(headings) + 1:
+                yield whole  # Its words will not all be repeated before what follows.
+            context = (*context[: len(headings) + 1], _as_context(whole.words))
             continue
         # Numbered steps belong together, unless they are too long for one memory.
         if first.type == "bullet_list" or (

@@ -40,9 +40,9 @@ _END = re.compile(
 )
 _BULLET = re.compile(r"\s*(?:(?:[-*•]|\d+[.)、])\s+)?")
 
-_FILLER = r"(?:(?:please|and|also|but|so|oh|ok|okay|btw|then|actually|important|note)[,:]?_)*"
+_FILLER = r"(?:(?:please|and|also|but|so|oh|ok|okay|btw|then|actually|important|note)[,:]?_){0,4}"
 _CLAUSE = rf"(?:^|[,;:—]_?|_-_)[*]*{_FILLER}"
-_CLAUSE_ZH = r"(?:^|[，,；;：:]_?)(?:请|另外|还有|麻烦|那|你|帮我|给我|一定|务必|千万|要)*"
+_CLAUSE_ZH = r"(?:^|[，,；;：:]_?)(?:请|另外|还有|麻烦|那|你|帮我|给我|一定|务必|千万|要){0,4}"
 
 _ASKING = rf"""
     {_FILLER}(?:remember|(?:keep|bear)_in_mind|(?:don't|do_not|never)_forget|for_future_reference)
