@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from aura.schema.events import Body, Facts
+from aura.schema.failures import Failure
 from aura.schema.operations import Name, Operation, Reply, Request
 
 FILE_BYTES_MAX = 32 << 20
@@ -58,11 +59,6 @@ class Excerpt(Struct, omit_defaults=True):
     def numbered(self) -> str:
         lines = self.text.removesuffix("\n").split("\n")
         return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, self.first))
-
-
-class Failure(Struct):
-    code: str
-    message: str
 
 
 class Reading(Struct, omit_defaults=True):

@@ -15,10 +15,10 @@ from aura.daemon.files.planning import load
 from aura.daemon.files.sightings import Sightings, merged
 from aura.daemon.files.text import Document, Span, Text, flattened
 from aura.schema.errors import Refused
+from aura.schema.failures import Failure
 from aura.schema.files import (
     CONTEXT_LINES,
     Excerpt,
-    Failure,
     Mode,
     ReadFiles,
     Reading,
@@ -261,5 +261,5 @@ def read_files(boundary: Boundary, sightings: Sightings, request: ReadFiles) -> 
         except Refused as refusal:
             if len(request.paths) == 1:
                 raise
-            readings.append(Reading(given, error=Failure(refusal.code, refusal.message)))
+            readings.append(Reading(given, error=Failure.of(refusal)))
     return Readings(files=readings)

@@ -1,0 +1,1 @@
+"""Get evidence from official documentation."""

@@ -1,0 +1,1 @@
+"""Passages of official documentation, found through a registry and kept as evidence."""
