@@ -58,17 +58,23 @@ class _Worth(dict[int, float]):
 def scored(
     db: sqlite3.Connection, postings: Sequence[Postings], labelled: Collection[int]
 ) -> Scores:
-    worth = _Worth(postings)
-    held = dict.fromkeys(postings[0].rows, 1)
+    if len(postings) == 1:  # Every row has all of the query, so there is nothing to lend.
+        scores = {row: _WEIGHTS[row & TRAIT_MASK] for row in postings[0].rows}
+    else:
+        scores = _by_terms(db, postings)
+    for row in filter(scores.__contains__, labelled):
+        scores[row] *= 1 + LABEL_BONUS
+    return scores
+
+
+def _by_terms(db: sqlite3.Connection, postings: Sequence[Postings]) -> Scores:
+    worth, held = _Worth(postings), dict.fromkeys(postings[0].rows, 1)
     for bit, each in enumerate(postings[1:], 1):
         for row in each.rows:
             held[row] = held.get(row, 0) | 1 << bit
     scores = {row: worth[terms] * _WEIGHTS[row & TRAIT_MASK] for row, terms in held.items()}
-    if len(postings) > 1:
-        for row, lent in _lent(db, held, best_first(scores)[:ANCHORS_MAX], worth).items():
-            scores[row] += lent * _WEIGHTS[row & TRAIT_MASK]
-    for row in scores.keys() & labelled:
-        scores[row] *= 1 + LABEL_BONUS
+    for row, lent in _lent(db, held, best_first(scores)[:ANCHORS_MAX], worth).items():
+        scores[row] += lent * _WEIGHTS[row & TRAIT_MASK]
     return scores
 
 

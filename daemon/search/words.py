@@ -32,6 +32,8 @@ _HUMP = re.compile(rb"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LABEL = re.compile(
     r"(?:[\[(][^\n\])]{0,60}[\])] )?([^\s:]{1,60}(?: [^\s:(]{1,30})?)(?: \(.{1,60}?\))?: "
 )
+# Each suffix of Porter's rules ends in one of these. A hash, a number or Chinese has none.
+_MAY_HAVE_SUFFIX = re.compile(r"(?:[cdeglmnrsty]|[cglt]i|ou)$")
 _IN_WORDS = (ascii_lowercase + ascii_uppercase + digits).encode() + bytes(range(128, 256))
 _SPACED = bytes(byte if byte in _IN_WORDS else 32 for byte in range(256))
 _CAPITAL_AFTER_LETTER = re.compile(rb"[A-Z](?<=[A-Za-z0-9].)")
@@ -125,6 +127,8 @@ class _Stemmer:
         self.db.execute("CREATE VIRTUAL TABLE stem USING fts5vocab(word, row)")
 
     def __call__(self, word: str) -> str:
+        if not _MAY_HAVE_SUFFIX.search(word):
+            return word
         with self.lock:
             self.db.execute("INSERT INTO word (rowid, text) VALUES (1, ?)", (word,))
             try:
