@@ -58,7 +58,12 @@ class Invocation:
         return self._ctx.with_resource(TerminalClient(self.workspace))
 
     def call(self, request: Request[R]) -> R:
-        return self.client.call(request)
+        if not request.operation.slow:
+            return self.client.call(request)
+        from aura.cli.progress import watching
+
+        with watching(self.workspace, request.operation.name):
+            return self.client.call(request)
 
     def answer(self, reply: object, text: str, *, ok: bool = True) -> None:
         """Print the reply as JSON or else the text, and exit with 1 unless `ok`."""

@@ -21,3 +21,10 @@ def indented(text: str, spaces: int = 2) -> str:
 def mentions(heading: str, events: Iterable[Mention]) -> list[str]:
     lines = [f"  {each.id}  {each.type}  {each.excerpt[:100]}".rstrip() for each in events]
     return [heading, *lines] if lines else []
+
+
+def size(count: int) -> str:
+    unit, divisor = next(
+        ((u, d) for u, d in (("GB", 10**9), ("MB", 10**6)) if count >= d), ("kB", 1000)
+    )
+    return f"{count / divisor:,.1f} {unit}"

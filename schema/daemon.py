@@ -74,7 +74,7 @@ class ExportedHtml(Reply):
 class ExportHtml(Request[ExportedHtml]):
     """Return the review pages as one read-only document that makes no request."""
 
-    operation = Operation("export_html", ExportedHtml)
+    operation = Operation("export_html", ExportedHtml, slow=True)
 
     sessions: bool = False
     archive: bool = False

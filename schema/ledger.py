@@ -25,6 +25,14 @@ class LedgerReanchored(Facts, frozen=True):
     lost_hash: str | None = None
 
 
+class OriginBarred(Facts, frozen=True):
+    """Holds the origin key of an erased event that a restored ledger does not have."""
+
+    event_type = "ledger.barred"
+
+    event: str
+
+
 class NoteText(Body):
     text: str
     session: str | None = None
@@ -72,7 +80,7 @@ class Verified(Reply):
 class Verify(Request[Verified]):
     """Check the hash chain, the head checkpoint and, unless quick, every projection."""
 
-    operation = Operation("verify", Verified, toolset="core")
+    operation = Operation("verify", Verified, toolset="core", slow=True)
 
     quick: bool = False
     against: str | None = None
@@ -86,7 +94,7 @@ class Rebuilt(Reply):
 class Rebuild(Request[Rebuilt]):
     """Recreate every projection from the events."""
 
-    operation = Operation("rebuild", Rebuilt, effect="write")
+    operation = Operation("rebuild", Rebuilt, effect="write", slow=True)
 
     scope: Scope = "workspace"
 
@@ -124,7 +132,7 @@ class Forget(Request[Forgotten]):
     Selectors narrow each other. `up_to_seq`, from a preview, leaves later events alone.
     """
 
-    operation = Operation("forget", Forgotten, caller="person", effect="erase")
+    operation = Operation("forget", Forgotten, caller="person", effect="erase", slow=True)
 
     id: str | None = None
     session: Name | None = None
@@ -145,7 +153,7 @@ class Transferred(Reply):
 class ExportJsonl(Request[Transferred]):
     """Write a whole ledger as JSONL that can be verified and restored from the file alone."""
 
-    operation = Operation("export_jsonl", Transferred, caller="person", effect="write")
+    operation = Operation("export_jsonl", Transferred, caller="person", effect="write", slow=True)
 
     path: str
     personal: bool = True
@@ -155,7 +163,7 @@ class ExportJsonl(Request[Transferred]):
 class ImportJsonl(Request[Transferred]):
     """Restore an exported ledger into a workspace that has no events."""
 
-    operation = Operation("import_jsonl", Transferred, caller="person", effect="write")
+    operation = Operation("import_jsonl", Transferred, caller="person", effect="write", slow=True)
 
     path: str
     scope: Scope = "workspace"

@@ -28,6 +28,8 @@ class Operation(Struct, frozen=True):
     # Set to offer it to agents as the tool `aura_<name>`. All but "core" are off until enabled.
     toolset: str | None = None
     uses_network: bool = False
+    # Its time grows with the ledger, so it reports progress and ends if its caller hangs up.
+    slow: bool = False
 
 
 R_co = TypeVar("R_co", bound=Reply, covariant=True)

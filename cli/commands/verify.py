@@ -10,6 +10,8 @@ from aura.schema.ledger import Verified, Verify
 
 def check_here(aura: Invocation, request: Verify) -> Verified:
     """Verify in this process, which needs no daemon and takes no time from one."""
+    from aura.cli.progress import progress_bar
+    from aura.daemon.ledger import progress
     from aura.daemon.workflows.checking import check_ledger
     from aura.daemon.workflows.links import USER, Links, workspace_root
 
@@ -17,7 +19,9 @@ def check_here(aura: Invocation, request: Verify) -> Verified:
     root = USER if request.scope == "user" else workspace_root(aura.workspace)
     if not (links.files(root) or aura.workspace.is_dir()):
         raise Refused("bad_workspace", f"{aura.workspace} is not a folder. Check --workspace.")
-    return check_ledger(links, root, request)
+    with progress_bar() as show:
+        progress.listener.set(show)
+        return check_ledger(links, root, request)
 
 
 @aura_command

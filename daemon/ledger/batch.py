@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from aura.daemon.ledger.chain import Head, link_hash
+from aura.daemon.ledger.checkpoint import Erased
 from aura.daemon.ledger.codec import Draft, draft
 from aura.daemon.ledger.projection import Features, apply_all
 from aura.daemon.ledger.storage import insert_rows, set_meta
@@ -33,7 +34,7 @@ class Commit:
         self.db = db
         self.features = features
         self.head = head
-        self.erased: list[str] = []
+        self.erased: Erased = {}
         self.waiting: list[tuple[Event, Draft]] = []
         self.waiting_origins: set[bytes | None] = set()
         self.failure: BaseException | None = None
@@ -95,7 +96,7 @@ class Commit:
             "UPDATE bodies SET salt = NULL, data = NULL WHERE seq = ?", [(e.seq,) for e in events]
         )
         set_meta(self.db, SCRUB_DUE, "1")
-        self.erased += ids
+        self.erased |= View(self.db, personal=True).origins_of(ids)
 
 
 class Batch:

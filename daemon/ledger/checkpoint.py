@@ -4,8 +4,8 @@ A chain alone accepts a cut tail, a full rewrite and a deleted database. This fi
 """
 
 import os
+import re
 import sqlite3
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,11 @@ from aura.schema.ledger import Fault
 # The first line has a fixed size and lies in one disk sector, so overwriting it is atomic.
 # A rename for each commit would cost more than the commit.
 HEAD_LINE_BYTES = 160
+
+# The origin key, if it had one, of each erased event, by id.
+Erased = dict[str, bytes | None]
+
+_ERASED = re.compile(rb"([0-9a-f]{24}) ((?:[0-9a-f]{24})?)\r?\n")
 
 RECOVERY = (
     "Put back a good copy of the ledger, or accept it as it is with `aura reanchor` on a terminal."
@@ -43,14 +48,13 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
         return None
 
 
-def read_erased(path: Path) -> set[str]:
-    if not path.exists():
-        return set()
-    return set(path.read_bytes()[HEAD_LINE_BYTES:].decode("ascii", "ignore").split())
+def read_erased(path: Path) -> Erased:
+    lines = _ERASED.findall(path.read_bytes(), HEAD_LINE_BYTES) if path.exists() else []
+    return {id.decode(): bytes.fromhex(origin.decode()) or None for id, origin in lines}
 
 
 def write_checkpoint(
-    path: Path, checkpoint: Checkpoint, *, erased: Sequence[str] = (), sync: bool = True
+    path: Path, checkpoint: Checkpoint, *, erased: Erased | None = None, sync: bool = True
 ) -> None:
     """Call only once the head is synced, so that the file is never ahead of the ledger."""
     line = f"{checkpoint.head} {'closed' if checkpoint.closed else 'open'}"
@@ -59,7 +63,8 @@ def write_checkpoint(
     try:
         if erased:  # First, so that a head never covers an erasure that is not listed.
             os.lseek(descriptor, max(HEAD_LINE_BYTES, os.fstat(descriptor).st_size), os.SEEK_SET)
-            os.write(descriptor, "".join(f"{id}\n" for id in erased).encode())
+            lines = (f"{id} {origin.hex() if origin else ''}\n" for id, origin in erased.items())
+            os.write(descriptor, "".join(lines).encode())
             os.lseek(descriptor, 0, os.SEEK_SET)
         os.write(descriptor, f"{line:<{HEAD_LINE_BYTES - 1}}\n".encode())
         if sync or erased:

@@ -3,8 +3,9 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import aiosqlite
@@ -12,7 +13,9 @@ import aiosqlite
 from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.batch import Author, Batch
 from aura.daemon.ledger.chain import Head
-from aura.daemon.ledger.projection import Features, Replica
+from aura.daemon.ledger.progress import advance
+from aura.daemon.ledger.projection import Features
+from aura.daemon.ledger.replica import Replica
 from aura.daemon.ledger.storage import LedgerFiles, explained, transaction
 from aura.daemon.ledger.view import View
 from aura.daemon.ledger.writer import Job, Writer, refusal_for
@@ -22,6 +25,7 @@ from aura.schema.ledger import Fault
 BATCHES_PER_COMMIT_MAX = 256
 BATCHES_WAITING_MAX = 10_000
 IDLE_READERS_MAX = 3
+ERASURES_PER_STEP = 500
 SCRUB_WAIT_SECONDS = 30.0
 
 T = TypeVar("T")
@@ -139,16 +143,52 @@ class Ledger:
         """Replay the projections beside the live ones, then swap. Return the number of events."""
         async with self.upkeep:
             with closing(Replica(self.features.projections)) as replica:
-                await self.read(replica.catch_up, personal=True)
-                events = await self._run(lambda: self._writer.install(replica))
+                for _ in range(2):  # The second pass takes what was written during the first.
+                    await self.read(replica.catch_up, personal=True)
+                advance("Installing", 0, 0)
+                await self._in_steps(replica.install)
         self.on_commit()
-        return events
+        return replica.position
+
+    async def _in_steps(self, work: Callable[[sqlite3.Connection], Iterator[None]]) -> None:
+        """Do long work on the writer's thread, and let writes in between its steps."""
+        steps = work(self._writer.db)
+        while await self._run(lambda: self._writer.step(steps)):
+            pass
+
+    async def erase(
+        self,
+        author: Author,
+        ids: Sequence[str],
+        spared: Callable[[View], Container[str]] = lambda _: (),
+    ) -> int:
+        """Erase bodies from every file, in steps, and return their number. Hold `upkeep`."""
+
+        def decide(part: Sequence[str], batch: Batch) -> int:
+            kept = spared(batch.view)
+            return batch.erase(id for id in part if id not in kept)
+
+        erased = 0
+        try:
+            for start in range(0, len(ids), ERASURES_PER_STEP):
+                advance("Erasing", start, len(ids))
+                part = ids[start : start + ERASURES_PER_STEP]
+                erased += await self.write(author, partial(decide, part))
+        finally:
+            await self.scrub()
+        return erased
+
+    async def compact(self) -> None:
+        """Give unused space back to the system. Writes wait meanwhile. Hold `upkeep`."""
+        await self._run(lambda: self._writer.db.execute("VACUUM"))
+        await self._empty_log(SCRUB_WAIT_SECONDS)
 
     async def scrub(self, wait_seconds: float = SCRUB_WAIT_SECONDS) -> None:
         """Remove what erasure leaves in the indexes and the write-ahead log. Hold `upkeep`."""
-        steps = self._writer.scrub_steps()
-        while await self._run(lambda: next(steps, False)):
-            pass
+        await self._in_steps(lambda _: self._writer.scrub_steps())
+        await self._empty_log(wait_seconds)
+
+    async def _empty_log(self, wait_seconds: float) -> None:
         deadline = time.monotonic() + wait_seconds
         while not await self._run(self._writer.finish_scrub):
             if time.monotonic() > deadline:

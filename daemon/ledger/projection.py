@@ -1,15 +1,11 @@
-"""How features keep tables beside the log, and how those tables are replayed."""
+"""How features keep tables beside the log."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
-from aura.daemon.ledger.storage import insert_rows
-from aura.daemon.ledger.view import View
 from aura.schema.events import Event, Facts
-
-ROWS_PER_COPY = 2048
 
 Apply = Callable[[sqlite3.Connection, Sequence[Event]], None]
 
@@ -73,51 +69,3 @@ def apply_all(
     for projection in projections:
         if followed := projection.followed(events):
             projection.apply(db, followed)
-
-
-def recreate(db: sqlite3.Connection, projection: Projection) -> None:
-    for table in projection.tables:
-        db.execute(f"DROP TABLE IF EXISTS {table}")
-    for statement in projection.schema:
-        db.execute(statement)
-
-
-class Replica:
-    """Projections replayed into a temporary database, which has no name on disk."""
-
-    def __init__(self, projections: Sequence[Projection]) -> None:
-        self.projections = projections
-        self.position = 0
-        self.db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        self.db.execute("PRAGMA journal_mode = OFF")
-        for projection in projections:
-            recreate(self.db, projection)
-
-    def close(self) -> None:
-        self.db.close()
-
-    def apply(self, events: Sequence[Event]) -> None:
-        self.db.execute("BEGIN")
-        apply_all(self.db, self.projections, events)
-        self.db.execute("COMMIT")
-        self.position = events[-1].seq
-
-    def catch_up(self, view: View) -> None:
-        for page in view.pages(after=self.position):
-            self.apply(page)
-
-    def install(self, db: sqlite3.Connection) -> None:
-        """Replace a ledger's projections by these, inside the caller's transaction."""
-        for projection in self.projections:
-            recreate(db, projection)
-            db.execute(
-                "INSERT OR REPLACE INTO projections VALUES (?, ?)",
-                (projection.name, projection.version),
-            )
-        # A full-text index is copied as the ordinary tables in which SQLite keeps it.
-        stored = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
-        for (table,) in self.db.execute(stored).fetchall():
-            db.execute(f"DELETE FROM {table}")
-            rows = self.db.execute(f"SELECT * FROM {table}")
-            while page := rows.fetchmany(ROWS_PER_COPY):
-                insert_rows(db, table, page)

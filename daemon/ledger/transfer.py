@@ -13,6 +13,7 @@ from msgspec import Meta, Raw, Struct, json
 from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.chain import HEADER_FIELDS, Head, parse_head
 from aura.daemon.ledger.codec import BODY_BYTES_MAX, compress, decode_event, decompress
+from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.verify import STORED_ROWS, ChainCheck
 from aura.daemon.ledger.view import EVENTS_PER_PAGE, View
 from aura.schema.errors import Refused
@@ -65,6 +66,7 @@ def export(view: View, file: BinaryIO) -> Head:
     file.write(json.encode(_Heading("aura.ledger", storage.FORMAT_VERSION, str(head))) + b"\n")
     for *values, data in view.db.execute(STORED_ROWS):
         fields = dict(zip(_COLUMNS, values, strict=True))
+        advance("Writing", fields["seq"], head.seq)
         fields.update({name: fields[name] and fields[name].hex() for name in _BINARY})
         fields["facts"] = Raw(fields["facts"])
         if data is None:
@@ -151,6 +153,7 @@ def restore(source: Path, database: Path) -> Head:
         rows = check.rows()
         try:
             while page := list(islice(rows, EVENTS_PER_PAGE)):
+                advance("Restoring", page[-1][0], check.head.seq)
                 storage.insert_rows(db, "events", [row[:15] for row in page])
                 storage.insert_rows(db, "bodies", [(row[0], *row[15:]) for row in page])
         except sqlite3.IntegrityError:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from operator import methodcaller
 from typing import Any
 
@@ -14,12 +14,15 @@ from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.chain import SALT_BYTES, Head, body_hash, genesis, link_hash
 from aura.daemon.ledger.checkpoint import Checkpoint
 from aura.daemon.ledger.codec import decompress
-from aura.daemon.ledger.projection import Projection, Replica
+from aura.daemon.ledger.progress import advance
+from aura.daemon.ledger.projection import Projection
+from aura.daemon.ledger.replica import Replica
 from aura.daemon.ledger.storage import EVENT_COLUMNS, LedgerFiles
 from aura.daemon.ledger.view import View
 from aura.schema.ledger import BodiesErased, Fault, Verified
 
 FAULTS_MAX = 50
+ROWS_PER_REPORT = 10_000
 
 # A row is the header's fields, the link hash, the salt and the stored body.
 STORED_ROWS = (
@@ -37,8 +40,9 @@ class ChainCheck:
         self._bodiless: dict[Any, int] = {}  # By id, until an erasure accounts for them.
         self.erased: set[bytes] = set()
 
-    def take(self, rows: Iterable[Sequence[Any]]) -> None:
-        ledger, last, previous = self.head
+    def take(self, rows: Iterable[Sequence[Any]]) -> bool:
+        """Check the next rows, and return whether there were any."""
+        (ledger, last, previous), before = self.head, self.events
         for row in rows:
             seq, salt, data = row[0], row[15], row[16]
             if seq != last + 1:
@@ -55,6 +59,7 @@ class ChainCheck:
             if seq > last:
                 last, previous = seq, row[14] if type(row[14]) is bytes else b""
         self.head = Head(ledger, last, previous)
+        return self.events > before
 
     def withhold(self, id: bytes) -> None:
         """Accept that an export left out this event's body on purpose."""
@@ -127,7 +132,9 @@ def _verify_snapshot(
     against: Head | None,
 ) -> Verified:
     chain = ChainCheck(storage.get_meta(db, "ledger") or "")
-    chain.take(db.execute(STORED_ROWS))
+    rows, last = db.execute(STORED_ROWS), View(db, personal=True).last_seq()
+    while chain.take(islice(rows, ROWS_PER_REPORT)):
+        advance("Checking the chain", chain.events, last)
     found = [
         *chain.faults(),
         *_stray_bodies(db, chain),
@@ -163,6 +170,7 @@ def _compare_projections(db: sqlite3.Connection, projections: Sequence[Projectio
     current = [p for p in projections if stored.get(p.name) == p.version]
     with closing(Replica(current)) as replica:
         replica.catch_up(View(db, personal=True))
+        advance("Comparing the projections", 0, 0)
         return [
             Fault(
                 "projection_changed",

@@ -83,6 +83,14 @@ class View:
             found.update(self.db.execute(sql, keys))
         return found
 
+    def origins_of(self, ids: Iterable[str]) -> dict[str, bytes | None]:
+        """Return the origin key of each of these events that is here."""
+        found: dict[str, bytes | None] = {}
+        for marks, keys in _in_pages([bytes.fromhex(id) for id in map(as_event_id, ids) if id]):
+            sql = f"SELECT lower(hex(id)), origin FROM events WHERE id IN ({marks})"
+            found.update(self.db.execute(sql, keys))
+        return found
+
     def _among(self, column: str, values: Sequence[object]) -> Iterator[Event]:
         for marks, keys in _in_pages(values):
             yield from self.select(f"{column} IN ({marks})", keys)

@@ -3,6 +3,7 @@
 import logging
 import os
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -10,12 +11,14 @@ from typing import Any
 from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.batch import SCRUB_DUE, Author, Batch, Commit
 from aura.daemon.ledger.chain import Head
-from aura.daemon.ledger.checkpoint import Checkpoint
-from aura.daemon.ledger.projection import Features, Replica
+from aura.daemon.ledger.checkpoint import Checkpoint, Erased
+from aura.daemon.ledger.codec import draft
+from aura.daemon.ledger.projection import Features
+from aura.daemon.ledger.replica import Replica, drop_leftovers
 from aura.daemon.ledger.storage import LedgerFiles, transaction
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
-from aura.schema.ledger import BodiesErased, Fault, LedgerReanchored
+from aura.schema.ledger import BodiesErased, Fault, LedgerReanchored, OriginBarred
 from aura.schema.times import now_ms
 
 log = logging.getLogger("aura")
@@ -36,7 +39,8 @@ def install_features(db: sqlite3.Connection, features: Features) -> None:
     if stale := [p for p in features.projections if stored.get(p.name) != p.version]:
         with closing(Replica(stale)) as replica:
             replica.catch_up(View(db, personal=True))
-            replica.install(db)
+            deque(replica.install(db), maxlen=0)
+    deque(drop_leftovers(db), maxlen=0)  # Of a rebuild that a crash cut short.
 
 
 class Writer:
@@ -50,7 +54,7 @@ class Writer:
         self.head = self._stored_head()
         self.fault = checkpoint.compare(db, kept, str(files.checkpoint))
         # Erasures that committed, but that a crash kept out of the checkpoint file.
-        self._unlisted: list[str] = []
+        self._unlisted: Erased = {}
         if self.fault is None:
             self._unlisted = self._erased_after(kept.head.seq if kept else 0)
             self._advance(sync=True)
@@ -60,17 +64,18 @@ class Writer:
         assert head
         return head
 
-    def _erased_after(self, seq: int) -> list[str]:
+    def _erased_after(self, seq: int) -> Erased:
         pages = View(self.db, personal=True).pages(
             "e.type = ?", [BodiesErased.event_type], after=seq
         )
         facts = [event.facts for page in pages for event in page]
-        return [id for each in facts if isinstance(each, BodiesErased) for id in each.events]
+        ids = [id for each in facts if isinstance(each, BodiesErased) for id in each.events]
+        return View(self.db, personal=True).origins_of(ids)
 
     def _advance(self, *, sync: bool, closed: bool = False) -> None:
         kept = Checkpoint(self.head, closed)
         checkpoint.write_checkpoint(self.files.checkpoint, kept, erased=self._unlisted, sync=sync)
-        self._unlisted = []
+        self._unlisted = {}
 
     def commit(self, jobs: Sequence[Job]) -> list[Any]:
         """Run the deciders in one transaction. Return what each returned or raised."""
@@ -81,7 +86,7 @@ class Writer:
             commit.flush()
         if commit.head != self.head:
             self.head = commit.head
-            self._unlisted += commit.erased
+            self._unlisted |= commit.erased
             try:
                 self._advance(sync=False)
             except OSError as error:  # The events are safe, so the callers must hear so.
@@ -108,25 +113,18 @@ class Writer:
         commit.accept(batch)
         return result
 
-    def install(self, replica: Replica) -> int:
-        """Bring a replica up to the head and swap it in."""
+    def step(self, steps: Iterator[None]) -> bool:
+        """Take one step of long work, in a commit of its own. Return whether there are more."""
         with transaction(self.db, "IMMEDIATE"):
-            replica.catch_up(View(self.db, personal=True))
-            replica.install(self.db)
-        return replica.position
+            return next(steps, False) is None
 
     def scrub_due(self) -> bool:
         return storage.get_meta(self.db, SCRUB_DUE) == "1"
 
-    def scrub_steps(self) -> Iterator[bool]:
-        """Drop erased text from the indexes, in steps between which others may write."""
+    def scrub_steps(self) -> Iterator[None]:
+        """Drop erased text from the indexes."""
         for projection in self.features.projections:
-            steps = iter(projection.scrub(self.db) if projection.scrub else ())
-            more = True
-            while more:
-                with transaction(self.db, "IMMEDIATE"):
-                    more = next(steps, False) is None
-                yield True
+            yield from projection.scrub(self.db) if projection.scrub else ()
 
     def finish_scrub(self) -> bool:
         """Empty the write-ahead log. Return False if a reader is still using it."""
@@ -145,25 +143,32 @@ class Writer:
         Return the number of bodies erased again, or None if there was nothing to accept.
         """
         kept = checkpoint.read_checkpoint(self.files.checkpoint)
-        if not (self.fault or checkpoint.compare(self.db, kept, "")):
-            return None
+        differs = bool(self.fault or checkpoint.compare(self.db, kept, ""))
         listed = checkpoint.read_erased(self.files.checkpoint)
 
-        def decide(batch: Batch) -> int:
-            lost = (kept.head.seq, kept.head.hash.hex()) if kept else ()
-            batch.append(LedgerReanchored(*lost))
-            return batch.erase(listed)
+        def decide(batch: Batch) -> int | None:
+            if differs:
+                batch.append(
+                    LedgerReanchored(*((kept.head.seq, kept.head.hash.hex()) if kept else ()))
+                )
+            present = batch.view.origins_of(listed)
+            # What the ledger lost may still be in a host's log, and must not be captured again.
+            lost = {origin: id for id, origin in listed.items() if origin and id not in present}
+            for origin in lost.keys() - batch.origins(list(lost)).keys():
+                batch.add(draft(OriginBarred(lost[origin]), origin=origin))
+            erased = batch.erase(present)
+            return erased if batch.events else None
 
         self.head, self.fault = self._stored_head(), None
-        self._unlisted = sorted(set(self._erased_after(0)) - listed)
+        self._unlisted = {id: o for id, o in self._erased_after(0).items() if id not in listed}
         try:
-            (erased,) = self.commit([(author, decide)])
+            erased: int | Exception | None = self.commit([(author, decide)])[0]
             if isinstance(erased, Exception):
                 raise erased
         except BaseException:
             self.fault = checkpoint.compare(self.db, kept, str(self.files.checkpoint))
             raise
-        return int(erased)
+        return erased
 
     def close(self) -> None:
         # After a fault at opening the checkpoint is the evidence, and stays as it is.

@@ -12,6 +12,7 @@ from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.integrity import verify
 from aura.daemon.workflows.links import USER
 from aura.daemon.workflows.notices import all_notices
+from aura.daemon.workflows.working import tracked
 from aura.schema.errors import Refused
 from aura.schema.ledger import Fault, Verify
 from aura.schema.times import now_ms
@@ -23,8 +24,10 @@ _checking: dict[Path, asyncio.Task[None]] = {}
 
 async def _check(call: Call) -> None:
     try:
-        with suppress(Refused):  # The page then says why the ledger cannot be opened.
-            await verify(call, Verify(quick=True))
+        request = Verify(quick=True)
+        # If the ledger cannot be opened, the page says why.
+        with suppress(Refused), tracked(request, call.library.stopping.is_set):
+            await verify(call, request)
     finally:
         del _checking[call.root]
 

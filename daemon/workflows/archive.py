@@ -1,6 +1,6 @@
 """Recording notes, and listing and showing events of any type."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from msgspec import to_builtins
 
@@ -12,6 +12,7 @@ from aura.schema.catalog import event_types
 from aura.schema.errors import Refused
 from aura.schema.events import Event, Facts, conversation_id
 from aura.schema.ledger import Mention, NoteRecorded, NoteText, Record, Recorded
+from aura.schema.package import PackageHanded
 from aura.schema.times import iso
 
 EXCERPT_CHARS_MAX = 200
@@ -42,19 +43,21 @@ def listed(event: Event) -> Listed:
     )
 
 
-def _of_types(names: Collection[str]) -> str:
-    return f"e.type IN ({','.join('?' * len(names))})"
+def citations(view: View, *, of: str | None = None, after: int = 0) -> Iterator[Event]:
+    """Yield the events of the types that cite others, or only those that name one id."""
+    names = {name for (name, _), each in event_types().items() if each.cited is not Facts.cited}
+    for name in sorted(names):
+        for page in view.pages("e.type = ? AND instr(e.facts, ?)", [name, of or "{"], after=after):
+            yield from page
 
 
 def citing(view: View, ids: Collection[str]) -> list[Mention]:
-    """Return the events that rest on any of these."""
-    names = [name for (name, _), each in event_types().items() if each.cited is not Facts.cited]
-    where, parameters = _of_types(names), names
-    if len(ids) == 1:
-        where, parameters = f"{where} AND instr(e.facts, ?)", [*names, *ids]
-    events = (event for page in view.pages(where, parameters) for event in page)
-    found = [event for event in events if any(id in ids for id in event.facts.cited())]
-    return [mention(event) for event in found[-MENTIONS_MAX:]]
+    """Return the newest of the events that rest on any of these."""
+    events = citations(view, of=next(iter(ids)) if len(ids) == 1 else None)
+    found = (event for event in events if any(id in ids for id in event.facts.cited()))
+    # A memory's citation matters more than that of a package that passed the event on.
+    ranked = sorted(found, key=lambda event: (isinstance(event.facts, PackageHanded), -event.seq))
+    return list(map(mention, ranked[:MENTIONS_MAX]))
 
 
 async def cited_by(call: Call, ids: Collection[str]) -> list[Mention]:

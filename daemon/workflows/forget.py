@@ -1,12 +1,11 @@
 """Choosing events to erase, and erasing them from every file."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from msgspec import to_builtins
 
-from aura.daemon.ledger.batch import IDS_PER_ERASURE_MAX, Batch
+from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.view import View
 from aura.daemon.workflows.archive import cited_by, in_session, mention
 from aura.daemon.workflows.call import Call, Handlers
@@ -39,6 +38,7 @@ def _selected(view: View, request: Forget, up_to_seq: int) -> Iterator[Event]:
     where = " AND ".join(sql for sql, _ in filters)
     folded = request.matching and request.matching.casefold()
     for page in view.pages(where, [value for _, values in filters for value in values]):
+        advance("Choosing", page[-1].seq, up_to_seq)
         for event in page:
             has_text = event.facts.body_type is not Body
             if has_text and (not folded or _holds(to_builtins(event.body), folded)):
@@ -70,10 +70,7 @@ async def forget(call: Call, request: Forget) -> Forgotten:
     erased = 0
     if ledger:
         async with ledger.upkeep:
-            for start in range(0, len(ids), IDS_PER_ERASURE_MAX):
-                part = ids[start : start + IDS_PER_ERASURE_MAX]
-                erased += await call.write(partial(Batch.erase, ids=part), scope)
-            await ledger.scrub()
+            erased = await ledger.erase(call.author, ids)
     if not request.preview:  # For what a feature keeps unmasked or outside the ledger.
         for clear in gather("aura.daemon.workflows", "ON_FORGET"):
             await clear(call, request)

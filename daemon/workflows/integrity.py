@@ -1,23 +1,19 @@
 """Verifying, rebuilding, re-anchoring, exporting and restoring whole ledgers."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
-from pathlib import Path
+from contextlib import AsyncExitStack, closing, suppress
 
 from aura.daemon.ledger import checkpoint, transfer
-from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.chain import Head
-from aura.daemon.ledger.checkpoint import Checkpoint
-from aura.daemon.ledger.storage import LedgerFiles, explained
+from aura.daemon.ledger.storage import LedgerFiles, connect_reader, explained
 from aura.daemon.ledger.view import View
+from aura.daemon.workflows.adopting import absolute, adopt, new_files
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.checking import check_ledger
-from aura.daemon.workflows.library import Library
 from aura.schema.errors import Refused
 from aura.schema.ledger import (
     ExportJsonl,
     ImportJsonl,
-    LedgerReanchored,
     Reanchor,
     Reanchored,
     Rebuild,
@@ -77,14 +73,8 @@ async def reanchor(call: Call, request: Reanchor) -> Reanchored:
     return Reanchored(status="reanchored", erased_again=erased)
 
 
-def _absolute(path: str) -> Path:
-    if not Path(path).is_absolute():
-        raise Refused("bad_path", f"The path {path!r} is relative. Give an absolute one.")
-    return Path(path)
-
-
 async def export_jsonl(call: Call, request: ExportJsonl) -> Transferred:
-    path, ledger = _absolute(request.path), await call.ledger(request.scope)
+    path, ledger = absolute(request.path), await call.ledger(request.scope)
 
     def write(view: View) -> Head:
         with replacing(path) as file:
@@ -95,60 +85,28 @@ async def export_jsonl(call: Call, request: ExportJsonl) -> Transferred:
     return Transferred(path=str(path), events=head.seq, checkpoint=str(head))
 
 
-async def _require_empty(library: Library, root: Path) -> None:
-    files = library.links.files(root)
-    if files and files.database.exists() and (await library.ensure(root)).head.seq:
-        raise Refused(
-            "not_empty",
-            f"{root} already has events, and two chains cannot be joined. Restore into another "
-            f"folder with --workspace, or stop the daemon and move {files.database} away first.",
-        )
-
-
-def _discard(files: LedgerFiles) -> None:
-    for path in (*files.database.parent.glob(f"{files.database.name}*"), files.checkpoint):
-        path.unlink(missing_ok=True)
-
-
-def _erased_from_copies(library: Library, ledger: str) -> set[str]:
-    erased: set[str] = set()
-    for path in library.home.checkpoints.iterdir():
-        if (kept := checkpoint.read_checkpoint(path)) and kept.head.ledger == ledger:
-            erased |= checkpoint.read_erased(path)
-    return erased
+def _require_empty(files: LedgerFiles) -> None:
+    if not files.database.exists():
+        return
+    with explained(files.database), closing(connect_reader(files.database)) as db:
+        if View(db, personal=True).last_seq():
+            raise Refused(
+                "not_empty",
+                "This workspace already has events, and two chains cannot be joined. Restore into "
+                f"another folder with --workspace, or stop the daemon and move {files.database} "
+                "away first.",
+            )
 
 
 async def import_jsonl(call: Call, request: ImportJsonl) -> Transferred:
-    library, root, source = call.library, call.root_of(request.scope), _absolute(request.path)
-    await _require_empty(library, root)
-    name = library.links.fresh_name(root)
-    files, replaced = library.links.files_named(name), library.links.files(root)
-    try:
+    root, source = call.root_of(request.scope), absolute(request.path)
+    if old := call.library.links.files(root):
+        await asyncio.to_thread(_require_empty, old)
+    with new_files(call.library, root) as files:
         with explained(files.database):
             head = await asyncio.to_thread(transfer.restore, source, files.database)
-        await _require_empty(library, root)
-        checkpoint.write_checkpoint(files.checkpoint, Checkpoint(head, closed=True))
-    except BaseException:
-        _discard(files)
-        raise
-    erased = _erased_from_copies(library, head.ledger)
-    lost = replaced and checkpoint.read_checkpoint(replaced.checkpoint)
-    await library.relink(root, name)
-    ledger = await library.ensure(root)
-
-    def carry_over(batch: Batch) -> None:
-        """Record what the export lacks of the ledger that it replaces, erasures included."""
-        if (
-            lost
-            and lost.head.seq
-            and checkpoint.compare(batch.view.db, Checkpoint(lost.head, False), "")
-        ):
-            batch.append(LedgerReanchored(lost.head.seq, lost.head.hash.hex()))
-        batch.erase(erased)
-
-    async with ledger.upkeep:
-        await ledger.write(call.author, carry_over)
-        await ledger.scrub()
+        await adopt(call, root, files, head, _require_empty)
+    ledger = await call.library.ensure(root)
     return Transferred(path=str(source), events=head.seq, checkpoint=str(ledger.head))
 
 

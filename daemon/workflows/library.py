@@ -5,7 +5,8 @@ import logging
 import sqlite3
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
@@ -77,20 +78,21 @@ class Library:
             return await ledger.read(query, personal=personal)
         return await asyncio.to_thread(self._blank.read, query)
 
-    async def release(self, root: Path) -> None:
+    @asynccontextmanager
+    async def closed(self, root: Path) -> AsyncIterator[None]:
+        """Keep a ledger closed, so that its files or its link may change. Callers wait."""
         async with self._opening[root]:
-            await self._release(root)
-
-    async def _release(self, root: Path) -> None:
-        self.verified.pop(root, None)
-        if ledger := self._open.pop(root, None):
-            await ledger.close()
-
-    async def relink(self, root: Path, name: str) -> None:
-        async with self._opening[root]:
-            await self._release(root)
-            self.links.link(root, name)
+            self.verified.pop(root, None)
+            if ledger := self._open.get(root):
+                async with nullcontext() if self.stopping.is_set() else ledger.upkeep:
+                    del self._open[root]
+                    await ledger.close()
+            yield
         self.announce(root)
+
+    async def release(self, root: Path) -> None:
+        async with self.closed(root):
+            pass
 
     def announce(self, root: Path) -> None:
         """Wake the pages that show this ledger. Commits do so by themselves."""

@@ -26,10 +26,10 @@ async def link_workspace(call: Call, request: LinkWorkspace) -> WorkspaceList:
     if old != call.root:
         # Hosts may have written here since the move. The two swap, so that nothing is lost.
         displaced = library.links.files(call.root)
-        await library.release(old)
-        await library.relink(call.root, files.database.stem)
-        if displaced:
-            library.links.link(old, displaced.database.stem)
+        async with library.closed(old), library.closed(call.root):
+            library.links.link(call.root, files.database.stem)
+            if displaced:
+                library.links.link(old, displaced.database.stem)
     return await list_workspaces(call, request)
 
 

@@ -1,5 +1,7 @@
 """Every operation, as `POST /api/<operation>`."""
 
+import asyncio
+
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -8,6 +10,7 @@ from aura.daemon.server.guard import author_of, no_credential
 from aura.daemon.server.replies import json_reply, read_json
 from aura.daemon.server.site import site_of
 from aura.daemon.workflows.dispatch import authorise
+from aura.daemon.workflows.working import tracked
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
 from aura.schema.operations import NAME_CHARS_MAX
@@ -24,7 +27,15 @@ async def perform(request: Request) -> Response:
         if len(key) > NAME_CHARS_MAX:
             raise Refused("bad_request", f"Keep Idempotency-Key to {NAME_CHARS_MAX} characters.")
         asked.idempotency_key = key
-    return json_reply(await site_of(request).dispatcher.perform(author, asked))
+    site = site_of(request)
+    if not asked.operation.slow:
+        return json_reply(await site.dispatcher.perform(author, asked))
+    hung_up = asyncio.ensure_future(request.receive())  # After the body, only that can come.
+    try:
+        with tracked(asked, lambda: hung_up.done() or site.library.stopping.is_set()):
+            return json_reply(await site.dispatcher.perform(author, asked))
+    finally:
+        hung_up.cancel()
 
 
 async def hello(request: Request) -> Response:

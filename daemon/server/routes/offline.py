@@ -2,6 +2,7 @@
 
 import asyncio
 
+from aura.daemon.ledger.progress import advance
 from aura.daemon.server.pages import Visit, draw, draw_page, pages
 from aura.daemon.server.rendering import Sheet, href, offline_file
 from aura.daemon.server.site import Site
@@ -19,7 +20,9 @@ def handlers(site: Site) -> Handlers:
         sheets: list[Sheet] = []
         assets: list[str] = []
         for page in pages().values():
-            for parameters in await page.offline(visit) if page.offline else ():
+            copies = await page.offline(visit) if page.offline else []
+            for done, parameters in enumerate(copies):
+                advance(f"Drawing {page.name}", done, len(copies))
                 html = await draw_page(visit._replace(parameters=parameters), page)
                 title = page.title if page.order and not parameters else None
                 sheets.append(Sheet(href(page.name, **parameters), html, title))

@@ -1,0 +1,54 @@
+"""Shows, on a terminal, how far slow work is."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from aura.cli.client import Client
+from aura.schema.errors import Refused
+from aura.schema.upkeep import Progress
+
+POLL_SECONDS = 0.3
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a function that takes the stage, how much of it is done, and its size or 0."""
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", visible=False)
+        yield lambda stage, done, total: bar.update(
+            task, description=escape(stage), completed=done, total=total or None, visible=True
+        )
+
+
+@contextmanager
+def watching(workspace: Path, operation: str) -> Iterator[None]:
+    """Show the daemon's progress on an operation while the block waits for it."""
+    finished = threading.Event()
+
+    def watch() -> None:
+        if not sys.stderr.isatty() or finished.wait(POLL_SECONDS):
+            return
+        with suppress(Refused), Client(workspace) as client, progress_bar() as show:
+            while not finished.is_set():
+                for work in client.call(Progress()).work:
+                    if work.operation == operation:
+                        show(work.stage, work.done, work.total)
+                finished.wait(POLL_SECONDS)
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join(timeout=2)
