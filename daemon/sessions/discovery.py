@@ -17,6 +17,7 @@ _GENERATION = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 
 class Opening(NamedTuple):
     host: Host
+    session: str
     folder: Path | None  # Where the agent worked, if that is a path on this kind of system.
     # Copied entries belong to the first log imported. A fork may start at its parent's time,
     # and then the younger file is taken for the fork.
@@ -84,7 +85,10 @@ def described(path: Path) -> Opening | None:
                     born = getattr(written, "st_birthtime", written.st_mtime)
                     order = entry.occurred_ms, born
                     return Opening(
-                        entry.facts.host, folder if folder.is_absolute() else None, order
+                        entry.facts.host,
+                        entry.session,
+                        folder if folder.is_absolute() else None,
+                        order,
                     )
     return None
 

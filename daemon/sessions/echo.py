@@ -4,7 +4,10 @@ import re
 from typing import Any
 
 from aura.daemon.sessions.records import obj
+from aura.schema.package import PACKAGE_HEADING
 from aura.schema.sessions import CONTEXT_MARK
+
+_MARKS = (CONTEXT_MARK, f"{PACKAGE_HEADING}\n", "<aura-message id=")
 
 # `aura` where a shell expects a command: first, after an operator, or after a launcher.
 _COMMAND = re.compile(
@@ -29,4 +32,4 @@ def is_aura_call(tool: str, arguments: Any) -> bool:
 
 
 def is_aura_context(label: str, text: str) -> bool:
-    return label == "plugin:aura" or CONTEXT_MARK in text
+    return label == "plugin:aura" or any(mark in text for mark in _MARKS)

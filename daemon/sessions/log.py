@@ -96,6 +96,8 @@ class Log:
                 self.plain_bytes += len(text)
                 self._take(self._lines.feed(text))
                 yield from self._made()
+                if self.is_stopped:
+                    break
         except Unreadable as reason:
             self._stop(reason)
             yield from self._made()
@@ -167,7 +169,7 @@ class Log:
             too_many = len(self._undecided) >= UNRECOGNISED_LINES_MAX
             if too_many or sum(map(len, self._undecided)) > LINE_BYTES_MAX:
                 self._give_up()
-                raise Unreadable("not_a_session_log", _NOT_A_LOG)
+                break
         return []
 
     def _check_first_frame(self, header: bytes) -> None:

@@ -142,12 +142,12 @@ class CodexReader(Reader):
 
     def _enter(self, scope: str) -> None:
         self._scope, self._copy_ends_ms = scope, 0
-        self._numbers.clear()
 
     def _key(self, kind: str) -> str:
         """Older records have no ids, so each is known by its turn and its number in that turn."""
-        self._numbers[kind] += 1
-        return f"{self._scope}:{kind}:{self._numbers[kind]}"
+        name = f"{self._scope}:{kind}"
+        self._numbers[name] += 1
+        return f"{name}:{self._numbers[name]}"
 
     def _response_item(self, item: Record) -> None:
         kind = string(item.get("type")) or ("message" if "role" in item else "")
@@ -161,7 +161,7 @@ class CodexReader(Reader):
         elif kind == "message":
             self.say("context", self._key("context"), item.get("content"), role)
         elif kind == "agent_message":
-            first = self.is_subagent and not self._numbers["prompt"]
+            first = self.is_subagent and not self._numbers[f"{self._scope}:prompt"]
             said: Kind = "prompt" if first else "context"
             self.say(said, self._key(said), item.get("content"), kind)
         elif kind == "reasoning":

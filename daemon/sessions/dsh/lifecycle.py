@@ -32,7 +32,7 @@ class Lifecycle:
         expected = self.last_turn + 1
         if self.turn is not None:
             self._fault("bad_turn", f"A turn starts while turn {self.turn} is still open.")
-        elif row.data.turn != expected or row.data.turn is True:
+        elif row.data.turn != expected:
             self._fault("bad_turn", f"Turn {expected} should start here, not {row.data.turn}.")
         self.turn = self.last_turn = integer(row.data.turn) or expected
         self.step, self.last_step = None, 0

@@ -54,8 +54,8 @@ class DshReader(Reader):
     def __init__(self, path: Path | None, findings: Findings, keeps_entries: bool) -> None:
         super().__init__(path, findings, keeps_entries)
         self.host_loads = True
-        # Whole frames are committed. Elsewhere DSH drops a bad row and all after it, as the
-        # remains of a crash, unless a turn ends there.
+        # Whole frames of format 4 are committed. Elsewhere DSH drops a bad row and all after
+        # it, as the remains of a crash, unless a turn ends there.
         self.is_committed = False
         self._is_dropping = False
         self._is_unfinished = False
@@ -101,9 +101,7 @@ class DshReader(Reader):
         elif crossed_at := self._rules.surface.crossed_at:
             self.fault("bad_compaction", "A turn starts or ends inside a compaction.", crossed_at)
         header = obj(self._header)
-        if (header.get("isSeeded") is True and not self._rules.has_inherited) or (
-            count(header.get("seedLength")) > self._seq
-        ):
+        if self._awaits_seed() or 0 <= self._seq < count(header.get("seedLength")):
             self.fault("bad_seed", "The header promises inherited history that never ends.", 1)
 
     def report(self, severity: Severity, code: str, message: str) -> None:
@@ -114,7 +112,8 @@ class DshReader(Reader):
 
     def spoil(self) -> None:
         """Note a row that DSH cannot take."""
-        if self.is_committed or self._header is None:
+        is_strict = self.is_committed and self._version == VERSION_MAX
+        if is_strict or self._header is None or self._awaits_seed():
             self.host_loads = False
         self._is_dropping = True
 
@@ -139,6 +138,9 @@ class DshReader(Reader):
         return image(
             string(attachment.get("mediaType")), data or b"", count(attachment.get("bytes"))
         )
+
+    def _awaits_seed(self) -> bool:
+        return obj(self._header).get("isSeeded") is True and not self._rules.has_inherited
 
     def _configure(self, header: Record, version: int, scope: str) -> None:
         self._rules = Rules(header, version, self.fault)

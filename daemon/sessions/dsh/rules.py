@@ -53,6 +53,8 @@ class Rules:
 
     def check(self, row: Row, line: bytes) -> None:
         if common := self._common.get(row.type):
+            if row.data.turn is True or row.data.step is True:  # Python would take it for 1.
+                row.data.turn = "true"
             common(row)
         if rare := self._rare.get(row.type):
             rare(row, all_data(line))
@@ -80,10 +82,11 @@ class Rules:
                 life.announce(message.get("content"))
 
     def _queue(self, row: Row) -> None:
-        for message in objects(row.data.inserted):
+        queued = row.data.inserted
+        for message in map(obj, queued if type(queued) is list else [None]):
             producer = string(obj(message.get("source")).get("kind"))
             if producer in ("", "plugin") or message.get("role") == "developer":
-                self._fault("bad_message", "A queued message has an invalid source or role.")
+                self._fault("bad_message", "`inserted` must list messages that have a source.")
 
     def _tool_changes(self, row: Row, data: Record) -> None:
         if fault := shapes.tool_change_fault(data, self._tools_by_header):
@@ -137,6 +140,8 @@ class Rules:
         is_users = row.type == "session/title" and obj(data.get("source")).get("kind") == "user"
         if not seqs <= self._prompts or len(seqs) != len(cited or ()):
             self._fault("bad_title", "A title's `messageSeqs` must be distinct earlier prompts.")
+        elif row.type == "session/title" and type(data.get("source")) is not dict:
+            self._fault("bad_title", "The title has no source.")
         elif is_users == bool(seqs):
             self._fault("bad_title", "A title cites no prompt exactly when a person set it.")
 
