@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ahocorasick_rs import BytesAhoCorasick
+
 MASK = "[masked]"
 
 # Each is (literals of which the lower-cased text must hold one, the credential's shape).
@@ -29,12 +31,27 @@ _SHAPES = (
 # A credential starts a word, or follows an escape such as \n or %3D, or a colour code.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9]m))"
 
+_KEY_KINDS = ("api", "access", "account", "auth", "private", "signing", "encryption", "master")
 _PASSWORD_WORDS = r"pass(?:word|wd|phrase)|(?<=[a-z][_.-])(?:pass|pwd)|(?<=;)pwd|密码"
 _TOKEN_WORDS = (
     r"secret(?:[_-]?key(?:[_-]?base)?)?|token|credentials?|密钥"
-    r"|(?:api|access|account|auth|private|signing|encryption|master|license)[_-]?key"
+    rf"|(?:{'|'.join(_KEY_KINDS)})[_-]?key"
 )
-_NAMED_LITERALS = ("pass", "pwd", "secret", "token", "credential", "key", "密")
+_NAMED_LITERALS = (
+    *(
+        "pass",
+        "pwd",
+        "secret",
+        "token",
+        "credential",
+        "密码",
+        "密钥",
+        "_key",
+        "-key",
+        "private key",
+    ),
+    *(f"{kind}key" for kind in _KEY_KINDS),
+)
 _SECRET_NAME = rf"(?:(?P<password>{_PASSWORD_WORDS})|{_TOKEN_WORDS})"
 _ASSIGNMENT = re.compile(
     rf"(?P<name>{_SECRET_NAME})"
@@ -46,7 +63,7 @@ _ASSIGNMENT = re.compile(
 )
 _KEY_OF_SECRET = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
-    r"\$[A-Za-z_]+\d?|\$\d|\$[({].*|\{.*|<.*|%[(\w]\w*[)%]?s?|\[masked\].*|[*x.•]+|\W{1,3}"
+    r"\$[A-Za-z_]+\d?|\$\d|\$[({].*|\{.*|<.*|%[(\w]\w*[)%]?s?|%s\W%s|\[masked\].*|[*x.•]+|\W{1,3}"
     r"|none|null|nil|true|false|undefined",
     re.IGNORECASE,
 )
@@ -55,7 +72,7 @@ _EXPRESSION = re.compile(
 )
 _NAME_OR_TYPE = re.compile(
     r"(?:[a-z_]{0,40}(?:pass|pwd|secret|token|key)[a-z_]{0,40}|str|string|text|bytes|int|bool|boolean|any"
-    r"|number|required|optional|[a-z]*\d{1,2}array)\W*",
+    r"|number|required|optional|[a-z]*\d{1,2}array|\w{1,12}(?:private|public)key)\W*",
     re.IGNORECASE,
 )
 _PLACE = re.compile(r"https?://.*|[.~]{0,2}(?:/[\w.-]{1,19})+/?")
@@ -69,7 +86,10 @@ _IN_CONTEXT = (
     (("bearer ",), r"(?i)bearer (?P<value>(?=[\w.~+/-]{0,200}\d|[\w.~+/-]{24})[\w.~+/=-]{12,})"),
     (("authorization",), r"(?i)authorization\W{1,6}(?:basic|token) (?P<value>[\w+/=-]{12,})"),
     (("password is",), r"""(?i)password is ["'`]?(?P<value>(?=\S{0,80}\d)[^\s"'`]{6,})"""),
-    (("--",), r"""--(?:password|token|api-key) ["']?(?P<value>(?=\S{0,80}\d)[^\s"']{6,})"""),
+    (
+        ("--password ", "--token ", "--api-key "),
+        r"""--(?:password|token|api-key) ["']?(?P<value>(?=\S{0,80}\d)[^\s"']{6,})""",
+    ),
     (("curl ",), r"""curl [^\n]{0,200}?(?:-u|--user) ["']?[\w.@-]{1,80}:(?P<value>[^\s"']{3,})"""),
 )
 
@@ -138,25 +158,44 @@ def _mask_private_key(match: re.Match[str]) -> str:
 
 _Rule = tuple[tuple[str, ...], re.Pattern[str], str | Callable[[re.Match[str]], str]]
 _RULES: tuple[_Rule, ...] = (
-    (("private key",), _PRIVATE_KEY, _mask_private_key),
     *((words, re.compile(_WORD_START + shape, re.ASCII), MASK) for words, shape in _SHAPES),
     *((words, re.compile(pattern), _mask_value) for words, pattern in _IN_CONTEXT),
     (_NAMED_LITERALS, _ASSIGNMENT, _mask_assignment),
 )
-_LITERALS = tuple({word.encode() for words, _, _ in _RULES for word in words})
+# One pass finds every literal, and a rule's pattern then runs only on the lines that have its own.
+_TRIGGERS = [(word.encode(), rule) for rule, (words, *_) in enumerate(_RULES) for word in words]
+_find_triggers = BytesAhoCorasick([word for word, _ in _TRIGGERS]).find_matches_as_indexes
 
 
 def may_hold_secret(encoded: bytes) -> bool:
     """Tell quickly whether `mask` could change any string in this UTF-8 text or JSON."""
-    return any(map(encoded.lower().__contains__, _LITERALS))
+    return bool(_find_triggers(encoded.lower()))
+
+
+def _suspect_lines(encoded: bytes) -> dict[tuple[int, int], set[int]]:
+    """Return the rules to try, by the start and end of each line."""
+    lines: dict[tuple[int, int], set[int]] = {}
+    start = end = -1
+    for trigger, at, _ in _find_triggers(encoded.lower(), overlapping=True):
+        if at > end:
+            start, end = encoded.rfind(b"\n", 0, at) + 1, encoded.find(b"\n", at)
+            end = len(encoded) if end < 0 else end
+        lines.setdefault((start, end), set()).add(_TRIGGERS[trigger][1])
+    return lines
 
 
 def mask(text: str) -> str:
-    lowered = text.lower()
-    for words, pattern, replacement in _RULES:
-        if any(map(lowered.__contains__, words)):
-            text = pattern.sub(replacement, text)
-    return text
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(_mask_private_key, text)
+    encoded, pieces, done = text.encode(errors="surrogatepass"), [], 0
+    for (start, end), rules in _suspect_lines(encoded).items():
+        line = encoded[start:end].decode(errors="surrogatepass")
+        for rule in sorted(rules):
+            _, pattern, replacement = _RULES[rule]
+            line = pattern.sub(replacement, line)
+        pieces += [encoded[done:start], line.encode(errors="surrogatepass")]
+        done = end
+    return (b"".join(pieces) + encoded[done:]).decode(errors="surrogatepass") if pieces else text
 
 
 def mask_json(value: Any) -> Any:

@@ -1,7 +1,8 @@
 """One caller's request, and its way to the ledgers that it may use."""
 
+import time
 from collections.abc import Awaitable, Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +20,15 @@ from aura.schema.events import Event, origin_key
 from aura.schema.ledger import Scope
 from aura.schema.operations import AnyRequest
 
+# Finding a root takes a dozen system calls, which a burst of requests need not repeat.
+ROOT_KEPT_SECONDS = 0.05
+
 T = TypeVar("T")
+
+
+@lru_cache(maxsize=64)
+def _recent_root(folder: Path, period: int) -> Path:
+    return workspace_root(folder)
 
 
 class Call:
@@ -49,7 +58,7 @@ class Call:
     @cached_property
     def root(self) -> Path:
         try:
-            root = workspace_root(self.folder)
+            root = _recent_root(self.folder, int(time.monotonic() / ROOT_KEPT_SECONDS))
             if self.library.links.files(root) or self.folder.is_dir():
                 return root
             cause = "is not a folder"
