@@ -73,6 +73,7 @@ class _Hook:
             "session": payload.get("session_id"),
             "pid": os.getppid(),
             "if_connected": "host" in options,
+            "log": payload.get("transcript_path"),
         }
         if self.event == _START:
             request["source"] = payload.get("source") or "startup"

@@ -109,6 +109,7 @@ class HostStarted(Request[Handover]):
     session: Name
     pid: ProcessId | None = None  # Of the process that ran the hook.
     if_connected: bool = False  # Set by what `aura connect` installs, which runs in any project.
+    log: str | None = None  # The conversation's, for the daemon to look at now.
     # As the host's hook says. After "compact" the person gets no line, a "subagent" gets only
     # the tools, and for "doctor" nothing is recorded.
     source: Name = "startup"
@@ -123,6 +124,7 @@ class HostPrompted(Request[Handover]):
     session: Name
     pid: ProcessId | None = None
     if_connected: bool = False
+    log: str | None = None
     at_once: bool = False
 
 

@@ -1,6 +1,7 @@
 """The checks of `aura doctor`. The hook and the server are run just as a host would run them."""
 
 import json
+import os
 import shutil
 import subprocess
 import time
@@ -137,7 +138,10 @@ def _server(aura: Invocation, setup: Setup) -> str:
     return f"lists {counted(len(tools), 'tool')}"
 
 
-def _logs(state: HostState) -> str:
+def _logs(aura: Invocation, state: HostState) -> str:
+    here = SETUPS[state.host](aura.home)
+    if os.environ.get(here.variable) and str(here.folder) not in state.folders:
+        raise _Failed(f"{here.variable} names {here.folder}, which is not followed.", _again(here))
     if state.problems:
         raise _Failed(" ".join(state.problems), "Correct that, then run `aura doctor` again.")
     return last_capture(state)
@@ -170,5 +174,5 @@ def checks(aura: Invocation) -> Iterator[Check]:
             yield _check(f"{state.host} hook", partial(_hook, aura, setup))
             if state.host != "dsh":  # Its plugin registers the tools that the hook returned.
                 yield _check(f"{state.host} mcp", partial(_server, aura, setup))
-        yield _check(f"{state.host} logs", partial(_logs, state))
+        yield _check(f"{state.host} logs", partial(_logs, aura, state))
         yield _check(f"{state.host} backlog", partial(_backlog, state))

@@ -14,6 +14,7 @@ from aura.schema.errors import Refused
 from aura.schema.replacing import replacing
 
 SETTINGS_BYTES_MAX = 64 << 20
+LINE_CHARS_MAX = 600
 
 
 class Receipt(Struct, omit_defaults=True):
@@ -34,13 +35,24 @@ class Edit(Struct):
     def difference(self) -> list[str]:
         """No unchanged line is shown, for it might hold a secret."""
         old, new = (self.old or "").splitlines(), (self.new or "").splitlines()
+        old, new = _without_common_start(old, new)
+        old, new = (lines[::-1] for lines in _without_common_start(old[::-1], new[::-1]))
         bare_old, bare_new = ([line.rstrip(",") for line in lines] for lines in (old, new))
         shown = []
         for tag, *span in difflib.SequenceMatcher(None, bare_old, bare_new).get_opcodes():
             if tag != "equal":
                 shown += [f"- {line}" for line in old[span[0] : span[1]]]
                 shown += [f"+ {line}" for line in new[span[2] : span[3]]]
-        return shown
+        return [
+            line if len(line) <= LINE_CHARS_MAX else f"{line[0]} (a long line)" for line in shown
+        ]
+
+
+def _without_common_start(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """Comparing the whole of a large file would take minutes."""
+    differing = (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    start = next(differing, min(len(old), len(new)))
+    return old[start:], new[start:]
 
 
 def unreadable(path: Path, cause: object) -> Refused:

@@ -1,6 +1,7 @@
 """Hints that a log has changed. They may be lost or repeated: the follower's sweeps make up."""
 
 import logging
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,7 +12,8 @@ log = logging.getLogger("aura")
 
 # A change is reported one to two steps later. Each step wakes the thread, even when idle.
 STEP_MS = 20
-TICK_MS = 250
+TICK_MS = 250 if sys.platform == "darwin" else 1000
+ABSENT_POLL_SECONDS = 0.25
 UNWATCHED_SWEEP_SECONDS = 3
 
 
@@ -34,7 +36,7 @@ class Watcher(threading.Thread):
 
     def run(self) -> None:
         try:
-            while not self._ending.wait(0 if self._present() else TICK_MS / 1000):
+            while not self._ending.wait(0 if self._present() else ABSENT_POLL_SECONDS):
                 self._watch()
         except (OSError, RuntimeError) as error:  # Such as the system's limit on watches.
             log.warning("The hosts' logs cannot be watched, so they are polled: %s", error)
@@ -56,6 +58,7 @@ class Watcher(threading.Thread):
 
         if not (present := self._present()):
             return
+        self._lost()
         hints = watch(
             *present,
             watch_filter=None,

@@ -39,7 +39,8 @@ FOLLOWER = Author("host", "follow")
 OPEN_LOGS_MAX = 32
 OPEN_LOG_IDLE_MS = 30 * 60_000
 LOGS_OPENING_AT_ONCE_MAX = 3
-SWEEP_SECONDS = 60
+SWEEP_SECONDS = 300
+RETRY_SECONDS = 30
 LOOK_WAIT_SECONDS = 0.5
 CLOCK_SLACK_MS = 2000  # Some file systems round their times.
 
@@ -149,10 +150,13 @@ class Follower:
 
     async def sweep_for_ever(self) -> None:
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._sweep_due.wait(), SWEEP_SECONDS)
             self._sweep_due.clear()
             await self.sweep()
+            for _ in range(SWEEP_SECONDS // RETRY_SECONDS):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._sweep_due.wait(), RETRY_SECONDS)
+                if self._sweep_due.is_set() or self.troubles:
+                    break
 
     async def close(self) -> None:
         await self.watch(False)

@@ -1,10 +1,13 @@
-"""The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere."""
+"""The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere.
+
+A workflow that may have to refuse a switch gives `BEFORE_SWITCH(call, request)`.
+"""
 
 from msgspec import Struct
 
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
-from aura.schema.catalog import operations
+from aura.schema.catalog import gather, operations
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
 from aura.schema.operations import AnyRequest
@@ -112,6 +115,9 @@ async def switch_toolset(call: Call, request: SwitchToolset) -> Toolsets:
         raise Refused(
             "bad_toolset", f"The toolset {name!r} {cause}. Choose from: {', '.join(known)}."
         )
+    request.name = name
+    for check in gather("aura.daemon.workflows", "BEFORE_SWITCH"):
+        await check(call, request)
     switch(
         call,
         name,

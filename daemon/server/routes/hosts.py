@@ -9,6 +9,7 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from aura.daemon.hosts.presence import WAIT_SECONDS
@@ -49,6 +50,8 @@ def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
     follower = follower_of(call.library)
     host = request.host if request.if_connected else None
     handover = Handover(connected=follower.connections.serves(host, call.root))
+    if request.log and "\0" not in request.log:
+        follower.look_at([Path(request.log).resolve()])
     if request.pid and request.host == "claude-code":
         follower.presence.note_hook(request.pid, request.session)
     if handover.connected and request.host == "dsh":
