@@ -7,6 +7,7 @@ import _thread
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Any, NoReturn
 
 from aura.cli.connection import Connection
@@ -29,7 +30,7 @@ class _Hook:
     def __init__(self, arguments: list[str]) -> None:
         self._arguments = arguments
         self._done = _thread.allocate_lock()
-        self._home: Home | None = None
+        self._told: Path | None = None
         self.host = ""
         self.payload: Json = {}
         self.reply: Json | None = None
@@ -77,24 +78,24 @@ class _Hook:
         }
         if self.event == _START:
             request["source"] = payload.get("source") or "startup"
-        self._home = Home(options.get("home"))
+        home = Home(options.get("home"))
+        session = "".join(filter(str.isalnum, str(request["session"])))[:64]
+        self._told = home.root / "told" / f"{session}.told"
         operation = "host_started" if self.event == _START else "host_prompted"
         body = json.dumps(request).encode()
         channel = "plugin" if self.host == "dsh" else "hook"
-        return dict(
-            json.loads(Connection.ensure(self._home).post(operation, body, channel=channel))
-        )
+        reply = Connection.ensure(home).post(operation, body, channel=channel)
+        self._told.unlink(missing_ok=True)  # The next trouble is news again.
+        return dict(json.loads(reply))
 
     def is_first_trouble(self) -> bool:
         """Each conversation is told once. An empty file remembers that even on a full disk."""
         if self.payload.get("source") == "doctor":
             return True
-        session = "".join(filter(str.isalnum, str(self.payload.get("session_id"))))[:64]
         try:
-            if self._home:
-                told = self._home.root / "told"
-                told.mkdir(exist_ok=True)
-                (told / f"{session}.told").touch(exist_ok=False)
+            if self._told:
+                self._told.parent.mkdir(exist_ok=True)
+                self._told.touch(exist_ok=False)
                 return True
         except FileExistsError:
             return False

@@ -25,6 +25,12 @@ class Presence:
     def __init__(self) -> None:
         self._sessions: OrderedDict[str, str] = OrderedDict()
         self._waiting: OrderedDict[str, tuple[int, float]] = OrderedDict()
+        self._told: OrderedDict[str, str] = OrderedDict()
+
+    def is_news(self, session: str, trouble: str) -> bool:
+        was_told = self._told.get(session) == trouble
+        remember(self._told, session, trouble)
+        return not was_told
 
     def note_hook(self, pid: int, session: str) -> None:
         """A host runs its hook directly or through a shell, and its MCP server directly."""

@@ -47,6 +47,16 @@ def test_with_the_daemon_hung_each_conversation_is_told_once(fresh):
     assert ["aura doctor" in each.get("systemMessage", "") for each in said] == [True, False, True]
 
 
+def test_a_running_conversation_is_told_once_that_capture_has_stopped(fresh):
+    follow(fresh)
+    hook(fresh)
+    fresh.ok("pause", terminal=True)
+
+    first, second = (hook(fresh, "UserPromptSubmit") for _ in range(2))
+
+    assert "aura resume" in first["systemMessage"] and second == {}
+
+
 def test_with_nowhere_to_write_only_the_start_tells_the_person(fresh, tmp_path):
     (tmp_path / "file").touch()
     nowhere = ["--home", tmp_path / "file" / "aura"]

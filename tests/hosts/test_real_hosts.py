@@ -114,7 +114,21 @@ def test_dsh_is_woken_by_a_message(host):
     eventually(lambda: states(aura) == ["confirmed"])
 
 
+def test_a_dsh_subagent_gets_the_tools_and_not_the_package(host):
+    task = Step("subagent", {"description": "Note", "prompt": "Take a note"})
+
+    session, _ = host.converse("Delegate", task)
+
+    (child,) = eventually(lambda: [r for r in host.model.requests if "Delegate" not in r])[:1]
+    assert "aura_record" in child and PACKAGE_HEADING not in child
+    assert [each.conversation for each in events(host.aura, "package")] == [
+        conversation_id(session)
+    ]
+
+
 def test_dsh_without_a_terminal_exits_when_its_task_is_done(host):
+    (host.aura.user_home / ".dsh" / "cordis.patch.yml").write_bytes(b"# In flow style\n[]\n")
+    host.connect()
     host.model.script = [
         host.tool("aura_record", text="From a headless run"),
         host.tool("aura_show"),

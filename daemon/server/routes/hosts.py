@@ -6,8 +6,7 @@ some of DSH's own tools with `HIDDEN_HOST_TOOLS(call, started)`.
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -86,6 +85,14 @@ async def _package(site: Site, call: Call, request: HostStarted) -> tuple[str, i
     return f"{packaged.markdown}\n{added}", packaged.awaiting
 
 
+async def _untold_trouble(call: Call, session: str) -> str:
+    """Return what keeps a conversation from being captured, unless it was told so already."""
+    trouble = next(iter(await notices(call)), "")
+    if shutil.disk_usage(call.library.home.root).free < DISK_FREE_BYTES_MIN:
+        trouble = "The disk is full, so capture waits until you free some space."
+    return trouble if follower_of(call.library).presence.is_news(session, trouble) else ""
+
+
 async def started(site: Site, call: Call, request: HostStarted) -> Handover:
     handover = _greet(call, request)
     if not handover.connected or request.source == "subagent":
@@ -94,12 +101,10 @@ async def started(site: Site, call: Call, request: HostStarted) -> Handover:
     hidden = await _contributions("HIDDEN_HOST_TOOLS", call, request)
     handover.hidden_tools = [name for names in hidden for name in names]
     if request.source != "compact":
-        troubles = (await notices(call))[:1]
-        if shutil.disk_usage(site.library.home.root).free < DISK_FREE_BYTES_MIN:
-            troubles = ["The disk is full, so capture waits until you free some space."]
+        trouble = await _untold_trouble(call, request.session)
         waits = {0: "nothing awaits", 1: "1 item awaits"}.get(awaiting, f"{awaiting} items await")
         page = site.page_url(str(call.root), f"session?id={conversation_id(request.session)}")
-        handover.notice = " ".join([f"Aura: {waits} signing.", *troubles, f"Live: {page}"])
+        handover.notice = f"Aura: {waits} signing. {trouble}{' ' * bool(trouble)}Live: {page}"
     return handover
 
 
@@ -121,6 +126,8 @@ async def prompted(call: Call, request: HostPrompted) -> Handover:
     handover = _greet(call, request)
     if not handover.connected:
         return handover
+    if not request.at_once and (trouble := await _untold_trouble(call, request.session)):
+        handover.notice = f"Aura: {trouble}"
     if request.if_connected and not follower.connections.paused:
         follower.unlogged.setdefault((request.host, call.root), now_ms())
     if await _waiting(call, conversation, at_once=request.at_once):
@@ -169,10 +176,3 @@ def handlers(site: Site) -> Handlers:
         CallTool: partial(tool_call, site),
         OpenLedger: partial(open_ledger, site),
     }
-
-
-@asynccontextmanager
-async def service(site: Site) -> AsyncIterator[None]:
-    """Hooks note there which conversations they told of trouble. The next trouble is news."""
-    shutil.rmtree(site.library.home.root / "told", ignore_errors=True)
-    yield
