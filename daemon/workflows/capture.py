@@ -7,13 +7,14 @@ from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 
-from aura.daemon.ledger.batch import Author
+from aura.daemon.ledger.batch import Author, Batch
 from aura.daemon.sessions.discovery import described
 from aura.daemon.sessions.log import Log
 from aura.daemon.sessions.reader import Entry
 from aura.daemon.sessions.recording import Sealed, record, seal
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.links import workspace_root
+from aura.daemon.workflows.listeners import tell_listeners
 from aura.schema.capture import CaptureSettings, ImportSession, SessionImported
 from aura.schema.errors import Refused
 from aura.schema.settings import load_settings
@@ -24,6 +25,12 @@ ENTRIES_PER_COMMIT = 2_000
 ERRORS_REPORTED_MAX = 5
 PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
+
+
+def _commit(batch: Batch, sealed: Sealed) -> int:
+    record(batch, sealed)
+    tell_listeners("ON_IMPORTED", batch, [event for event, _ in batch.events])
+    return len(batch.events)
 
 
 class _Import:
@@ -54,7 +61,7 @@ class _Import:
                 ledger = await call.library.ensure(self.root)
                 added += await writing if writing else 0
                 writing = asyncio.create_task(
-                    ledger.write(IMPORTER, partial(record, sealed=sealed))
+                    ledger.write(IMPORTER, partial(_commit, sealed=sealed))
                 )
                 if time.monotonic() > deadline:
                     break

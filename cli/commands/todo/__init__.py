@@ -1,0 +1,1 @@
+"""Agents' todos, and the inline markers that change them."""

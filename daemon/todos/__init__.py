@@ -1,0 +1,1 @@
+"""Inline markers, and the todo list that they and the hosts' own tools keep."""
