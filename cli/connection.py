@@ -8,27 +8,10 @@ from typing import Any
 from aura.cli.wire import Wire
 from aura.schema.errors import Refused
 from aura.schema.home import Home, installation
+from aura.schema.host_variables import HOST_VARIABLES
 
 HELLO_WAIT_SECONDS = 20.0
 HELLO_BYTES_MAX = 200
-
-# Set by hosts in the shells that they give to agents, and not by people in their own.
-HOST_VARIABLES = (
-    "AI_AGENT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_PROJECT_DIR",
-    "CODEX_CI",
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "CODEX_THREAD_ID",
-    "CURSOR_AGENT",
-    "DSH_SESSION_ID",
-    "DSH_SESSION_JSONL",
-    "DSH_SHELL",
-    "GEMINI_CLI",
-)
 
 
 def at_a_persons_terminal() -> bool:

@@ -12,9 +12,10 @@ from typing import IO, Any
 import psutil
 from filelock import FileLock
 
-from aura.cli.connection import HOST_VARIABLES, Connection, read_state
+from aura.cli.connection import Connection, read_state
 from aura.schema.errors import Refused
 from aura.schema.home import Home
+from aura.schema.host_variables import HOST_VARIABLES
 
 START_WAIT_SECONDS = 60
 STOP_WAIT_SECONDS = 30

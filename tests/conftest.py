@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from aura.cli.connection import HOST_VARIABLES
 from aura.schema.daemon import MakeSignInLink
+from aura.schema.host_variables import HOST_VARIABLES
 from tests.driver import Driver
 
 settings.register_profile(

@@ -2,9 +2,9 @@
 
 import subprocess
 
-from aura.cli.connection import HOST_VARIABLES
 from aura.schema.archive import Log, Show
 from aura.schema.events import conversation_id
+from aura.schema.host_variables import HOST_VARIABLES
 from aura.schema.hosts import HostStatus
 from aura.schema.outbox import ListOutbox, SendMessage
 from aura.schema.package import PACKAGE_HEADING
