@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -46,6 +46,8 @@ class Ledger:
         self._draining: asyncio.Task[None] | None = None
         self._readers: list[sqlite3.Connection] = []
         self._closed = False
+        self._active = 0
+        self._used_at = time.monotonic()
         self.files = writer.files
         self.features = writer.features
         self.on_commit: Callable[[], None] = lambda: None
@@ -81,9 +83,21 @@ class Ledger:
         """Why the ledger refuses writes, if it does."""
         return self._writer.fault
 
+    @property
+    def idle_seconds(self) -> float:
+        in_use = self._active or self._draining or self.upkeep.locked()
+        return 0 if in_use else time.monotonic() - self._used_at
+
+    async def _using(self, work: Awaitable[T]) -> T:
+        self._active += 1
+        try:
+            with explained(self.files.database):
+                return await work
+        finally:
+            self._active, self._used_at = self._active - 1, time.monotonic()
+
     async def _run(self, work: Callable[[], T]) -> T:
-        with explained(self.files.database):
-            return await self._connection.run(lambda _: work())
+        return await self._using(self._connection.run(lambda _: work()))
 
     async def write(self, author: Author, decide: Callable[[Batch], T]) -> T:
         """Run `decide` on the writer's thread, and return its result once its events are synced."""
@@ -121,23 +135,21 @@ class Ledger:
 
     async def read(self, query: Callable[[View], T], *, personal: bool) -> T:
         """Run `query` on a worker thread, against one snapshot."""
-        return await asyncio.to_thread(self.read_here, query, personal=personal)
+        return await self._using(asyncio.to_thread(self._read, query, personal))
 
-    def read_here(self, query: Callable[[View], T], *, personal: bool) -> T:
-        """Do what `read` does on the calling thread, which must not be the event loop's."""
-        with explained(self.files.database):
-            try:
-                db = self._readers.pop()
-            except IndexError:
-                db = storage.connect_reader(self.files.database)
-            try:
-                with transaction(db):
-                    return query(View(db, personal=personal))
-            finally:
-                if self._closed or len(self._readers) >= IDLE_READERS_MAX:
-                    db.close()
-                else:
-                    self._readers.append(db)
+    def _read(self, query: Callable[[View], T], personal: bool) -> T:
+        try:
+            db = self._readers.pop()
+        except IndexError:
+            db = storage.connect_reader(self.files.database)
+        try:
+            with transaction(db):
+                return query(View(db, personal=personal))
+        finally:
+            if self._closed or len(self._readers) >= IDLE_READERS_MAX:
+                db.close()
+            else:
+                self._readers.append(db)
 
     async def rebuild(self) -> int:
         """Replay the projections beside the live ones, then swap. Return the number of events."""

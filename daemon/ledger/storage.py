@@ -28,6 +28,7 @@ _TABLES = (
     )""",
     "CREATE UNIQUE INDEX events_by_id ON events (id)",
     "CREATE INDEX events_by_type ON events (type)",
+    "CREATE INDEX events_by_actor ON events (actor) WHERE actor != 'host'",
     "CREATE INDEX events_by_origin ON events (origin) WHERE origin IS NOT NULL",
     "CREATE INDEX events_by_conversation ON events (conversation) WHERE conversation IS NOT NULL",
     "CREATE TABLE bodies (seq INTEGER PRIMARY KEY, salt BLOB, data BLOB)",

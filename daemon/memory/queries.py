@@ -6,7 +6,15 @@ from typing import NamedTuple
 from aura.daemon.ledger.view import View, as_event_id
 from aura.daemon.memory.rules import Memory, Replay, evolve, version_of
 from aura.daemon.memory.tables import TABLES, Stored
-from aura.daemon.memory.wording import RESEMBLANCE_MIN, digest, folded, key_stem, overlap, words
+from aura.daemon.memory.wording import (
+    RESEMBLANCE_MIN,
+    digest,
+    folded,
+    holds,
+    key_stem,
+    overlap,
+    words,
+)
 from aura.schema.events import Event
 from aura.schema.memory import (
     ChangedFiles,
@@ -146,9 +154,13 @@ def resembling(view: View, key: str, text: str, branch: str) -> list[Related]:
     scored = []
     for event in view.by_seq(memory.seq for memory in live).values():
         other = text_of(event)
+        # Splitting every text into words is slow, and most lack these words even as substrings.
+        same_stem = holds(other.key, stem) == len(stem) and key_stem(other.key) == stem
+        if not same_stem and holds(other.text, said) < RESEMBLANCE_MIN * len(said):
+            continue
         if folded(other.key) == folded(key) or (branch and other.branch not in ("", branch)):
             continue
-        score = (key_stem(other.key) == stem) + overlap(said, words(other.text))
+        score = same_stem + overlap(said, words(other.text))
         if score >= RESEMBLANCE_MIN:
             scored.append((-score, event.seq, related(event)))
     return _one_per_key(each for *_, each in sorted(scored))[:RESEMBLING_MAX]

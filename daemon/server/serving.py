@@ -24,6 +24,7 @@ from aura.schema.replacing import replacing
 
 STOP_WAIT_SECONDS = 10
 SELF_CHECK_SECONDS = 2
+OPEN_FILES_WANTED = 4096
 KEEP_ALIVE_SECONDS = 75
 
 log = logging.getLogger("aura")
@@ -100,6 +101,7 @@ class _Server(uvicorn.Server):
             with suppress(Refused):
                 if not _is_published(home):
                     _publish(home, published)
+            await site.library.close_idle()
 
 
 def _publish(home: Home, state: bytes) -> None:
@@ -141,6 +143,12 @@ def serve(home: Home, port: int | None, umask: int) -> None:
         if sys.platform == "win32":
             asyncio.run(_serve(home, listener, umask))
         else:
+            import resource
+
             import uvloop
 
+            # Each open ledger takes several descriptors, and macOS starts a process with 256.
+            soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, OPEN_FILES_WANTED), hard))
             uvloop.run(_serve(home, listener, umask))

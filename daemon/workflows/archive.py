@@ -97,7 +97,8 @@ def _types_named(wanted: str) -> list[str]:
 async def log(call: Call, request: Log) -> Logged:
     filters: list[tuple[str, list[object]]] = [("1", [])]
     if request.actor:
-        filters.append(("e.actor = ?", [request.actor]))
+        indexed = "" if request.actor == "host" else " AND e.actor != 'host'"
+        filters.append((f"e.actor = ?{indexed}", [request.actor]))
     if request.session:
         filters.append(in_session(request.session))
     if request.before_seq:

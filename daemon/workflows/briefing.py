@@ -3,7 +3,7 @@
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries
 from aura.daemon.memory.rules import Memory
-from aura.daemon.memory.wording import words
+from aura.daemon.memory.wording import relevance
 from aura.daemon.workflows import repository
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.dependencies import flag_changed
@@ -15,7 +15,7 @@ from aura.schema.package import ExportMarkdown, Markdown, Package
 from aura.schema.taste import TasteView
 
 # No item is shorter, so a budget bounds the number of memories worth describing in full.
-ITEM_BYTES_MIN = 50
+ITEM_BYTES_MIN = 55
 
 _ACTIVE_TASTE = "kind = 'taste' AND status = 'active'"
 
@@ -48,9 +48,10 @@ def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
     signed = queries.in_force(view, queries.moment(view, None))
     elsewhere = queries.on_other_branches(view, branch)
     here = [memory for memory in signed if memory.id not in elsewhere]
-    if task := words(request.task):
+    if request.task:
         events = view.by_seq(memory.seq for memory in here)
-        here.sort(key=lambda memory: -len(task & words(events[memory.seq].content())))
+        scores = relevance(request.task, [events[memory.seq].content() for memory in here])
+        here = [memory for _, memory in sorted(zip(scores, here, strict=True), key=lambda p: -p[0])]
 
     def part(priority: int, heading: str, noun: str, memories: list[Memory]) -> Part:
         first = memories[: max(100, request.budget // ITEM_BYTES_MIN)]

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,10 +16,15 @@ from aura.daemon.ledger.view import View
 from aura.daemon.ledger.writer import install_features
 from aura.daemon.workflows.features import features
 from aura.daemon.workflows.links import Links
+from aura.schema.errors import Refused
 from aura.schema.home import Home
 from aura.schema.ledger import Verified
 
 log = logging.getLogger("aura")
+
+OPEN_LEDGERS_KEPT = 12
+IDLE_SECONDS = 900
+CROWDED_IDLE_SECONDS = 30
 
 T = TypeVar("T")
 
@@ -93,6 +98,15 @@ class Library:
     async def release(self, root: Path) -> None:
         async with self.closed(root):
             pass
+
+    async def close_idle(self) -> None:
+        """Give back the thread, files and caches of each ledger that is not being used."""
+        for root, ledger in sorted(self._open.items(), key=lambda pair: -pair[1].idle_seconds):
+            patience = CROWDED_IDLE_SECONDS if len(self._open) > OPEN_LEDGERS_KEPT else IDLE_SECONDS
+            async with self._opening[root]:
+                if self._open.get(root) is ledger and ledger.idle_seconds > patience:
+                    with suppress(Refused, OSError):  # Then the checkpoint merely stays open.
+                        await self._open.pop(root).close()
 
     def announce(self, root: Path) -> None:
         """Wake the pages that show this ledger. Commits do so by themselves."""

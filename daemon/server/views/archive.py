@@ -74,7 +74,7 @@ async def _told(visit: Visit) -> dict[str, Any]:
 
 
 PAGES = (
-    Page("archive", "Archive", _archive, order=90, offline=_archive_pages, wide=True),
+    Page("archive", "Archive", _archive, order=90, offline=_archive_pages),
     Page("event", "Event", _event, under="archive"),
     Page("told", "What conversations were told", _told, under="now"),
 )

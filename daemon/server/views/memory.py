@@ -14,7 +14,7 @@ from aura.schema.review import CANDIDATES_MAX, Inbox
 
 MEMORIES_PER_PAGE = 60
 CANDIDATES_PER_PAGE = 40
-HISTORIES_PER_PAGE = 20
+HISTORIES_PER_PAGE = 15
 
 
 def _latest(view: View) -> dict[str, Any]:

@@ -1,0 +1,225 @@
+"""Each interface after a year of heavy use, and at a tenth of that. It takes about 15 minutes."""
+
+import itertools
+import json
+import random
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlencode
+
+import psutil
+
+from aura.schema.archive import Log, Show
+from aura.schema.capture import ImportSession
+from aura.schema.ledger import ExportJsonl, Forget, Rebuild, Record, Verify
+from aura.schema.memory import Remember, State, Why
+from aura.schema.package import Package
+from aura.schema.review import Inbox, Review
+from aura.schema.search import Search
+from aura.schema.taste import CardQueue, ListTaste
+from aura.schema.upkeep import Backup, Prune, Stats
+from tests.bench import scale_home
+from tests.bench.measuring import percentile, report, seconds
+from tests.driver import AURA, Driver, Person
+
+SIZES = (100_000, 1_000_000)
+TARGET_MS, BUSY_TARGET_MS = 50, 100
+
+rng, numbers = random.Random(9), itertools.count()
+
+
+def words():
+    """One to six words from the text, and so mostly common ones, and now and then a rare one."""
+    found = rng.sample(scale_home.sentences(rng, 3).replace('"', "").split(), rng.randint(1, 6))
+    return " ".join([*found[1:], f"run{rng.randrange(500)}x2"] if rng.random() < 0.2 else found)
+
+
+def row(name, work, target=None, runs=40):
+    work()
+    p95 = percentile([seconds(work) for _ in range(runs)], 95) * 1000
+    report(name, f"{p95:.1f} ms p95", target and f"{target} ms" or "", target and p95 <= target)
+
+
+def proposal(source):
+    text = f"{scale_home.sentences(rng, 2)} {next(numbers)}"
+    return Remember(
+        layer="high", key=f"new {next(numbers):05}", text=text, source=source, reason="r"
+    )
+
+
+def over_http(aura, source):
+    call = aura.agent.call
+    row("HTTP search", lambda: call(Search(query=words())), TARGET_MS, runs=300)
+    row("HTTP package", lambda: call(Package()), TARGET_MS)
+    row("HTTP package with a task", lambda: call(Package(task=words())), TARGET_MS)
+    others = {
+        "record": lambda: Record(text=words()),
+        "show": lambda: Show(id=source),
+        "log": lambda: Log(type="memory"),
+        "log of one actor": lambda: Log(actor="aura"),
+        "inbox": Inbox,
+        "state, all of it": State,
+        "state as of a time": lambda: State(as_of="1m", limit=50),
+        "why": lambda: Why(key="topic 0050"),
+        "taste_list": ListTaste,
+        "card_queue": CardQueue,
+    }
+    for name, request in others.items():
+        row(f"HTTP {name}", lambda request=request: call(request()), runs=20)
+    ids = []
+    for name, cited in (
+        ("an id", source),
+        ("a call id", "call_100003"),
+        ("a quotation", "请检查数据库迁移"),
+    ):
+        row(
+            f"HTTP remember, citing {name}",
+            lambda c=cited: ids.append(call(proposal(c)).id),
+            runs=10,
+        )
+    row("HTTP review", lambda: aura.person.call(Review(id=ids.pop(), action="accept")), runs=30)
+
+
+def pages(aura, conversation, source):
+    token = json.loads(aura.home.credentials.read_bytes())["person"]
+    shown = {
+        name: {} for name in ("now", "inbox", "taste", "history", "archive", "sessions", "told")
+    }
+    shown |= {
+        "session": {"id": conversation},
+        "event": {"id": source},
+        "search": {"q": "socket error"},
+    }
+    with closing(HTTPConnection("127.0.0.1", aura.status().port)) as http:
+
+        def get(name):
+            query = urlencode({"workspace": aura.workspace, **shown[name]})
+            http.request(
+                "GET", f"/views/{name}?{query}", headers={"Authorization": f"Bearer {token}"}
+            )
+            html = http.getresponse().read().decode()
+            assert 'id="content"' in html and "This cannot be shown" not in html, name
+            return html
+
+        while "Verifying" in get("now"):
+            time.sleep(0.5)
+        for name in shown:
+            row(f"Page {name}", lambda name=name: get(name), TARGET_MS, runs=20)
+
+
+def over_mcp(aura):
+    options = {"env": aura.env, "cwd": aura.workspace, "stdin": subprocess.PIPE}
+    with subprocess.Popen([AURA, "mcp"], stdout=subprocess.PIPE, bufsize=-1, **options) as relay:
+
+        def ask(method, **params):
+            message = {"jsonrpc": "2.0", "id": next(numbers), "method": method, "params": params}
+            relay.stdin.write(json.dumps(message).encode() + b"\n")
+            relay.stdin.flush()
+            assert not json.loads(relay.stdout.readline())["result"].get("isError")
+
+        client = {"name": "bench", "version": "1"}
+        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        row(
+            "MCP search",
+            lambda: ask("tools/call", name="aura_search", arguments={"query": words()}),
+            TARGET_MS,
+        )
+        for tool in ("package", "state", "inbox"):
+            target = TARGET_MS if tool == "package" else None
+            row(
+                f"MCP {tool}",
+                lambda t=tool: ask("tools/call", name=f"aura_{t}", arguments={}),
+                target,
+                20,
+            )
+
+
+def command_line(aura):
+    for command in (
+        ["search", "socket error"],
+        ["package"],
+        ["record", "seen"],
+        ["inbox"],
+        ["log"],
+    ):
+        row(f"CLI {command[0]}, whole process", lambda c=command: aura.ok(*c), runs=8)
+
+
+def while_busy(aura, name, request, source):
+    """Time signing and searching during one slow operation."""
+    signs, searches = [], []
+    with ThreadPoolExecutor(1) as pool, Person(aura.workspace, home=aura.home.root) as other:
+        slow = pool.submit(seconds, lambda: other.call(request))
+        while not slow.done():
+            review = Review(id=aura.agent.call(proposal(source)).id, action="accept")
+            signs.append(seconds(lambda review=review: aura.person.call(review)))
+            searches += [seconds(lambda: aura.agent.call(Search(query=words()))) for _ in range(3)]
+            time.sleep(0.25)
+    sign, search = (percentile(each, 95) * 1000 for each in (signs, searches))
+    measured = f"takes {slow.result():.1f} s; signing {sign:.0f} ms, search {search:.0f} ms p95"
+    report(f"During {name}", measured, f"{BUSY_TARGET_MS} ms", max(sign, search) <= BUSY_TARGET_MS)
+
+
+def memory_row(aura, when):
+    megabytes = psutil.Process(aura.status().pid).memory_info().rss / 1e6
+    report(f"Daemon's memory {when}", f"{megabytes:.0f} MB", "250 MB", megabytes <= 250)
+
+
+def slow_work(aura, folder, source):
+    log = scale_home.write_log(folder, aura.workspace, 1, 99_999, events=40_000)
+    while_busy(aura, "an import", ImportSession(path=str(log)), source)
+    while_busy(aura, "a full verify", Verify(), source)
+    while_busy(aura, "a rebuild", Rebuild(), source)
+    while_busy(aura, "an export", ExportJsonl(path=str(folder / "ledger.jsonl")), source)
+    (folder / "ledger.jsonl").unlink()
+    while_busy(aura, "a backup", Backup(path=str(folder / "backup")), source)
+    while_busy(
+        aura, "forgetting one event", Forget(id=aura.agent.call(Record(text="gone")).id), source
+    )
+    report("stats", f"{seconds(lambda: aura.agent.call(Stats())):.1f} s")
+    started, pruned = time.perf_counter(), aura.person.call(Prune(before="270d"))
+    sizes = f"{pruned.bytes_before / 1e6:.0f} MB to {pruned.bytes_after / 1e6:.0f} MB"
+    report(f"prune {pruned.erased:,} outputs", f"{time.perf_counter() - started:.1f} s; {sizes}")
+    memory_row(aura, "after all of that")
+
+
+def measure(aura, folder):
+    def start():
+        aura.ok("package")
+
+    starts = []
+    for _ in range(3):
+        aura.stop()
+        starts.append(seconds(start))
+    report(
+        "Start, to the first package", f"{sorted(starts)[1]:.2f} s", "1 s", sorted(starts)[1] <= 1
+    )
+    (hit, *_) = aura.agent.call(Search(query="run1x1")).hits
+    conversation = aura.agent.call(Show(id=hit.id)).event.conversation
+    over_http(aura, hit.id)
+    pages(aura, conversation, hit.id)
+    over_mcp(aura)
+    command_line(aura)
+    for root in aura.workspace.parent.glob("other*"):
+        aura.agent.call(Search(query="socket", workspace=str(root)))
+    memory_row(aura, "with every workspace open")
+    slow_work(aura, folder, hit.id)
+
+
+def run(folder):
+    for events in SIZES:
+        (here := folder / str(events)).mkdir()
+        aura = Driver(here)
+        (aura.workspace / ".git").mkdir()
+        try:
+            took = seconds(lambda aura=aura, events=events: scale_home.build(aura, events))
+            sizes = aura.agent.call(Stats())
+            report(
+                f"**{sizes.events:,} events**", f"{sizes.bytes / 1e6:.0f} MB, built in {took:.0f} s"
+            )
+            measure(aura, here)
+        finally:
+            aura.stop()

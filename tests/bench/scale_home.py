@@ -1,0 +1,91 @@
+"""A home after a year of heavy use, made by importing logs and signing memories for real."""
+
+import random
+import sysconfig
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+from aura.cli.client import Client
+from aura.schema.capture import ImportSession
+from aura.schema.ledger import Record
+from aura.schema.memory import Remember, WriteMemory
+from aura.schema.search import Search
+from aura.schema.taste import TasteAdd
+from aura.schema.times import now_ms
+from tests import logs
+
+EVENTS_PER_LOG = 200
+OTHER_WORKSPACES = 50
+YEAR_MS = 365 * 86_400_000
+
+
+@cache
+def text():
+    """Return real code and real English: the lines, and the sentences, of Python's library."""
+    library = Path(sysconfig.get_path("stdlib"))
+    paths = sorted([*library.glob("*.py"), *library.glob("[a-eh-km-ru-x]*/*.py")])
+    lines = [line for path in paths for line in path.read_text("utf-8", "replace").splitlines()]
+    prose = [
+        line.strip(" #") for line in lines if line.lstrip().startswith("# ") and len(line) > 50
+    ]
+    return lines, prose, [str(path.relative_to(library)) for path in paths]
+
+
+def sentences(rng, count):
+    start = rng.randrange(len(text()[1]) - count)
+    return " ".join(text()[1][start : start + count])
+
+
+def _output(rng):
+    count = min(600, int(rng.lognormvariate(2.6, 1.1)) + 1)
+    start = rng.randrange(len(text()[0]) - count)
+    return "\n".join(text()[0][start : start + count])
+
+
+def write_log(folder, workspace, count, number, events=EVENTS_PER_LOG):
+    rng, log = random.Random(number), logs.Claude(logs.some_uuid("scale", number), workspace)
+    log.now_ms = now_ms() - YEAR_MS + YEAR_MS * min(number, count - 1) // count - 3_600_000
+    for _ in range(events // 25):  # A turn is a prompt, eight steps with seven remarks, a reply.
+        log.prompt(sentences(rng, 3) + ("。请检查数据库迁移" if rng.random() < 0.1 else ""))
+        for step in range(8):
+            path, failed = rng.choice(text()[2]), rng.random() < 0.04
+            tool = rng.choice(
+                [("Bash", {"command": f"pytest {path}"}), ("Read", {"file_path": path})]
+            )
+            output = "Exit code 1\n" * failed + f"{_output(rng)}\nrun{number}x{step}"
+            log.calls = number * 100_000 + log.calls % 100_000
+            log.tool(*tool, output, error=failed, said=sentences(rng, 1) if step else None)
+        log.reply(sentences(rng, 6))
+    return log.save(folder / f"{log.session}.jsonl")
+
+
+def _import(aura, paths):
+    with Client(aura.workspace, home=aura.home.root) as agent:
+        for path in paths:
+            agent.call(ImportSession(path=str(path)))
+
+
+def build(aura, events):
+    rng, count = random.Random(0), events // EVENTS_PER_LOG
+    folder = aura.user_home / ".claude/projects/project"
+    with ProcessPoolExecutor() as pool:
+        paths = list(
+            pool.map(partial(write_log, folder, aura.workspace, count), range(count), chunksize=50)
+        )
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(partial(_import, aura), (paths[::2], paths[1::2])))
+    for number in range(events // 500):
+        (hit, *_) = aura.agent.call(Search(query=f"run{rng.randrange(count)}x1")).hits
+        fields = {"layer": "mid" if number % 10 == 0 else "high", "key": f"topic {number:04}"}
+        fields |= {"text": sentences(rng, 2), "source": hit.id, "reason": sentences(rng, 1)}
+        aura.person.call(WriteMemory(**fields))
+        if number % 50 == 0:
+            aura.agent.call(Remember(**{**fields, "text": sentences(rng, 2)}))
+            aura.person.call(TasteAdd(attitude=sentences(rng, 1)))
+    for number in range(OTHER_WORKSPACES):
+        (other := aura.workspace.with_name(f"other{number}")).mkdir()
+        (other / ".git").mkdir()
+        for _ in range(20):
+            aura.agent.call(Record(text=sentences(rng, 4), workspace=str(other)))
+    aura.ok("connect", "claude-code", "--all", "--yes", terminal=True)
