@@ -135,9 +135,11 @@ class Ledger:
 
     async def read(self, query: Callable[[View], T], *, personal: bool) -> T:
         """Run `query` on a worker thread, against one snapshot."""
-        return await self._using(asyncio.to_thread(self._read, query, personal))
+        return await self._using(asyncio.to_thread(self.read_here, query, personal=personal))
 
-    def _read(self, query: Callable[[View], T], personal: bool) -> T:
+    def read_here(self, query: Callable[[View], T], *, personal: bool) -> T:
+        """Do what `read` does from inside another read, on its thread."""
+        self._used_at = time.monotonic()
         try:
             db = self._readers.pop()
         except IndexError:
