@@ -117,9 +117,9 @@ def test_dsh_is_woken_by_a_message(host):
 def test_a_dsh_subagent_gets_the_tools_and_not_the_package(host):
     task = Step("subagent", {"description": "Note", "prompt": "Take a note"})
 
-    session, _ = host.converse("Delegate", task)
+    session, _ = host.converse("Hand it on, please", task)
 
-    (child,) = eventually(lambda: [r for r in host.model.requests if "Delegate" not in r])[:1]
+    (child,) = eventually(lambda: [r for r in host.model.requests if "Hand it on" not in r])[:1]
     assert "aura_record" in child and PACKAGE_HEADING not in child
     assert [each.conversation for each in events(host.aura, "package")] == [
         conversation_id(session)
