@@ -8,6 +8,7 @@ from typing import Any
 
 from aura.daemon.ledger.projection import Projection
 from aura.daemon.ledger.storage import insert_rows
+from aura.daemon.sessions.summary_cache import CACHE
 from aura.schema.events import Event
 from aura.schema.sessions import EntryCaptured, SessionDescribed
 
@@ -108,6 +109,7 @@ def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 
 
 TABLES = (
+    CACHE,
     Projection(
         name="sessions",
         version="1",

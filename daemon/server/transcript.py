@@ -1,0 +1,79 @@
+"""What the page of one session is drawn from, live, exported or replayed."""
+
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from aura.daemon.server.prose import prose
+from aura.daemon.server.rendering import Language, Sheet, href, offline_file, render
+from aura.daemon.sessions.details import details_json, image_url
+from aura.daemon.sessions.folding import Turn, duration, one_line
+from aura.daemon.sessions.queries import Session
+from aura.daemon.sessions.replay import Replay
+from aura.daemon.sessions.summaries import LANGUAGES, title_of
+from aura.daemon.sessions.timeline import timeline
+
+NAME_CHARS_MAX = 40
+ASSETS = ("sessions.css", "session-entries.js", "session.js")
+HOSTS = {"dsh": "DSH", "claude-code": "Claude Code", "codex": "Codex"}
+
+
+def amount(number: int) -> str:
+    for size, unit in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{unit}" if number < 999 * 10**9 else f"{number // size}B"
+    return str(number)
+
+
+def _embedded(turn: Turn) -> Markup:
+    return Markup(details_json(turn, LANGUAGES).decode())
+
+
+def _version(turn: Turn) -> str:
+    """Return what changes whenever the turn's details do: by a new entry, or by an erasure."""
+    erased = sum(each.is_erased for item in turn.items for each in (item, *item.results))
+    return f"{turn.last_seq}-{erased}"
+
+
+def _latest(turn: Turn, language: Language) -> Markup:
+    step = next((step for step in reversed(turn.steps) if step.calls), turn.steps[-1])
+    english, chinese = (title_of(step, each) for each in LANGUAGES)
+    if language != "both":
+        return escape(english if language == "en" else chinese)
+    return Markup('<span data-lang="en">{}</span><span data-lang="zh-CN">{}</span>').format(
+        english, chinese
+    )
+
+
+def context_of(session: Session, turns: list[Turn], **more: Any) -> dict[str, Any]:
+    return {
+        "session": session,
+        "turns": turns,
+        "timeline": timeline(turns),
+        "hosts": HOSTS,
+        "amount": amount,
+        "duration": duration,
+        "prose": prose,
+        "image_url": image_url,
+        "embedded": _embedded,
+        "findings": [],
+        "version": _version,
+        "latest": _latest,
+        "target": None,
+        "is_live": False,
+        "part": 0,
+        "parts": 1,
+        "has_model": False,
+        **more,
+    }
+
+
+def replay_html(replay: Replay) -> str:
+    sheets = []
+    for session, turns in replay.sessions:
+        findings = [] if session.parent else [f for f in replay.findings if f.severity != "note"]
+        context = context_of(session, turns, findings=findings, can_sign=False)
+        html = render("pages/session.html", "both", **context)
+        sheets.append(Sheet(href("session", id=session.id), html))
+    main = replay.sessions[0][0]
+    return offline_file(one_line(main.title or main.name, NAME_CHARS_MAX), sheets, ASSETS)
