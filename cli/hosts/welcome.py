@@ -1,6 +1,5 @@
 """What `aura connect` offers, so that the first inbox is not empty."""
 
-import sys
 from pathlib import Path
 
 import click
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from aura.cli.candidates import described
 from aura.cli.hosts.setup import Setup
 from aura.cli.invocation import Invocation
+from aura.cli.progress import progress_bar
 from aura.cli.wording import counted
 from aura.daemon.workflows.history import logs_of
 from aura.schema.capture import ImportSession
@@ -46,8 +46,9 @@ def offer_history(aura: Invocation, offers: Offers, setup: Setup) -> int:
     if not (logs and offers.accepts("history", question, default=not had_gap)):
         return 0
     events = 0
-    with click.progressbar(logs, label="Importing", file=sys.stderr) as each_log:
-        for path in each_log:
+    with progress_bar() as show:
+        for done, path in enumerate(logs):
+            show("Importing", done, len(logs))
             try:
                 events += aura.call(ImportSession(path=str(path))).events
             except Refused as refusal:

@@ -18,7 +18,7 @@ from aura.daemon.hosts.presence import Presence, remember
 from aura.daemon.hosts.tail import Piece, Rewritten, Tail
 from aura.daemon.hosts.watching import Watcher
 from aura.daemon.ledger.batch import Author, Batch
-from aura.daemon.sessions.discovery import described
+from aura.daemon.sessions.discovery import described, logs_in
 from aura.daemon.sessions.recording import Sealed, record, seal
 from aura.daemon.workflows import outbox
 from aura.daemon.workflows.library import Library
@@ -87,6 +87,7 @@ class Follower:
         save_state(Connections.path(self.library.home), connections)
         self.connections = connections
         self._open.clear()
+        self._seen.clear()
         self.troubles.clear()
         self.unlogged.clear()
         await self.watch(not connections.paused)
@@ -137,8 +138,11 @@ class Follower:
         changed = await asyncio.to_thread(_changed_logs, connections)
         for path in self.troubles.keys() - self._reading.keys():
             self._forget(path)
-        if work := self.look_at(changed):
-            await asyncio.wait(work)
+        if due := [path for path in changed if path in self._reading or self._change_of(path)]:
+            # One by one and originals first, or a fork would get the entries that it copied.
+            for path in await asyncio.to_thread(logs_in, due, oldest_first=True):
+                if work := self.look_at([path]):
+                    await asyncio.wait(work)
         for path, (_, _, written_ns) in list(self._seen.items()):
             if started - written_ns // 1_000_000 > OPEN_LOG_IDLE_MS and path not in changed:
                 self._forget(path)
@@ -203,13 +207,14 @@ class Follower:
                 if connected in self.connections.serving(root):
                     source = Source(connected, root, floors.log_key(connected.host, path))
                     await self._read(path, source)
-        except (Rewritten, FileNotFoundError):
+        except Rewritten:
             self._roots.pop((path, inode), None)
             self._forget(path)
         except Exception as error:
             if not isinstance(error, Refused | OSError):
                 log.exception("Could not follow %s", path)
-            self._open.pop(path, None)  # The next try starts from what was committed.
+            # The next try starts from what was committed. A log that is gone is forgotten then.
+            self._open.pop(path, None)
             self._report(path, Trouble(connected.host, root, str(error)))
 
     def _report(self, path: Path, trouble: Trouble) -> None:

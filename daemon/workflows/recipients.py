@@ -10,7 +10,6 @@ from aura.schema.sessions import Host
 
 SETTLED_LISTED_MAX = 10
 RECIPIENTS_MAX = 20
-TITLE_CHARS_MAX = 60
 
 _RECENT = """
     SELECT lower(hex(conversation)), host, first_prompt FROM sessions WHERE kept > 0
@@ -22,7 +21,7 @@ def _recent(view: View) -> list[tuple[str, Host, str]]:
     rows = view.db.execute(_RECENT, [RECIPIENTS_MAX]).fetchall()
     prompts = view.by_seq(seq for *_, seq in rows if seq)
     return [
-        (conversation, host, excerpt(prompts[seq])[:TITLE_CHARS_MAX] if seq in prompts else "")
+        (conversation, host, excerpt(prompts[seq]) if seq in prompts else "")
         for conversation, host, seq in rows
     ]
 

@@ -1,5 +1,6 @@
 import random
 import shutil
+import time
 from pathlib import Path
 
 import psutil
@@ -10,6 +11,7 @@ from aura.daemon.sessions.discovery import described
 from aura.schema.archive import Log
 from aura.schema.capture import ImportSession
 from aura.schema.errors import Refused
+from aura.schema.events import conversation_id
 from aura.schema.hosts import Exclude, HostStatus, Pause
 from aura.schema.ledger import Forget
 from tests.connecting.transcripts import Transcript, entries, follow, outputs
@@ -62,6 +64,20 @@ def test_it_catches_up_after_being_killed_and_nothing_lands_twice(fresh):
     assert outputs(fresh) == numbers
     assert fresh.agent.call(ImportSession(path=str(log.path))).events == 0
     assert fresh.ok("verify")["ok"]
+
+
+def test_a_fork_made_while_it_was_down_leaves_the_original_its_entries(fresh):
+    follow(fresh)
+    fresh.stop()
+    log = Transcript(fresh).ran("original")
+    for _ in range(5):
+        time.sleep(0.02)  # A fork is told from its original by the file's time.
+        fork = Transcript(fresh)
+        fork.write(log.path.read_bytes().replace(log.session.encode(), fork.session.encode()))
+
+    (result,) = entries(fresh, "tool_result")
+
+    assert result.conversation == conversation_id(log.session)
 
 
 def test_a_log_may_be_truncated_replaced_and_rewritten(fresh):

@@ -1,5 +1,3 @@
-import textwrap
-
 from aura.cli.invocation import Invocation, aura_command
 from aura.schema.outbox import ListOutbox
 
@@ -10,10 +8,12 @@ def command(aura: Invocation) -> None:
     found = aura.call(ListOutbox())
     lines = [
         f"{each.id}  {each.state.replace('_', ' '):<11}  to {each.conversation or 'the next'}  "
-        + textwrap.shorten(each.text or "(erased)", 60)
+        + " ".join((each.text or "(erased)").split())[:60]
         for each in found.messages
     ] or ["No message is waiting. Queue one with `aura outbox send`."]
     if found.recipients:
         lines.append("Conversations:")
-        lines += [f"{each.conversation}  {each.host}  {each.title}" for each in found.recipients]
+        lines += [
+            f"{each.conversation}  {each.host}  {each.title[:60]}" for each in found.recipients
+        ]
     aura.answer(found, "\n".join(lines))
