@@ -179,7 +179,9 @@ class EditedFile(Struct, omit_defaults=True):
             else f"  removed at line {each.first} ({each.delta:+d})"
             for each in self.receipts
         ]
-        return "\n".join([f"{self.path}: {self.status}{version}", *places])
+        version += "" if self.encoding == "utf-8" else f", in {self.encoding}"
+        unread = "; the region had not been read first" if self.unverified else ""
+        return "\n".join([f"{self.path}: {self.status}{version}{unread}", *places])
 
 
 class Edited(Reply):

@@ -151,8 +151,8 @@ def _alike(text: Text, remembered: str) -> list[tuple[float, Span]]:
 def _likeness(wanted: list[str], found: list[str]) -> float:
     # By letter where that is cheap, since a short line has too few words to judge by.
     if sum(map(len, wanted)) <= 300:
-        wanted, found = list(" ".join(wanted)), list(" ".join(found))
-    return SequenceMatcher(None, wanted, found, autojunk=False).ratio()
+        return SequenceMatcher(None, " ".join(wanted), " ".join(found), autojunk=False).ratio()
+    return SequenceMatcher(None, wanted, found).ratio()
 
 
 def _by_anchor(text: Text, anchor: str, near: int | None) -> Span:

@@ -7,7 +7,9 @@ from aura.schema.errors import Refused
 
 SAMPLE_BYTES_MAX = 1 << 16
 # How many times likelier than any other reading the detector must find its best one.
-SURE_RATIO = 1.5
+LATIN_LEAD_MIN = 1.5
+CJK_LEAD_MIN = 3.0
+CJK_CHARACTERS_MIN = 4
 
 _MARKS = {
     "utf-8": codecs.BOM_UTF8,
@@ -96,7 +98,7 @@ def _telling_words(raw: bytes) -> bytes:
         if size < SAMPLE_BYTES_MAX and not line.isascii():
             words.append(b" ".join(word for word in line.split() if not word.isascii()))
             size += len(words[-1])
-    return b" ".join(words)
+    return b" ".join(words).center(3)  # The detector makes nothing of one byte, such as a lone ©.
 
 
 def _reading(raw: bytes, codec: str | None) -> str | None:
@@ -110,16 +112,23 @@ def _legacy(raw: bytes, path: str) -> str:
     import chardet
 
     sample = _telling_words(raw)
-    era = chardet.EncodingEra.MODERN_WEB
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        compat_names=False,
+        no_match_encoding=None,
+    )
     readings: dict[str, tuple[str, float]] = {}
-    for guess in chardet.detect_all(sample, True, encoding_era=era, compat_names=False):
+    for guess in guesses:
         if reading := _reading(sample, guess["encoding"]):
             readings.setdefault(reading, (str(guess["encoding"]), guess["confidence"]))
     ranked = list(readings.values())
     for codec in _DETECTED:
-        name, confidence = readings.get(_reading(sample, codec) or "", ("", 0.0))
+        reading = _reading(sample, codec) or ""
+        name, confidence = readings.get(reading, ("", 0.0))
         rivals = [other for rival, other in ranked if rival != name and not _akin(rival, name)]
-        if confidence > SURE_RATIO * max(rivals, default=0.0) and _reading(raw, codec):
+        if _is_sure(codec, reading, confidence, max(rivals, default=0.0)) and _reading(raw, codec):
             return codec
     likely = " or ".join(name for name, _ in ranked[:2])
     raise Refused(
@@ -127,6 +136,14 @@ def _legacy(raw: bytes, path: str) -> str:
         f"{path} is not UTF-8, and its bytes leave the encoding in doubt"
         f"{f' (perhaps {likely})' if likely else ''}. Give the encoding (--encoding).",
     )
+
+
+def _is_sure(codec: str, reading: str, confidence: float, rival: float) -> bool:
+    if codec == "cp1252":
+        return confidence > LATIN_LEAD_MIN * rival
+    # The double-byte encodings share their ranges, so a word or two is valid in all of them.
+    characters = {char for char in reading if not char.isascii()}
+    return len(characters) >= CJK_CHARACTERS_MIN and confidence > CJK_LEAD_MIN * max(rival, 0.003)
 
 
 def _akin(one: str, other: str) -> bool:

@@ -80,8 +80,19 @@ def _stage(record: FileRecord, staged: Path, raw: bytes) -> None:
         raise OSError(0, "it did not read back as it was written")
 
 
+def _make_folders(record: FileRecord) -> None:
+    mode = (record.mode or 0) & 0o666
+    for folder in map(Path, reversed(record.folders)):
+        if not folder.exists():
+            folder.mkdir()
+            # Whoever may read the file may enter its folders.
+            folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o700 | mode | (mode & 0o444) >> 2)
+            _sync_folder(folder.parent)
+
+
 def _remove(record: FileRecord) -> None:
-    Path(record.path).unlink(missing_ok=True)
+    if Path(record.path).is_file():
+        Path(record.path).unlink()
     for folder in record.folders:
         with suppress(OSError):  # It holds other files by now.
             Path(folder).rmdir()
@@ -110,14 +121,10 @@ class Journal:
                 else:
                     record.mode = stat.S_IMODE(path.stat().st_mode)
         self._begin(name, records)
-        for record, before, after in files:
+        for record, _, after in files:
             with explained(record.path, "write"):
-                for folder in map(Path, reversed(record.folders if before is None else [])):
-                    if not folder.exists():
-                        folder.mkdir()
-                        folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~umask)
-                        _sync_folder(folder.parent)
                 if after is not None:
+                    _make_folders(record)
                     _stage(record, _staging_path(record, name), after)
         for record, before, after in files:
             self._swap(name, record, before, is_removal=after is None)
@@ -166,9 +173,9 @@ class Journal:
                 raw = read_bytes(path) if path.is_file() else None
                 version = None if raw is None else version_of(raw)
                 if record.before is None and version in (None, record.after):
-                    with suppress(NotADirectoryError, IsADirectoryError):
-                        _remove(record)
+                    _remove(record)
                 elif version == record.after:
+                    _make_folders(record)
                     _stage(record, staged, patched(raw or b"", inverted(record.patches)))
                     staged.replace(path)
                 elif version != record.before:

@@ -8,6 +8,7 @@ from pathlib import Path
 from aura.daemon.files import diffs, encodings
 from aura.daemon.files.addresses import check_address
 from aura.daemon.files.journal import FileRecord, Step
+from aura.daemon.files.languages import DOCUMENTS, language_of
 from aura.daemon.files.outline import outline
 from aura.daemon.files.paths import Boundary, read_bytes, require_replaceable, too_large
 from aura.daemon.files.sightings import Sightings
@@ -92,6 +93,8 @@ class Plan:
         receipts = []
         for (change, span), _ in zip(self.written(), range(RECEIPTS_MAX), strict=False):
             delta = new[span].count("\n") - old.chars.count("\n", change.start, change.end)
+            if new[span].startswith("\n") and span.start > new.widened(span).start:
+                span = Span(span.start + 1, span.end)  # That newline ends the line before.
             handle = new.handle(span) if change.new else None
             receipts.append(Receipt(old.line_at(change.start), *new.lines_of(span), delta, handle))
         summary = EditedFile(new.path, "changed", new.version or None, self.document.encoding)
@@ -206,17 +209,29 @@ def _edit_of(boundary: Boundary, sightings: Sightings, path: Path, hunks: Sequen
         return _creation(path, name, hunks[0].new, encoding, hunks[0].eol)
     before = load(boundary, path, encoding)
     locator = Locator(path, before.text, sightings)
-    asked = [_change(before.text, hunk, span) for hunk in hunks for span in locator.spans(hunk)]
-    plan = _alteration(path, before, asked)
+    asked = [(h, _change(before.text, h, span)) for h in hunks for span in locator.spans(h)]
+    plan = _alteration(path, before, [change for _, change in asked])
     plan.unverified = locator.unverified
-    by_symbol = any(hunk.symbol and not hunk.old for hunk in hunks)
-    if by_symbol and outline(before.text).is_sound and not outline(plan.document.text).is_sound:
+    if by_symbol := [change for h, change in asked if h.symbol and not (h.old or h.line)]:
+        _check_structure(plan, by_symbol)
+    return plan
+
+
+def _check_structure(plan: Plan, by_symbol: Sequence[Change]) -> None:
+    """Catch a value that was given for a whole key, which YAML or Markdown would still parse."""
+    old, new = plan.texts()
+    before, after = outline(old), outline(new)
+    is_broken = before.is_sound and not after.is_sound
+    if language_of(old.path) in DOCUMENTS:
+        for change, (start, end) in plan.written():
+            if change.new and change.start < change.end and change in by_symbol:
+                is_broken |= not any(start <= entry.start < end for entry in after.entries)
+    if is_broken:
         raise Refused(
             "breaks_syntax",
-            f"{name} would no longer parse. Give the whole symbol, with its name or key; or "
-            "address it by lines if you mean this.",
+            f"This would break the structure of {old.path}. Give the whole symbol, with its name, "
+            "key or heading; or address it by lines if you mean this.",
         )
-    return plan
 
 
 def plan_edit(boundary: Boundary, sightings: Sightings, request: EditFiles) -> list[Plan]:

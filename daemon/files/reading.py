@@ -192,7 +192,7 @@ class _Reader:
         """Return the lines around a hit: fewer if they are too long, or else a part of one."""
         while True:
             lines = self.text.widened(hit, context)
-            if self._cost(lines) <= chars_max:
+            if lines.end - lines.start <= chars_max and self._cost(lines) <= chars_max:
                 return lines
             if not context:
                 margin = max(0, chars_max - self._cost(hit)) // 2

@@ -45,14 +45,16 @@ def shifted(offset: int, changes: Sequence[Change]) -> int:
 
 class Sightings:
     def __init__(self) -> None:
-        self._seen: dict[tuple[Path, str], Sighting] = {}  # The oldest first.
+        self._seen: dict[tuple[str, str], Sighting] = {}  # By path and version, the oldest first.
+        self._chars = 0
         self._lock = threading.Lock()
 
     def note(self, path: Path, text: Text, spans: Iterable[Span]) -> None:
         with self._lock:
-            earlier = self._seen.pop((path, text.version), Sighting(text))
-            known = merged([*earlier.spans, *spans])
-            self._seen[path, text.version] = Sighting(text, known, time.monotonic())
+            earlier = self._seen.pop((str(path), text.version), None)
+            self._chars += len(text.chars) - (len(earlier.text.chars) if earlier else 0)
+            known = merged([*(earlier.spans if earlier else ()), *spans])
+            self._seen[str(path), text.version] = Sighting(text, known, time.monotonic())
         self.expire()
 
     def carried(self, path: Path, old: Text, changes: Sequence[Change]) -> list[Span]:
@@ -71,7 +73,7 @@ class Sightings:
         self.note(path, new, [*moved, *written])
 
     def find(self, path: Path, version: str) -> Sighting | None:
-        return self._seen.get((path, version))
+        return self._seen.get((str(path), version))
 
     def text_at(self, path: Path, name: str, version: str) -> Text:
         if seen := self.find(path, version):
@@ -83,18 +85,18 @@ class Sightings:
         )
 
     def newest_first(self, path: Path) -> list[Sighting]:
+        name = str(path)
         with self._lock:
-            return [seen for (at, _), seen in reversed(self._seen.items()) if at == path]
+            return [seen for (at, _), seen in reversed(self._seen.items()) if at == name]
 
     def expire(self) -> None:
         with self._lock:
-            size = sum(len(seen.text.chars) for seen in self._seen.values())
-            for key, seen in list(self._seen.items()):
-                is_fresh = time.monotonic() - seen.at < KEPT_SECONDS
-                if is_fresh and size <= KEPT_CHARS_MAX and len(self._seen) <= KEPT_VERSIONS_MAX:
+            while oldest := next(iter(self._seen), None):
+                fits = self._chars <= KEPT_CHARS_MAX and len(self._seen) <= KEPT_VERSIONS_MAX
+                if fits and time.monotonic() - self._seen[oldest].at < KEPT_SECONDS:
                     break
-                size -= len(self._seen.pop(key).text.chars)
+                self._chars -= len(self._seen.pop(oldest).text.chars)
 
-    def clear(self, top: Path) -> None:
+    def clear(self) -> None:
         with self._lock:
-            self._seen = {k: seen for k, seen in self._seen.items() if not k[0].is_relative_to(top)}
+            self._seen, self._chars = {}, 0

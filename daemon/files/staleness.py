@@ -32,8 +32,8 @@ class Locator:
             if hunk.replace_all and not scopes_of(hunk):
                 return self._swept(hunk, then)
             return [self._carried(then, span) for span in locate(then, hunk)]
-        seen = self._sightings.newest_first(self._path)
         if hunk.replace_all and not scopes_of(hunk):
+            seen = self._sightings.newest_first(self._path)
             return self._swept(hunk, seen[0].text if seen else now)
         spans = locate(now, hunk)
         if not hunk.old:  # Old text is itself the proof of what the caller believes is there.
@@ -83,6 +83,8 @@ class Locator:
                 if seen.covers(span):
                     return
                 continue
+            if not seen.spans and seen is not history[0]:
+                continue  # It showed nothing, so there is no need to parse it.
             try:
                 (earlier,) = locate(seen.text, hunk)
             except Refused:

@@ -79,12 +79,13 @@ class Text:
         return Span(start, end)
 
     def fingerprint(self, span: Span) -> str:
-        return blake3(self[span].removesuffix("\n").encode()).hexdigest(length=3)
+        """Digest some lines with their neighbours, since a line such as `}` is found everywhere."""
+        return blake3(self[self.widened(span, 2)].encode()).hexdigest(length=3)
 
     def handle(self, span: Span) -> str:
         """Name the lines that a span touches, in a way that outlasts changes elsewhere."""
         first, last = self.lines_of(span)
-        return f"{first}-{last}.{self.version}.{self.fingerprint(self.widened(span))}"
+        return f"{first}-{last}.{self.version}.{self.fingerprint(span)}"
 
     def line_range(self, written: str, *, clip: bool = False) -> Span:
         """Read `7`, `7-20` or `7-`. With `clip`, the range may run past the end."""

@@ -216,6 +216,7 @@ async def service(library: Library) -> AsyncIterator[None]:
 
 async def on_forget(call: Call, request: Forget) -> None:
     """Drop raw bytes that hold the text, as the ledger's masked copy may not have matched it."""
+    _desk(call.library).sightings.clear()  # Or a diff since an old version could show it again.
     if request.matching and (journal := _journals(call.library).get(call.root_of(request.scope))):
         for name in await asyncio.to_thread(list, journal.holding(request.matching)):
             journal.discard(name)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.codec import draft
-from aura.daemon.sources.analyses import analysed, drop_analyses
+from aura.daemon.sources.analyses import analysed, drop_analyses, drop_analyses_when_idle
 from aura.daemon.sources.copies import Copies, Copy
 from aura.daemon.sources.registry import USER_FILE, Registry, load_registry
 from aura.daemon.workflows.call import Call, Handlers
@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 
 ENTITIES_PER_QUESTION_MAX = 4
 BATCH_SECONDS_MAX = 35.0
+# A longer result would lose its middle on its way to a model, and paging would skip that part.
+MODEL_PAGE_BYTES_MAX = 22_000
 
 Via = Literal["registry", "web", "fetch"]
 
@@ -79,6 +81,7 @@ async def _fetcher(call: Call) -> "Fetcher":
     from aura.daemon.sources.downloading import Downloader
     from aura.daemon.sources.fetching import Fetcher
 
+    drop_analyses_when_idle()
     allowed = load_settings(call.library.home, SourceSettings).allowed_hosts
     return Fetcher(Downloader(allowed), Copies((await call.ledger()).files.database))
 
@@ -184,14 +187,22 @@ async def search_batch(call: Call, request: SearchSourcesBatch) -> Evidences:
     return Evidences(results=await asyncio.gather(*map(answer, request.questions)))
 
 
+def _page_end(markdown: str, request: FetchSource, *, for_model: bool) -> int:
+    page = markdown[request.offset : request.offset + request.max_chars]
+    if for_model:
+        page = page.encode()[:MODEL_PAGE_BYTES_MAX].decode(errors="ignore")
+    if request.offset + len(page) < len(markdown):  # Between lines, if one ends in the latter half.
+        page = page[: page.rfind("\n", len(page) // 2) + 1 or None]
+    return request.offset + len(page)
+
+
 async def fetch(call: Call, request: FetchSource) -> Fetched:
     got = await (await _fetcher(call)).get(request.url, refresh=request.refresh)
     from aura.daemon.sources.markup import page_markdown
 
-    copy, end = got.copy, request.offset + request.max_chars
+    copy = got.copy
     title, markdown = await asyncio.to_thread(analysed, copy, page_markdown)
-    if end < len(markdown):  # Between lines, if one ends in the latter half.
-        end = markdown.rfind("\n", end - request.max_chars // 2, end) + 1 or end
+    end = _page_end(markdown, request, for_model=call.author.channel in ("mcp", "plugin"))
     body = PassageText(copy.final_url, title, "", markdown[request.offset : end])
     quotations = [_Quotation(copy, f"{request.offset}-{end}", body)] if body.text.strip() else []
     return Fetched(
@@ -211,7 +222,7 @@ async def fetch(call: Call, request: FetchSource) -> Fetched:
 
 async def on_forget(call: Call, request: Forget) -> None:
     """Reach the pages that were read but never quoted, and so have no event."""
-    await asyncio.to_thread(drop_analyses)
+    drop_analyses()
     files = call.library.links.files(call.root_of(request.scope))
     if files and (request.matching or request.all):
         await asyncio.to_thread(Copies(files.database).drop_holding, request.matching or "")

@@ -40,7 +40,7 @@ def run(folder):
     driver = Driver(folder)
     try:
         with documentation.manuals_for(driver) as origin:
-            for split in ("tuning", "held-out"):
+            for split in ("tuning", "more-tuning", "held-out"):
                 _score(driver, split)
             request = FetchSource(url=f"{origin}/python/library/asyncio-task.html")
             first = seconds(lambda: driver.person.call(request))

@@ -122,6 +122,15 @@ def test_a_key_is_replaced_without_its_comma_or_its_neighbours(engine, new):
     assert engine.text("a.json") == '{\n  "a": 5,\n  "b": {"c": "é", "d": 4}\n}\n'
 
 
+def test_a_bare_value_does_not_take_the_place_of_a_key(engine):
+    engine.put("a.yaml", "server:\n  port: 80  # public\n")
+
+    assert engine.refusal("a.yaml", symbol="server/port", new="81").code == "breaks_syntax"
+    engine.edit("a.yaml", symbol="server/port", new="port: 81")
+
+    assert engine.text("a.yaml") == "server:\n  port: 81  # public\n"
+
+
 def test_hunks_address_the_file_as_it_was_and_must_not_overlap(engine):
     engine.put("f", ROWS)
 
@@ -201,7 +210,7 @@ def test_line_numbers_follow_ones_own_edits(engine):
 
 def test_a_handle_outlasts_the_daemons_memory_if_its_lines_stayed_put(engine):
     addresses = addresses_of_row_five(engine)
-    engine.sightings.clear(engine.top)
+    engine.sightings.clear()
     engine.put("f", "new\n" + ROWS)
     assert engine.refusal("f", new="x", **addresses["handle"]).code == "stale_region"
     assert engine.refusal("f", new="x", **addresses["version"]).code == "unknown_version"

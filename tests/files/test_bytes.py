@@ -128,7 +128,7 @@ def test_the_encoding_is_detected_from_one_comment_in_much_code(engine, encoding
     assert edited.encoding == encoding
 
 
-@pytest.mark.parametrize("raw", ["x = 'Привет, мир'".encode("cp1251"), b"x = '\xe8\xf8 \xea\xf1'"])
+@pytest.mark.parametrize("raw", ["x = 'Привет, мир'".encode("cp1251"), "x = '中文'".encode("big5")])
 def test_a_doubtful_encoding_is_refused_until_it_is_given(engine, raw):
     engine.put("f", raw)
 
@@ -155,6 +155,12 @@ def test_what_would_not_read_back_is_refused(engine, raw, fields, code):
     engine.put("f", raw)
 
     assert engine.refusal("f", old="x", **fields).code == code
+
+
+def test_one_symbol_is_enough_to_tell_windows_1252(engine):
+    engine.put("f", b"# \xa9 2020\nx")
+
+    assert engine.edit("f", old="x", new="é").encoding == "cp1252"
 
 
 def test_a_character_with_two_encodings_keeps_the_one_it_had(engine):

@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 
 from aura.daemon.files.journal import KEPT_DAYS, Journal
+from aura.daemon.files.planning import plan_edit, plan_undo
 from aura.schema.archive import Log, Show
 from aura.schema.errors import Refused
 from aura.schema.files import EditFiles, Hunk, ReadFiles, UndoEdit, WriteFile
 from aura.schema.ledger import Forget, Verify
 from aura.schema.search import Search
 from aura.schema.toolsets import SwitchToolset
+from tests.driver import AURA
 
 SECRET = "ghp_" + "Zq7" * 12
 
@@ -161,6 +163,28 @@ def test_a_crash_leaves_all_of_an_edit_with_its_event_or_none_of_it(fresh, renam
     assert tree(fresh.workspace) == BEFORE
 
 
+def test_rolling_back_an_undo_brings_back_the_folders_that_it_removed(engine):
+    engine.write("new/deep/c", "three")
+    engine.apply(plan_undo(engine.boundary, engine.journal.records("1", "pending")))
+    assert tree(engine.top) == {}
+
+    engine.journal.roll_back("2")
+
+    assert tree(engine.top) == {"new": False, "new/deep": False, "new/deep/c": b"three"}
+
+
+def test_a_write_by_another_program_during_an_edit_is_kept(engine):
+    engine.put("a", "1")
+    engine.put("b", "2")
+    plans = plan_edit(engine.boundary, engine.sightings, EditFiles(edits=THREE_FILES))
+    engine.put("b", "theirs")
+
+    assert code_of(lambda: engine.apply(plans)) == "stale_version"
+    engine.journal.roll_back("1")
+
+    assert tree(engine.top) == {"a": b"1", "b": b"theirs"}
+
+
 def test_a_repeated_request_with_one_key_edits_once(aura):
     put(aura, a="x")
 
@@ -263,3 +287,27 @@ def test_a_worktree_edits_its_own_files_and_shares_the_ledger(aura):
 
     assert (worktree / "a").exists() and not (aura.workspace / "a").exists()
     assert aura.agent.call(Show(id=id)).event.type == "file.edited"
+
+
+def test_over_mcp_an_agent_edits_and_hosts_are_told_which_tools_write(aura):
+    put(aura, a="1\r\n")
+    aura.person.call(SwitchToolset(name="files", enabled=True))
+    edit = {
+        "name": "aura_file_edit",
+        "arguments": {"edits": [{"path": "a", "cue": "1", "new": "2"}]},
+    }
+    calls = [("initialize", {}), ("tools/list", {}), ("tools/call", edit)]
+    replies = []
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": aura.workspace}
+
+    with subprocess.Popen([AURA, "mcp"], env=aura.env, bufsize=0, **pipes) as relay:
+        for method, params in calls:
+            message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            relay.stdin.write(json.dumps(message).encode() + b"\n")
+            replies.append(json.loads(relay.stdout.readline())["result"])
+
+    hints = {tool["name"]: tool["annotations"] for tool in replies[1]["tools"]}
+    assert hints["aura_file_read"]["readOnlyHint"]
+    assert all(hints[f"aura_file_{name}"]["destructiveHint"] for name in ("edit", "write", "undo"))
+    assert "-1\n+2" in replies[2]["content"][0]["text"]
+    assert tree(aura.workspace) == {"a": b"2\r\n"}
