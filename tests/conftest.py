@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from aura.schema.daemon import MakeSignInLink
 from aura.schema.host_variables import HOST_VARIABLES
-from tests.driver import Driver
+from tests.driver import REAL_ENVIRONMENT, Driver
 
 settings.register_profile(
     "seeded",
@@ -18,7 +18,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_REAL_ENVIRONMENT = dict(os.environ)
 _HOST_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME")
 _DISPLAYS = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
 
@@ -60,6 +59,13 @@ def aura(_common_folder, tmp_path):
     driver.disconnect()
 
 
+@pytest.fixture
+def demo(fresh, tmp_path):
+    scratch = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path))
+    yield fresh.ok("demo", env=scratch)
+    assert fresh.ok("demo", "--stop", env=scratch)["removed"] == 1
+
+
 @pytest.fixture(scope="session")
 def browser():
     from playwright.sync_api import Error, expect, sync_playwright
@@ -69,8 +75,8 @@ def browser():
     on_path = next(filter(None, map(shutil.which, names)), None)
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with pytest.MonkeyPatch.context() as patch:  # Playwright keeps its browsers under HOME.
-        for name in {"HOME", "USERPROFILE"} & _REAL_ENVIRONMENT.keys():
-            patch.setenv(name, _REAL_ENVIRONMENT[name])
+        for name in {"HOME", "USERPROFILE"} & REAL_ENVIRONMENT.keys():
+            patch.setenv(name, REAL_ENVIRONMENT[name])
         playwright = sync_playwright().start()
     try:
         path = on_path or playwright.chromium.executable_path

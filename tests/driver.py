@@ -16,6 +16,8 @@ from aura.schema.home import Home
 
 SHARED = Path(os.environ.get("AURA_SHARED") or Path(__file__).resolve().parents[2] / "shared")
 AURA = str(Path(sys.executable).with_name("aura"))
+# As it was before the tests gave themselves a scratch home. Package managers need it.
+REAL_ENVIRONMENT = dict(os.environ)
 _INHERITED = ("PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "LANG", "PYTHONPATH")
 
 

@@ -49,16 +49,12 @@ def test_from_a_log_to_a_signed_memory(fresh, browse, log):
     assert fresh.ok("verify")["ok"]
 
 
-def test_the_demo_can_be_signed_in_and_leaves_the_real_home_alone(fresh, browse, tmp_path):
-    scratch = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path))
-    demo = fresh.ok("demo", env=scratch)
-    try:
-        page = browse(demo["url"])
-        page.locator(".item").first.get_by_role("button", name="Accept", exact=True).click()
-        expect(page.locator("#toast")).to_contain_text("Accepted")
-        in_demo = {"env": {"AURA_HOME": demo["home"]}, "cwd": demo["workspace"]}
-        assert "payment-keys" in fresh.run("package", **in_demo).out
-        assert fresh.ok("verify", **in_demo)["ok"]
-    finally:
-        assert fresh.ok("demo", "--stop", env=scratch)["removed"] == 1
+def test_the_demo_can_be_signed_in_and_leaves_the_real_home_alone(fresh, demo, browse):
+    page = browse(demo["url"])
+    page.locator(".item").first.get_by_role("button", name="Accept", exact=True).click()
+    expect(page.locator("#toast")).to_contain_text("Accepted")
+
+    in_demo = {"env": {"AURA_HOME": demo["home"]}, "cwd": demo["workspace"]}
+    assert "payment-keys" in fresh.run("package", **in_demo).out
+    assert fresh.ok("verify", **in_demo)["ok"]
     assert not fresh.home.root.exists()

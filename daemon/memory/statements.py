@@ -29,7 +29,7 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 
 # Code, quoted lines and tagged blocks are not the person's own words.
-_NOT_SAID = re.compile(
+NOT_SAID = re.compile(
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|<([a-z][\w-]{2,40})>.*?</\1>|^(?: {0,3}>|\t| {4})[^\n]*",
     re.DOTALL | re.MULTILINE,
 )
@@ -110,7 +110,7 @@ _WITHDRAWN = _pattern(
 
 
 def _sentences(prompt: str) -> Iterator[tuple[int, int]]:
-    said = _NOT_SAID.sub(lambda match: "\n" * len(match[0]), prompt)
+    said = NOT_SAID.sub(lambda match: "\n" * len(match[0]), prompt)
     start = 0
     for end in _END.finditer(said):
         if start < end.start() and (bullet := _BULLET.match(said, start, end.start())):

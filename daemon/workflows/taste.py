@@ -6,6 +6,7 @@ from itertools import groupby
 
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View, as_event_id
+from aura.daemon.memory.statements import NOT_SAID
 from aura.daemon.search.finding import holding
 from aura.daemon.taste import queries, rules
 from aura.daemon.taste.tables import items
@@ -36,11 +37,8 @@ from aura.schema.taste import (
 
 LEDGER_OF: dict[TasteScope, Scope] = {"project": "workspace", "user": "user"}
 
-# Code, quoted lines and pasted blocks in a prompt are not the person's own words.
-_NOT_SAID = re.compile(
-    r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|^(?:[ ]{0,3}>|\t|[ ]{4})[^\n]*", re.S | re.M
-)
-# A lone line break ends a sentence only before a list item: prose may be wrapped.
+# Stricter than in extraction, since no person checks the result: a lone line break ends a
+# sentence only before a list item.
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*[-*•]\s)"
 )
@@ -52,7 +50,7 @@ def _comparable(sentence: str) -> str:
 
 
 def says(prompt: str, sentence: str) -> bool:
-    said = map(_comparable, _SENTENCE_END.split(_NOT_SAID.sub("\n\n", prompt)))
+    said = map(_comparable, _SENTENCE_END.split(NOT_SAID.sub("\n\n", prompt)))
     return bool(_comparable(sentence)) and _comparable(sentence) in said
 
 
