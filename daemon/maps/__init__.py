@@ -1,0 +1,1 @@
+"""Maps of ideas: the tree, its rules and its exports."""

@@ -1,0 +1,94 @@
+"""A map's nodes without their words, and how events change them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aura.schema.events import Event
+from aura.schema.maps import (
+    MapCreated,
+    MapFramed,
+    Mark,
+    NodeAdded,
+    NodeMarked,
+    NodeMoved,
+    NodePlaced,
+    NodePooled,
+    NodeRemoved,
+    NodeWritten,
+)
+
+# The frame is stored as a row with this id, so that it is undone as a node's text is.
+FRAME = ""
+
+
+class Row(Struct, frozen=True, array_like=True, gc=False):
+    node: str
+    added: int  # Sequence numbers, like `text` and `pooled`. Siblings are in this order.
+    text: int = 0
+    parent: str | None = None
+    mark: Mark = "unexplored"
+    by_person: int = 0
+    kept: int = 0  # The person added or reworded it, so no agent may remove it.
+    pooled: int = 0
+    dx: int = 0
+    dy: int = 0
+    width: int = 0
+    height: int = 0
+    removed: int = 1
+
+
+def evolve(row: Row, event: Event) -> Row:
+    match facts := event.facts:
+        case MapCreated() | MapFramed():
+            return replace(row, text=event.seq, removed=0)
+        case NodeAdded():
+            own = int(facts.by_person)
+            return Row(
+                row.node, event.seq, event.seq, facts.parent, facts.mark, own, own, removed=0
+            )
+        case NodeWritten():
+            return replace(row, text=event.seq, kept=int(row.kept or event.actor == "person"))
+        case NodeMoved():
+            return replace(row, parent=facts.parent)
+        case NodeMarked():
+            return replace(row, mark=facts.mark)
+        case NodePooled():
+            return replace(row, pooled=event.seq if facts.pooled else 0)
+        case NodePlaced():
+            return replace(row, dx=facts.dx, dy=facts.dy, width=facts.width, height=facts.height)
+        case NodeRemoved():
+            return replace(row, removed=1, pooled=0)
+    return row
+
+
+def in_order(rows: Iterable[Row]) -> list[tuple[Row, int]]:
+    """Return the nodes with their depths, each parent before its children.
+
+    A log that is imported into a map which was also edited here can leave a node without a way
+    to a root. Such a node becomes a root.
+    """
+    live = [row for row in rows if not row.removed and row.node != FRAME]
+    live.sort(key=lambda row: row.added, reverse=True)
+    children: defaultdict[str | None, list[Row]] = defaultdict(list)
+    for row in live:
+        children[row.parent].append(row)
+    found: dict[str, tuple[Row, int]] = {}
+    waiting = [(row, 1) for row in children[None]]
+    while len(found) < len(live):
+        if not waiting:
+            stray = next(row for row in reversed(live) if row.node not in found)
+            waiting.append((replace(stray, parent=None), 1))
+        row, depth = placed = waiting.pop()
+        if row.node not in found:
+            found[row.node] = placed
+            if row.node in children:
+                waiting += [(child, depth + 1) for child in children[row.node]]
+    return list(found.values())
+
+
+def pool_of(rows: Iterable[Row]) -> list[str]:
+    pooled = (row for row in rows if row.pooled and not row.removed)
+    return [row.node for row in sorted(pooled, key=lambda row: row.pooled)]
