@@ -11,7 +11,7 @@ from aura.daemon.sessions.echo import is_aura_call, is_aura_context
 from aura.daemon.sessions.findings import Findings
 from aura.daemon.sessions.records import Record, as_json, records_in
 from aura.schema.capture import Severity
-from aura.schema.events import conversation_id
+from aura.schema.events import Audience, Body, Facts, conversation_id
 from aura.schema.sessions import (
     EntryBody,
     EntryCaptured,
@@ -28,6 +28,15 @@ LABEL_CHARS_MAX = 200
 UNKNOWN_TYPES_MAX = 100
 
 
+class Derived(Struct, gc=False):
+    """An event of another feature that a log stands for, such as a change to Ariadne's map."""
+
+    key: str
+    facts: Facts
+    body: Body
+    audience: Audience
+
+
 class Entry(Struct, gc=False):
     """One event's worth of a log. `key` is unique within its host, and holds across copies."""
 
@@ -38,6 +47,8 @@ class Entry(Struct, gc=False):
     body: EntryBody | SessionBody
     # Where a host lets sessions share an id: the key of this one's first entry.
     opening: str = ""
+    # If set, this is recorded in the entry's place. It is no part of the conversation.
+    derived: Derived | None = None
 
 
 class Call(Struct, gc=False):
@@ -145,6 +156,11 @@ class Reader:
     def keep_plainly(self, key: str, label: str, record: Any) -> None:
         if self.keeps_entries:
             self.say("other", key, as_json(bounded(record)), label)
+
+    def derive(self, derived: Derived) -> None:
+        if self.keeps_entries:
+            self._keep(derived.key, EntryCaptured("other", self.host), EntryBody())
+            self.entries[-1].derived = derived
 
     def call(self, key: str, call_id: str, tool: str, arguments: Any) -> None:
         self.tool_calls += 1

@@ -30,11 +30,12 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
         origin = origin_key(entry.facts.host, entry.key)
         if origin not in sealed.drafts:
             sealed.drafts[origin] = draft(
-                entry.facts,
-                entry.body,
+                (entry.derived or entry).facts,
+                (entry.derived or entry).body,
                 occurred_ms=entry.occurred_ms or None,
                 conversation=conversation,
                 origin=origin,
+                audience=entry.derived.audience if entry.derived else "shared",
             )
     return sealed
 

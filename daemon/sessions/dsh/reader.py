@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import UNSET
@@ -37,8 +38,12 @@ from aura.daemon.sessions.records import (
 from aura.schema.capture import Severity
 from aura.schema.sessions import Image
 
+if TYPE_CHECKING:
+    from aura.daemon.sessions.ariadne.history import History
+
 # Old releases wrote these in good faith, though today's loader refuses them.
 _ONCE_ALLOWED = ("call_without_result", "not_migratable")
+_ARIADNES = ("brainstorm/map", "brainstorm/project")
 _NEITHER = (UNSET, UNSET)
 _UNPARSABLE = ("invalid_json", "not_an_object", "nul_bytes", "fused_records")
 
@@ -64,6 +69,7 @@ class DshReader(Reader):
         self._seq = 0
         self._is_fixture = False
         self._is_inheriting = False
+        self._map: History | None = None
         self._configure({}, VERSION_MAX, "")
 
     def read(self, line: bytes) -> None:
@@ -244,16 +250,32 @@ class DshReader(Reader):
             return
         if handler := self._entries.handlers.get(kind):
             handler(row, line)
+        elif kind in _ARIADNES:
+            self._brainstorm(kind, line)
         elif kind not in KNOWN_TYPES:
             self.keep_unknown(self._entries.key(kind), kind, obj(parsed(line)).get("data"))
         elif self.keeps_entries and kind not in self._entries.handlers:
             self.keep_plainly(self._entries.key(kind), kind, all_data(line))
 
+    def _brainstorm(self, kind: str, line: bytes) -> None:
+        """These rows hold personal notes, so none of them is ever kept as it stands."""
+        from aura.daemon.sessions.ariadne.history import History  # Few logs need it.
+
+        self._map = self._map or History(self.opening, self.report)
+        for derived in self._map.take(kind, all_data(line)):
+            self.derive(derived)
+
     def _check_envelope(self, row: Row) -> None:
         if (row.ignorable is not UNSET and row.ignorable is not True) or abs(row.time) > NUMBER_MAX:
             self.spoil()
             self.fault("bad_event", "`ignorable` can only be true, and `time` a safe integer.")
-        if row.type not in KNOWN_TYPES:
+        if row.type in _ARIADNES:
+            if row.ignorable is not True or self._version < 2:
+                if self.host_loads:
+                    message = "Today's DSH does not open this log, for it holds Ariadne's events."
+                    self.report("warning", "unknown_event", message)
+                self.host_loads = self.host_loads and self._is_dropping
+        elif row.type not in KNOWN_TYPES:
             if row.ignorable is not True:
                 self.fault(
                     "unknown_event", f"DSH refuses `{row.type}`: it is unknown and not ignorable."
