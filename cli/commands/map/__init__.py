@@ -1,0 +1,1 @@
+"""Maps of ideas: explore, focus and decide."""

@@ -1,0 +1,24 @@
+from typing import Any
+
+import click
+
+from aura.cli.invocation import (
+    Invocation,
+    aura_command,
+)
+from aura.cli.maps import (
+    answer_change,
+    map_option,
+)
+from aura.schema.maps import (
+    FileMap,
+)
+
+
+@aura_command
+@click.option("--project", metavar="ID")
+@click.option("--archive/--restore", "archived", default=None)
+@map_option
+def command(aura: Invocation, **fields: Any) -> None:
+    """Move a map to another project, or into or out of the archive."""
+    answer_change(aura, aura.call(FileMap(**fields)))

@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from aura.cli.invocation import (
+    Invocation,
+    aura_command,
+    idempotency_option,
+)
+from aura.cli.maps import (
+    to_option,
+)
+from aura.schema.maps import (
+    CreateMap,
+)
+
+
+@aura_command
+@click.argument("topic")
+@click.option("--goal", default="")
+@click.option("--principle", default="", help="What the root directions are divided by.")
+@click.option("--project", default="main", metavar="ID")
+@click.option("--ask", "seed", is_flag=True, help="Ask the agent for the first directions.")
+@click.option("--from", "source", metavar="ID", help="Ask it to organise this conversation.")
+@to_option
+@idempotency_option
+def command(aura: Invocation, **fields: Any) -> None:
+    """Begin a map, from an idea or from a conversation."""
+    reply = aura.call(CreateMap(**fields))
+    asked = " The request waits in `aura outbox list`." if reply.message else ""
+    aura.answer(reply, f"Began map {reply.map}.{asked}")

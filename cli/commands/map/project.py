@@ -1,0 +1,21 @@
+from typing import Any
+
+import click
+
+from aura.cli.invocation import (
+    Invocation,
+    aura_command,
+)
+from aura.schema.maps import (
+    WriteProject,
+)
+
+
+@aura_command
+@click.argument("project", required=False)
+@click.option("--title")
+@click.option("--goal")
+def command(aura: Invocation, **fields: Any) -> None:
+    """Set a project's title and goal. Without PROJECT, make a new one."""
+    reply = aura.call(WriteProject(**fields))
+    aura.answer(reply, f"Saved project {reply.id}.")

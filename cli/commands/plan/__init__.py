@@ -1,0 +1,1 @@
+"""A map's plan: tasks, decisions and checkpoints."""

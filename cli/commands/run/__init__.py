@@ -1,0 +1,1 @@
+"""Runs of a plan, which you drive node by node."""
