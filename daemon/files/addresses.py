@@ -1,6 +1,7 @@
 """Finding the part of a text that a hunk means."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -101,6 +102,9 @@ def _spaced_differently(text: Text, old: str, within: Span) -> Iterator[Span]:
 
 def _by_content(text: Text, hunk: Hunk, within: Span) -> list[Span]:
     old = flattened(hunk.old or "")
+    if not old.isascii() and old not in text.chars:  # Accents may be composed in only one of them.
+        forms = (unicodedata.normalize("NFC", old), unicodedata.normalize("NFD", old))
+        old = next((form for form in forms if form in text.chars), old)
     # Matches that overlap make one replacement ambiguous, but not a sweep from left to right.
     found = occurrences(text.chars, old, within, len(old) if hunk.replace_all else 1)
     spans = list(islice(found, MATCHES_MAX + 1))

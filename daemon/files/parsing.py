@@ -169,6 +169,8 @@ def parse(source: bytes, language: str) -> dict[str, Any]:
     source = opening + source + closing
     grammar = get_language(grammar_of(language))  # type: ignore[arg-type]
     root = Parser(grammar).parse(source).root_node
+    if language == "json" and root.has_error:  # Such as a trailing comma, or NaN.
+        return {**parse(source, "json5"), "is_sound": False}
     query = Query(grammar, "\n".join(pattern for _, pattern in patterns_of(language)))
     symbols = _symbols(root, source, language, query)
     symbols = list(

@@ -66,7 +66,8 @@ class _Reader:
         return self.reading
 
     def _cut(self, note: str) -> None:
-        self.reading.truncated, self.reading.note = True, note
+        self.reading.truncated = True
+        self.reading.note = f"{note} {self.reading.note or ''}".strip()
 
     def _cost(self, span: Span) -> int:
         numbers = self.text.chars.count("\n", *span) * LINE_NUMBER_CHARS
@@ -128,10 +129,7 @@ class _Reader:
                 if outline(self.text).entries:
                     self.reading.mode = "map"
                     self._map()
-                    note = (
-                        "The text is over the budget, so this is its map. Read a symbol or lines."
-                    )
-                    return self._cut(f"{note} {self.reading.note or ''}".strip())
+                    return self._cut("The text is over the budget, so this is its map.")
         self.reading.mode = "full"
         self._full()
 
@@ -144,6 +142,8 @@ class _Reader:
         self.reading.total = len(entries)
         if not entries:
             self.reading.note = f"It has no {kind or 'symbol'}. Read its lines, or search it."
+        if not outline(self.text).is_sound:
+            self.reading.note = "Not all of it parses, so some symbols may be missing."
         return entries
 
     def _map(self) -> None:

@@ -104,6 +104,14 @@ def test_a_failure_has_a_code_and_a_next_step(engine, fields, code, hint):
     assert (refusal.code, hint in refusal.message) == (code, True), refusal.message
 
 
+def test_an_accent_matches_whether_or_not_it_is_composed(engine):
+    engine.put("f", "cafe\u0301 cre\u0300me")
+
+    engine.edit("f", old="caf\u00e9", new="tea")
+
+    assert engine.text("f") == "tea cre\u0300me"
+
+
 def test_matches_that_overlap_are_ambiguous_but_can_be_swept(engine):
     engine.put("f", "aaa")
 

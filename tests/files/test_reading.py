@@ -65,6 +65,15 @@ def test_a_small_file_is_given_whole_and_a_large_one_as_its_map(engine):
     assert sum(symbol.kind == "class" for symbol in large.symbols) == 300
 
 
+def test_loose_json_is_still_mapped_and_the_map_says_that_it_did_not_parse(engine):
+    engine.put("a.json", '{"a": {"b": NaN,}, "c": 1}')
+
+    reading = engine.read("a.json", mode="map")
+
+    assert [symbol.name for symbol in reading.symbols] == ["a", "a/b", "c"]
+    assert "may be missing" in reading.note
+
+
 def test_a_digest_shows_how_each_symbol_opens(engine):
     engine.put("a.py", MODULE[: MODULE.index("class C2")])
 
