@@ -1,8 +1,9 @@
 """The outbox as a person sees it: what waits, who can get it, and how."""
 
-from aura.daemon.ledger.view import View
+from typing import cast
+
 from aura.daemon.outbox import queries
-from aura.daemon.workflows.archive import excerpt
+from aura.daemon.sessions.queries import Session, listed
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.following import follower_of
 from aura.schema.outbox import Delivery, ListOutbox, Outbox, Recipient
@@ -11,39 +12,26 @@ from aura.schema.sessions import Host
 SETTLED_LISTED_MAX = 10
 RECIPIENTS_MAX = 20
 
-_RECENT = """
-    SELECT lower(hex(conversation)), host, first_prompt FROM sessions WHERE kept > 0
-    AND conversation NOT IN (SELECT conversation FROM session_parents)
-    ORDER BY last_ms DESC LIMIT ?"""
-
-
-def _recent(view: View) -> list[tuple[str, Host, str]]:
-    rows = view.db.execute(_RECENT, [RECIPIENTS_MAX]).fetchall()
-    prompts = view.by_seq(seq for *_, seq in rows if seq)
-    return [
-        (conversation, host, excerpt(prompts[seq]) if seq in prompts else "")
-        for conversation, host, seq in rows
-    ]
-
 
 async def list_outbox(call: Call, request: ListOutbox) -> Outbox:
     follower = follower_of(call.library)
     connected = {each.host for each in follower.connections.serving(call.root)}
 
-    def delivery(conversation: str, host: Host) -> Delivery:
-        if host not in connected:
-            return "copy"
-        return "at_once" if follower.presence.can_be_woken(conversation) else "next_prompt"
+    def recipient(session: Session) -> Recipient:
+        delivery: Delivery = "next_prompt" if session.host in connected else "copy"
+        if session.host in connected and follower.presence.can_be_woken(session.id):
+            delivery = "at_once"
+        return Recipient(session.id, cast(Host, session.host), session.title, delivery)
 
     messages, recent = await call.read(
         lambda view: (
             queries.settled(view, SETTLED_LISTED_MAX) + queries.waiting(view),
-            _recent(view),
+            listed(view, "", 0, RECIPIENTS_MAX)[0],
         )
     )
     return Outbox(
         messages=messages,
-        recipients=[Recipient(id, host, title, delivery(id, host)) for id, host, title in recent],
+        recipients=list(map(recipient, recent)),
         otherwise="next_prompt" if connected else "copy",
     )
 

@@ -6,6 +6,7 @@ import time
 
 import psutil
 
+from aura.daemon.hosts.watching import BUSY_SECONDS
 from aura.daemon.workflows.following import SWEEP_SECONDS
 from aura.schema.hosts import HostStatus
 from tests.bench.connected import connected
@@ -30,7 +31,7 @@ def run(folder):
         Transcript(aura).ran("working")
         assert outputs(aura) == ["working"]
         daemon = psutil.Process(aura.status().pid)
-        time.sleep(3)
+        time.sleep(BUSY_SECONDS + 2)
         quiet = _cpu_seconds(daemon, lambda: time.sleep(QUIET_SECONDS))
         sweep = _cpu_seconds(daemon, lambda: aura.agent.call(HostStatus(look=True)))
         percent = (quiet / QUIET_SECONDS + sweep / SWEEP_SECONDS) * 100

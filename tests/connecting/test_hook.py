@@ -2,10 +2,11 @@ import json
 
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 from aura.schema.archive import Log
 from aura.schema.events import conversation_id
-from tests.connecting.transcripts import follow
+from tests.connecting.transcripts import Transcript, follow
 
 
 def hook(aura, event="SessionStart", *options, session="s1", **payload):
@@ -72,3 +73,15 @@ def test_no_input_and_no_option_makes_it_fail(aura, stdin):
     for options in ([], ["--unknown"]):
         ran = aura.run("hook", *options, stdin=stdin)
         assert (ran.code, ran.out, ran.err) == (0, "", "")
+
+
+def test_the_address_in_the_line_becomes_the_conversations_live_page(fresh, browse):
+    follow(fresh)
+    log, page = Transcript(fresh), browse(fresh)
+    page.wait_for_selector("#content")
+
+    page.goto(hook(fresh, session=log.session)["systemMessage"].rpartition(" ")[2])
+    page.wait_for_selector("#page-session")
+    log.write(log.prompt("Fix the build"))
+
+    expect(page.locator("#content")).to_contain_text("Fix the build")

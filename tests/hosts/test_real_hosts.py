@@ -8,6 +8,7 @@ from aura.schema.host_variables import HOST_VARIABLES
 from aura.schema.hosts import HostStatus
 from aura.schema.outbox import ListOutbox, SendMessage
 from aura.schema.package import PACKAGE_HEADING
+from aura.schema.summaries import SummariseStep
 from tests.hosts.model import Step
 from tests.waiting import eventually
 
@@ -138,3 +139,26 @@ def test_dsh_without_a_terminal_exits_when_its_task_is_done(host):
 
     assert [each.excerpt for each in events(host.aura, "note")] == ["From a headless run"]
     assert "missing required field `id`" in host.model.requests[-1]
+
+
+def test_dsh_forwards_reasoning_in_progress_before_any_of_it_is_recorded(host):
+    aura, asking = host.aura, SummariseStep(conversation=conversation_id("thinking"))
+    host.model.script = [Step(reasoning="I need to check why the migration fails on SQLite.")]
+    host.model.may_go_on.clear()
+
+    host.prompt("thinking", "Think")
+
+    assert "migration" in eventually(lambda: aura.person.call(asking).summary)
+    assert "reasoning" not in [each.facts["kind"] for each in events(aura, "session.entry")]
+    host.model.may_go_on.set()
+    host.end_of_turn()
+    eventually(lambda: not aura.person.call(asking).summary)
+
+
+def test_dsh_loses_its_own_todo_tool_once_markers_are_taught(host):
+    assert '"name": "todo_write"' in host.converse("Before")[1][0]
+    host.aura.ok("connect", "dsh", "--yes", "--with", "teach-todos", terminal=True)
+
+    _, (request,) = host.converse("After")
+
+    assert "[[todo:" in request and '"name": "todo_write"' not in request
