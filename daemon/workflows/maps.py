@@ -55,9 +55,12 @@ def new_id() -> str:
 
 
 def switch_tools_on(call: Call, conversation: str | None) -> None:
-    """The person has asked an agent for something that it needs the map tools for."""
+    """The person has asked an agent for something that it needs the map tools for.
+
+    They come on for the whole workspace, since a message may be pasted into any conversation.
+    """
     if not toolsets.is_enabled(call, TOOLSET, conversation):
-        toolsets.switch(call, TOOLSET, True, conversation=conversation)
+        toolsets.switch(call, TOOLSET, True)
 
 
 def editor_for(batch: Batch, map: str | None, conversation: str | None = None) -> Editor:

@@ -148,7 +148,7 @@ async def start_run(call: Call, request: StartRun) -> RunChanged:
         return batch.append(RunStarted(plan.map, run=new_id()))
 
     reply = await _move(call, decide)
-    switch_tools_on(call, None)  # In the whole workspace, for any conversation may carry it on.
+    switch_tools_on(call, None)
     return reply
 
 
