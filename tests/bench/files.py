@@ -96,15 +96,17 @@ def _measure(driver, aura, peer, name):
     floor = statistics.median(seconds(lambda: _synced_write(ours, raw)) for _ in range(5))
     _synced_write(theirs, raw)
     changes = [(f"'state {n}'", f"'state {n + 1}'") for n in range(2 * runs)]
-    edits = [
-        (
-            aura.call("aura_file_edit", edits=[{"path": ours.name, "old": old, "new": new}]),
-            peer.call("edit_file", path=str(theirs), edits=[{"oldText": old, "newText": new}]),
-        )
+    # Not in turns, or each of Aura's syncs would also wait for what the peer had left unsynced.
+    our_edits = [
+        aura.call("aura_file_edit", edits=[{"path": ours.name, "old": old, "new": new}])
+        for old, new in changes[:runs]
+    ]
+    their_edits = [
+        peer.call("edit_file", path=str(theirs), edits=[{"oldText": old, "newText": new}])
         for old, new in changes[:runs]
     ]
     assert ours.read_bytes() == theirs.read_bytes() != raw
-    mine, other = _medians(edits)
+    mine, other = _medians(list(zip(our_edits, their_edits, strict=True)))
     met = mine[0] <= TARGET_RATIO * other[0]
     report(f"Edit {name} over MCP", _compared(mine, other), f"ratio {TARGET_RATIO}", met)
     requests = [EditFiles(edits=[Hunk(path=ours.name, old=a, new=b)]) for a, b in changes[runs:]]
