@@ -66,11 +66,15 @@ async def cited_by(call: Call, ids: Collection[str]) -> list[Mention]:
 
 
 def in_session(session: str) -> tuple[str, list[object]]:
-    """Return the SQL for a conversation, named by the host's session id or by Aura's own."""
+    """Return the SQL for a conversation and its subagents, by the host's id or by Aura's own."""
     ids = [bytes.fromhex(conversation_id(session))]
     if len(session) == 16 and not session.strip("0123456789abcdef"):
         ids.append(bytes.fromhex(session))
-    return f"e.conversation IN ({','.join('?' * len(ids))})", [*ids]
+    family = f"""WITH RECURSIVE family (member) AS (
+        VALUES {",".join(["(?)"] * len(ids))}
+        UNION SELECT conversation FROM session_parents JOIN family ON parent = member
+    ) SELECT member FROM family"""
+    return f"e.conversation IN ({family})", [*ids]
 
 
 async def record(call: Call, request: Record) -> Recorded:

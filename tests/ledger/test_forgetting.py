@@ -7,6 +7,7 @@ from aura.schema.ledger import Forget, Rebuild, Record, Verify
 from aura.schema.memory import Remember, State
 from aura.schema.review import Review
 from aura.schema.search import Search
+from tests import logs
 
 
 def test_erased_text_leaves_every_file_while_the_daemon_runs(fresh):
@@ -69,6 +70,20 @@ def test_selectors_narrow_each_other_and_a_preview_erases_nothing(aura):
     assert matched("--before", "2001-01-01") == 0
     assert matched("--before", "2999-01-01") == matched("--all") == 3
     assert aura.run("forget", terminal=True).code == 2
+
+
+def test_forgetting_a_session_takes_its_subagents_too(aura, tmp_path):
+    logs.Claude("main", aura.workspace).prompt("Parent words").save(tmp_path / "logs/main.jsonl")
+    child = logs.Claude("main", aura.workspace, isSidechain=True, agentId="a1").prompt(
+        "Child words"
+    )
+    child.save(tmp_path / "logs/main/subagents/agent-a1.jsonl")
+    aura.ok("session", "import", tmp_path / "logs")
+    assert len(aura.agent.call(Search(query="words")).hits) == 2
+
+    aura.person.call(Forget(session="main"))
+
+    assert aura.agent.call(Search(query="words")).hits == []
 
 
 def test_what_arrives_after_the_preview_is_left_alone(aura):
