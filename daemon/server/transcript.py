@@ -1,5 +1,7 @@
 """What the page of one session is drawn from, live, exported or replayed."""
 
+import os
+from collections.abc import Iterator
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -68,12 +70,23 @@ def context_of(session: Session, turns: list[Turn], **more: Any) -> dict[str, An
     }
 
 
-def replay_html(replay: Replay) -> str:
+def replay_html(replay: Replay) -> Iterator[bytes]:
+    """Yield the file in pieces. The details, which are most of it, never pass through a string."""
+    gap, waiting = os.urandom(16).hex(), []
+
+    def leave_gap(turn: Turn) -> str:
+        waiting.append(turn)
+        return gap
+
     sheets = []
     for session, turns in replay.sessions:
         findings = [] if session.parent else [f for f in replay.findings if f.severity != "note"]
-        context = context_of(session, turns, findings=findings, can_sign=False)
+        context = context_of(session, turns, findings=findings, can_sign=False, embedded=leave_gap)
         html = render("pages/session.html", "both", **context)
         sheets.append(Sheet(href("session", id=session.id), html))
     main = replay.sessions[0][0]
-    return offline_file(one_line(main.title or main.name, NAME_CHARS_MAX), sheets, ASSETS)
+    document = offline_file(one_line(main.title or main.name, NAME_CHARS_MAX), sheets, ASSETS)
+    *pieces, last = document.encode().split(gap.encode())
+    for piece, turn in zip(pieces, waiting, strict=True):
+        yield piece + details_json(turn, LANGUAGES)
+    yield last

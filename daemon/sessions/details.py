@@ -72,7 +72,7 @@ def _entry(item: Item) -> _Entry:
 def _step(step: Step, answers: set[str], languages: Sequence[Language]) -> _Step:
     return _Step(
         step.id,
-        {language: summarise(step, language) for language in languages},
+        summarise(step, languages),
         [_entry(item) for item in step.words if item.id not in answers],
         [(call.id, call.body.tool, call.outcome) for call in step.calls],
     )

@@ -27,7 +27,9 @@ _ERASED = EntryBody()
 
 
 def one_line(text: str, limit: int) -> str:
-    line = " ".join(text[: limit * 3].split())
+    line = text[: limit * 3].strip()
+    if "  " in line or not line.isprintable():
+        line = " ".join(line.split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 

@@ -47,7 +47,7 @@ def _turn(turn: Turn) -> Iterator[str]:
     spoken = {item.id for item in (turn.prompt, *turn.answers) if item}
     for item in turn.items:
         if step := steps.get(item.id):
-            summary = summarise(step, "en")
+            summary = summarise(step, ["en"])["en"]
             yield f"### {_inline(summary.title)}\n\n{_inline(summary.text)}"
         if item.facts.kind == "tool_call":
             yield from _call(item)

@@ -1,30 +1,39 @@
 """Summarise a step with no model. Its words are quoted, and only its results are reported."""
 
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 from aura.daemon.sessions.folding import Item, Step, one_line
 
 Language = Literal["en", "zh-CN"]
+_Phrase = tuple[Any, ...]  # A name in _PHRASES, then its values.
 
 LANGUAGES: tuple[Language, ...] = ("en", "zh-CN")
 SUBJECT_CHARS_MAX = 40
 QUOTE_CHARS_MAX = 160
 
-# A title is in the imperative, so that it says what was tried and not how that ended.
-_ACTIONS = {
-    "run": ("bash pwsh shell exec exec_command local_shell terminal_send", "Run", "运行"),
-    "read": ("read read_image view_image notebookread", "Read", "读取"),
-    "edit": ("edit multiedit apply_patch notebookedit", "Edit", "修改"),
-    "write": ("write", "Write", "写入"),
-    "search": ("grep glob ls websearch web_search tool_search toolsearch", "Search for", "搜索"),
-    "fetch": ("webfetch web_fetch", "Fetch", "获取"),
-    "delegate": ("task agent subagent subagent_fork spawn_agent", "Delegate", "委派"),
+_TOOLS = {
+    "run": "bash pwsh shell exec exec_command local_shell terminal_send",
+    "read": "read read_image view_image notebookread",
+    "edit": "edit multiedit apply_patch notebookedit",
+    "write": "write",
+    "search": "grep glob websearch web_search tool_search toolsearch",
+    "fetch": "webfetch web_fetch",
+    "delegate": "task agent subagent subagent_fork spawn_agent",
+    "plan": "todowrite todo_write update_plan",
 }
-_VERBS = {tool: (en, zh) for tools, en, zh in _ACTIONS.values() for tool in tools.split()}
-_ON_FILES = ("Read", "Edit", "Write")
-_PLANNERS = ("todowrite", "todo_write", "update_plan")
+_ACTIONS = {tool: action for action, tools in _TOOLS.items() for tool in tools.split()}
+# A title is in the imperative, so that it says what was tried and not how that ended.
 _PHRASES = {
+    "run": ("Run {}", "运行 {}"),
+    "read": ("Read {}", "读取 {}"),
+    "edit": ("Edit {}", "修改 {}"),
+    "write": ("Write {}", "写入 {}"),
+    "search": ("Search for {}", "搜索 {}"),
+    "fetch": ("Fetch {}", "获取 {}"),
+    "delegate": ("Delegate: {}", "委派：{}"),
+    "own": ("{}", "{}"),
     "call": ("Call {}", "调用 {}"),
     "plan": ("Update the plan", "更新计划"),
     "think": ("Think it over", "思考"),
@@ -50,61 +59,76 @@ class Summary(NamedTuple):
     text: str
 
 
-def summarise(step: Step, language: Language) -> Summary:
-    side, text = int(language == "zh-CN"), ""
-    if said := next((item for item in step.words if item.body.text), None):
-        words = _HEADING.sub("", said.body.text[: 2 * QUOTE_CHARS_MAX])
-        if sentence := _SENTENCE.search(words.strip()):
-            text = _PHRASES[said.facts.kind][side].format(one_line(sentence[0], QUOTE_CHARS_MAX))
-    if step.calls:
-        text += _results(step.calls, side)
-    return Summary(title_of(step, language), text.strip())
+def summarise(step: Step, languages: Sequence[Language]) -> dict[str, Summary]:
+    title, sentences = _title(step), [_quote(step), _results(step.calls)]
+    return {
+        language: Summary(
+            _worded(title, language),
+            "".join([_worded(each, language) for each in sentences if each]).rstrip(),
+        )
+        for language in languages
+    }
 
 
 def summarise_thinking(text: str, language: str) -> Summary:
     """Quote the latest whole sentence of reasoning that is still in progress."""
-    side, sentences = int(language.startswith("zh")), _SENTENCE.findall(text[-1000:])
-    quote = one_line("".join(sentences[-2:][:1]), QUOTE_CHARS_MAX)
-    said = _PHRASES["reasoning"][side].format(quote).strip() if quote else ""
-    return Summary(_PHRASES["think"][side], said)
+    quote = one_line("".join(_SENTENCE.findall(text[-1000:])[-2:][:1]), QUOTE_CHARS_MAX)
+    said = _worded(("reasoning", quote), language).rstrip() if quote else ""
+    return Summary(_worded(("think",), language), said)
 
 
 def title_of(step: Step, language: Language) -> str:
-    side = int(language == "zh-CN")
+    return _worded(_title(step), language)
+
+
+def _worded(phrase: _Phrase, language: str) -> str:
+    name, *values = phrase
+    if name == "more":
+        values[0] = _worded(values[0], language)
+    return _PHRASES[name][language.startswith("zh")].format(*values)
+
+
+def _quote(step: Step) -> _Phrase:
+    for said in step.words:
+        words = _HEADING.sub("", said.body.text[: 2 * QUOTE_CHARS_MAX]).strip()
+        if sentence := _SENTENCE.match(words):
+            return said.facts.kind, one_line(sentence[0], QUOTE_CHARS_MAX)
+    return ()
+
+
+def _title(step: Step) -> _Phrase:
     if not step.calls:
         heading = _HEADING.match(step.words[0].body.text)
-        return heading[1] if heading else _PHRASES["think"][side]
-    title, others = _action(step.calls[0], side), len(step.calls) - 1
-    return _PHRASES["more"][side].format(title, others) if others else title
+        return ("own", heading[1]) if heading else ("think",)
+    action, others = _action(step.calls[0]), len(step.calls) - 1
+    return ("more", action, others) if others else action
 
 
-def _action(call: Item, side: int) -> str:
+def _action(call: Item) -> _Phrase:
     tool = call.body.tool
-    if tool.lower() in _PLANNERS:
-        return _PHRASES["plan"][side]
-    verb = _VERBS.get(tool.lower())
-    if not (verb and (subject := call.brief)) or subject.startswith("{"):
-        return _PHRASES["call"][side].format(tool.removeprefix("mcp__").replace("__", " ") or "…")
-    if verb[0] in _ON_FILES:
+    action, subject = _ACTIONS.get(tool.lower()), call.brief
+    if action == "plan":
+        return (action,)
+    if not (action and subject) or subject.startswith("{"):
+        return "call", tool.removeprefix("mcp__").replace("__", " ") or "…"
+    if action in ("read", "edit", "write"):
         subject = subject.replace("\\", "/").rpartition("/")[2]
-    return f"{verb[side]} {one_line(subject, SUBJECT_CHARS_MAX)}"
+    return action, one_line(subject, SUBJECT_CHARS_MAX)
 
 
-def _results(calls: list[Item], side: int) -> str:
+def _results(calls: list[Item]) -> _Phrase:
     outcomes = [call.outcome for call in calls]
     if failures := outcomes.count("failed"):
         why = _why(calls[outcomes.index("failed")])
-        if len(calls) == 1:
-            return _PHRASES["failed"][side].format(why)
-        return _PHRASES["some failed"][side].format(failures, len(calls), why)
+        return ("failed", why) if len(calls) == 1 else ("some failed", failures, len(calls), why)
     for unsettled in ("unknown", "running"):
         if unsettled in outcomes:
-            return _PHRASES[unsettled][side]
-    if len(calls) > 1:
-        return _PHRASES["all ok"][side].format(len(calls))
+            return (unsettled,)
+    if len(calls) != 1:
+        return ("all ok", len(calls)) if calls else ()
     result = calls[0].last
     ending = _last_line(result.body.content()) if result.facts.exit_code == 0 else ""
-    return _PHRASES["got"][side].format(ending) if ending else _PHRASES["ok"][side]
+    return ("got", ending) if ending else ("ok",)
 
 
 def _why(call: Item) -> str:

@@ -46,12 +46,12 @@ def test_a_plan_is_quoted_and_only_a_result_is_reported(folded):
 
     (turn,) = folded(log)
 
-    assert [tuple(summarise(step, "en")) for step in turn.steps] == [
+    assert [tuple(summarise(step, ["en"])["en"]) for step in turn.steps] == [
         ("Run pytest", "Thought: “I will fix it now.” It failed: exit 1, “FAILED test_a”"),
         ("Run pytest", "It returned “2 passed”"),
         ("Edit cart.py", "Said: “Now I deploy it.” No outcome is recorded."),
     ]
-    assert summarise(turn.steps[2], "zh-CN").title == "修改 cart.py"
+    assert summarise(turn.steps[2], ["zh-CN"])["zh-CN"].title == "修改 cart.py"
 
 
 def test_the_timeline_leaves_out_the_wait_for_a_prompt_and_marks_each_failure(folded):

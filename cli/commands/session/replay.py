@@ -9,6 +9,7 @@ from aura.daemon.server.transcript import replay_html
 from aura.daemon.sessions.markdown import as_markdown
 from aura.daemon.sessions.replay import replay
 from aura.schema.errors import Refused
+from aura.schema.replacing import replacing
 
 
 @aura_command
@@ -34,4 +35,6 @@ def command(aura: Invocation, file: Path, output: Path, form: str | None) -> Non
     if errors := sum(found.severity == "error" for found in played.findings):
         aura.tell(f"The log has {counted(errors, 'error')}. `aura session validate` lists them.")
     is_markdown = form == "markdown" or (not form and output.suffix.lower() == ".md")
-    aura.save(output, as_markdown(played) if is_markdown else replay_html(played))
+    with replacing(output) as written:
+        written.writelines([as_markdown(played).encode()] if is_markdown else replay_html(played))
+    aura.answer({"path": str(output.resolve())}, f"Wrote {output.resolve()}")

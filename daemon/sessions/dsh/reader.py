@@ -236,9 +236,9 @@ class DshReader(Reader):
             self.now_ms = row.time
         if (
             row.ignorable is not UNSET
-            or abs(row.time) > NUMBER_MAX
+            or row.time != self.now_ms
             or kind not in KNOWN_TYPES
-            or (kind not in SURFACE_ROLES and (row.surface_op, row.source_event_seqs) != _NEITHER)
+            or not (kind in SURFACE_ROLES or row.surface_op is row.source_event_seqs is UNSET)
         ):
             self._check_envelope(row)
         if kind in ("turn/start", "turn/end"):

@@ -43,13 +43,19 @@ def _fits(name: str, value: Any) -> bool:
 
 
 def message_fault(row: Row, message: Record) -> str:
-    role, source = SURFACE_ROLES[row.type], obj(message.get("source"))
+    # This runs for a third of a log's lines, so it makes its type checks without calls.
+    role, source, id = SURFACE_ROLES[row.type], message.get("source"), message.get("id")
+    source = source if type(source) is dict else {}
     content, producer = message.get("content"), source.get("kind")
-    if not string(message.get("id")):
+    if not id or type(id) is not str:
         return "has no id"
     if message.get("role") != role:
         return f"must have the role `{role}`"
-    if not string(producer) or producer == "plugin" or producer != _SOURCES.get(role, producer):
+    if (
+        producer != _SOURCES.get(role, "")
+        and (role in _SOURCES or not string(producer))
+        or producer in ("", "plugin")
+    ):
         return f"must have the source kind `{_SOURCES.get(role, '<its producer>')}`"
     if type(content) is not list:
         return "must have a list as its content"
@@ -127,6 +133,8 @@ def catalog_fault(data: Record) -> str:
 
 def cited_spans(cited: Any, seq: int) -> list[range] | None:
     """Return `sourceEventSeqs` as spans, or None unless it names distinct earlier events."""
+    if type(cited) is list and len(cited) == 1 and type(cited[0]) is int:  # Every tool result.
+        return [range(cited[0], cited[0] + 1)] if 0 <= cited[0] < seq else None
     spans = []
     for item in array(cited):
         first, last = item if type(item) is list and len(item) == 2 else (item, item)
