@@ -15,6 +15,7 @@ BLOCKS_AT_ONCE = 64  # A block holds at most 128 KiB.
 # A file may expand to EXPANDED_BYTES_FREE, and beyond that to EXPANSION_MAX times its size.
 EXPANDED_BYTES_FREE = 128 << 20
 EXPANSION_MAX = 500
+LINES_FREE = 100_000  # Beyond these, a file may have one line for each of its bytes.
 
 # The length of a frame's header, magic included, for each value of its descriptor byte.
 _HEADER_BYTES = [
@@ -35,8 +36,12 @@ class Frames:
         self._zstd = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
 
     @property
+    def is_inside_frame(self) -> bool:
+        return self._trailer is not None
+
+    @property
     def is_torn(self) -> bool:
-        return bool(self.waiting) or self._trailer is not None
+        return bool(self.waiting) or self.is_inside_frame
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         data = self.waiting + data
@@ -88,17 +93,28 @@ class Frames:
         except zstandard.ZstdError as error:
             yield from _sound_frames(data, start, ends)
             raise _damaged(str(error).rpartition(": ")[2].lower()) from error
-        self.offset += ends[-1] - start
-        self._expanded += len(text)
+        self.advance(ends[-1] - start, len(text))
+        yield text
+
+    def advance(self, packed_bytes: int, text_bytes: int) -> None:
+        self.offset += packed_bytes
+        self._expanded += text_bytes
         if self.first_frame_bytes is None and self._trailer is None:
             self.first_frame_bytes = self._expanded
         if self._expanded > max(EXPANDED_BYTES_FREE, self.offset * EXPANSION_MAX):
-            raise Unreadable(
-                "expands_too_much",
-                f"The file expands to more than {EXPANSION_MAX} times its size, which no session "
-                "log does. If you trust it, decompress it with `zstd -d` first.",
-            )
-        yield text
+            raise _too_much(f"more than {EXPANSION_MAX} times its size")
+
+    def check_lines(self, lines: int) -> None:
+        if lines > max(LINES_FREE, self.offset):
+            raise _too_much("more lines than it has bytes")
+
+
+def _too_much(amount: str) -> Unreadable:
+    return Unreadable(
+        "expands_too_much",
+        f"The file expands to {amount}, which no session log does. If you trust it, "
+        "decompress it with `zstd -d` first.",
+    )
 
 
 def _sound_frames(data: bytes, start: int, ends: list[int]) -> Iterator[bytes]:

@@ -4,7 +4,8 @@ Validating, replaying, importing and following all read through `Log`.
 """
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +17,8 @@ from aura.daemon.sessions.findings import Findings, Unreadable
 from aura.daemon.sessions.frames import MAGIC, Frames
 from aura.daemon.sessions.lines import LINE_BYTES_MAX, TOO_LONG, Lines
 from aura.daemon.sessions.reader import Entry, Reader
-from aura.daemon.sessions.records import records_in
+from aura.daemon.sessions.records import TOO_DEEP, records_in
+from aura.daemon.sessions.unpacking import unpacked_apart
 from aura.schema.capture import Severity
 
 READ_BYTES = 512 << 10
@@ -91,10 +93,25 @@ class Log:
                 self._start = data
                 return
             self._frames = Frames() if data.startswith(MAGIC) else None
+        yield from self._feed_texts(self._frames.feed(data) if self._frames else [data])
+
+    def read_apart(self, stream: BinaryIO) -> Iterator[list[Entry]]:
+        """Do what `read` does for a compressed file, with a second process to decompress it."""
+        assert self.path is not None
+        self._frames = Frames()
+        with closing(unpacked_apart(self.path, self._frames)) as texts:
+            yield from self._feed_texts(texts)
+        stream.seek(self.offset)
+        yield from self.read(stream)
+
+    def _feed_texts(self, texts: Iterable[bytes]) -> Iterator[list[Entry]]:
         try:
-            for text in self._frames.feed(data) if self._frames else (data,):
+            for text in texts:
                 self.plain_bytes += len(text)
-                self._take(self._lines.feed(text))
+                lines = self._lines.feed(text)
+                if self._frames:
+                    self._frames.check_lines(self._line + len(lines))
+                self._take(lines)
                 yield from self._made()
                 if self.is_stopped:
                     break
@@ -137,10 +154,13 @@ class Log:
         if (reader := self.reader) is None:
             return
         for reader.line, line in enumerate(lines, self._line + 1):
-            if line[:1] == b"{":
-                reader.read(line)
-            else:
-                self._take_unusual(reader, line)
+            try:
+                if line[:1] == b"{":
+                    reader.read(line)
+                else:
+                    self._take_unusual(reader, line)
+            except RecursionError:  # It was just shallow enough to decode.
+                reader.report(*TOO_DEEP)
         self._line += len(lines)
         self.findings.stop_if_overwhelmed()
 

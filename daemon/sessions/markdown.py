@@ -23,7 +23,9 @@ def _inline(text: str) -> str:
 def as_markdown(replay: Replay) -> str:
     blocks = [block for session, turns in replay.sessions for block in _session(session, turns)]
     if errors := [found for found in replay.findings if found.severity == "error"]:
-        blocks.insert(1, f"**The log has {len(errors):,} damaged lines, so parts may be missing.**")
+        blocks.insert(
+            1, f"**The log is damaged, first on line {errors[0].line}. Parts may be missing.**"
+        )
     return "\n\n".join(blocks) + "\n"
 
 

@@ -9,7 +9,7 @@ from aura.daemon.ledger.view import View
 from aura.daemon.sessions.folding import Item, Step, fold, one_line
 from aura.schema.errors import Refused
 from aura.schema.events import Event
-from aura.schema.sessions import EntryCaptured, SessionBody
+from aura.schema.sessions import EntryCaptured, SessionBody, SessionDescribed
 
 TITLE_CHARS_MAX = 100
 SUBAGENTS_LISTED_MAX = 200
@@ -37,6 +37,7 @@ class Session(Struct):
     calls: int
     failures: int
     parent: str | None = None
+    forked_from: str | None = None
     name: str = ""  # The host's own id.
     title: str = ""
     model: str = ""
@@ -44,8 +45,10 @@ class Session(Struct):
     subagents: list["Session"] = []
 
     def describe(self, descriptions: Iterable[Event], first_prompt: str) -> None:
-        for body in (event.body for event in descriptions):
-            if isinstance(body, SessionBody):
+        for event in descriptions:
+            if isinstance(event.facts, SessionDescribed):
+                self.forked_from = event.facts.forked_from or self.forked_from
+            if isinstance(body := event.body, SessionBody):
                 self.name, self.cwd = body.session or self.name, body.cwd or self.cwd
                 self.title, self.model = body.title or self.title, body.model or self.model
         self.title = one_line(self.title or first_prompt, TITLE_CHARS_MAX)

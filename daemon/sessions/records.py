@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
@@ -16,6 +16,7 @@ Report = Callable[[Severity, str, str], None]
 
 NUMBER_MAX = 2**53 - 1
 TIME_MS_MAX = 253_370_764_800_000  # The year 9999, where `datetime` ends.
+TOO_DEEP: Final = ("error", "too_deep", "The line is nested too deeply to read, and was skipped.")
 DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 
 _decode = msgspec.json.Decoder().decode
@@ -28,7 +29,7 @@ def records_in(line: bytes, report: Report) -> list[Record]:
     try:
         values = [_decode(line)]
     except RecursionError:
-        report("error", "too_deep", "The line is nested too deeply to read, and was skipped.")
+        report(*TOO_DEEP)
         return []
     except DECODE_ERRORS:
         values = _salvage(line, report)

@@ -7,11 +7,13 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from aura.daemon.sessions.dsh.reader import DshReader
+from aura.daemon.sessions.frames import MAGIC
 from aura.daemon.sessions.log import Log
 from aura.schema.capture import Finding, Verdict
 from aura.schema.errors import Refused
 
 EXPORT_HEADING_BYTES_MAX = 4096
+APART_BYTES_MIN = 8 << 20  # Below this, a second process costs more than it saves.
 
 
 class Report(Struct):
@@ -30,7 +32,8 @@ def validate(stream: BinaryIO, path: Path | None) -> Report:
     if b"aura" in start and (report := _validate_export(start, stream, path)):
         return report
     log = Log(path, keeps_entries=False)
-    for _ in chain(log.feed(start), log.read(stream)):
+    is_long = path and start.startswith(MAGIC) and path.stat().st_size > APART_BYTES_MIN
+    for _ in log.read_apart(stream) if is_long else chain(log.feed(start), log.read(stream)):
         pass
     return report_of(log)
 

@@ -182,10 +182,13 @@ def test_a_line_over_the_limit_is_skipped_and_the_next_is_read(monkeypatch):
     assert read.texts("prompt") == ["first", "last"]
 
 
-def test_a_compression_bomb_is_refused_before_it_has_expanded():
+@pytest.mark.parametrize("filler", [b"x", b"\n"])
+def test_a_compression_bomb_is_refused_before_it_has_expanded(filler):
     compressor = zstandard.ZstdCompressor().compressobj()
     bomb = compressor.compress(bytes(Claude().prompt("hello")))
-    bomb += b"".join(compressor.compress(b"x" * (1 << 24)) for _ in range(64)) + compressor.flush()
+    bomb += (
+        b"".join(compressor.compress(filler * (1 << 24)) for _ in range(64)) + compressor.flush()
+    )
     log = Log()
 
     flat(log.read(io.BytesIO(bomb)))
@@ -203,3 +206,34 @@ def test_a_file_that_is_no_log_has_no_host(data, verdict):
     report = Reading(data).report
 
     assert (report.host, report.verdict) == (None, verdict)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data, lambda data: data[:-9], lambda data: data[:-500] + b"?" + data[-499:]],
+    ids=["whole", "torn", "damaged"],
+)
+def test_a_second_process_decompresses_to_the_same_reading(tmp_path, damage):
+    built, path = Dsh(), tmp_path / "log.jsonl.zstd"
+    for _ in range(20):
+        conversation(built)
+    path.write_bytes(damage(built.compressed()))
+    log, alone = Log(path), Reading(path.read_bytes(), path)
+
+    with path.open("rb") as stream:
+        assert flat(log.read_apart(stream)) == alone.all
+
+    assert log.findings.in_order() == alone.report.findings
+
+
+@every_host
+def test_no_depth_of_nesting_crashes_a_reader(builder):
+    log = conversation(builder())
+    data, marker = bytes(log), b'"type":"text"'
+    for depth in range(850, 1010, 3):
+        deep = b'"deep":' + b"[" * depth + b"]" * depth
+        edited = data.replace(marker, deep).replace(b'"name":', deep + b',"name":')
+
+        read = Reading(edited)
+
+        assert len(seal(read.all, CaptureSettings()).drafts) == len(read.all) > 0

@@ -134,3 +134,10 @@ def test_each_warning_of_the_policy_has_its_line(tmp_path):
 
 def test_a_known_record_without_its_payload_is_an_error():
     assert Reading(Codex().add("event_msg", None)).findings == [(2, "missing_payload")]
+
+
+def test_a_line_written_twice_counts_once():
+    log = conversation(Codex())
+    doubled = b"".join(line(record) * 2 for record in log.records)
+
+    assert Reading(doubled).all == Reading(log).all

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from aura.daemon.sessions.discovery import live_names
 from aura.schema.capture import ImportSession
+from aura.schema.events import conversation_id
 from aura.schema.ledger import Forget
 from aura.schema.settings import SetConfig
-from tests.logs import BUILDERS, START_MS, Claude, Codex, Dsh, Reading, conversation
+from tests.logs import BUILDERS, START_MS, Claude, Codex, Dsh, Reading, conversation, iso
 
 
 def stored(aura, sql):
@@ -118,6 +119,19 @@ def test_what_was_forgotten_does_not_come_back(aura, tmp_path):
     assert aura.ok("session", "import", path)["events"] == 0
     assert aura.ok("search", "checkout")["hits"] == []
     assert stored(aura, "SELECT kept FROM sessions") == [(0,)]
+
+
+def test_copied_history_goes_to_the_original_even_if_that_was_written_last(aura, tmp_path):
+    original, fork = conversation(Claude("original", aura.workspace)), Claude("fork")
+    fork.records = [{"type": "queue-operation", "timestamp": iso(original.tick())}]
+    fork.records += [{**record, "sessionId": "fork"} for record in original.records]
+    fork.prompt("Its own").save(tmp_path / "logs/a.jsonl")
+    original.save(tmp_path / "logs/b.jsonl")
+
+    aura.ok("session", "import", tmp_path / "logs")
+
+    kept = dict(stored(aura, "SELECT lower(hex(conversation)), kept FROM sessions"))
+    assert kept == {conversation_id("original"): 6, conversation_id("fork"): 1}
 
 
 def test_dsh_sessions_that_share_an_id_stay_apart(aura, tmp_path):

@@ -51,6 +51,8 @@ class ClaudeReader(Reader):
         super().__init__(path, findings, keeps_entries)
         self._chain = Chain(findings)
         self._root = self.session
+        # A fork keeps the times of what it copies, but opens with bookkeeping of its own.
+        self._opened_ms = 0
         self._sessions: set[str] = set()
         self._last_key, self._since_key = "", 0
         self._counted: dict[str, tuple[int, int]] = {}
@@ -65,6 +67,7 @@ class ClaudeReader(Reader):
         kind = string(record.get("type")) or string(obj(record.get("message")).get("role"))
         uuid, parent = _id(record.get("uuid")), _id(record.get("parentUuid"))
         link = self._chain.link(self.line, uuid, parent) if uuid else "new"
+        self._opened_ms = self._opened_ms or time_ms(record.get("timestamp"))
         if link == "repeat" or kind in _SKIPPED or ("key" in record and "agentId" in record):
             return
         self.now_ms = time_ms(record.get("timestamp")) or self.now_ms
@@ -116,7 +119,10 @@ class ClaudeReader(Reader):
         if self.session not in self._sessions and (uuid or "message" in record):
             self._sessions.add(self.session)
             parent_session = self._root if self.is_subagent else ""
+            now_ms = self.now_ms
+            self.now_ms = self._opened_ms if len(self._sessions) == 1 else now_ms
             self.describe(self.session, string(record.get("cwd")), parent_session)
+            self.now_ms = now_ms
 
     def _summary(self, record: Record) -> None:
         # A summary often belongs to another file: it is a title only if its leaf is here.

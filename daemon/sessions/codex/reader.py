@@ -53,6 +53,7 @@ class CodexReader(Reader):
         super().__init__(path, findings, keeps_entries)
         self._tools = Tools(self)
         self._header: Record | None = None
+        self._last: Record = {}
         self._ordinal = -1
         self._scope = self.session  # The turn's id where the log has one, else the thread's.
         self._numbers: Counter[str] = Counter()
@@ -74,6 +75,9 @@ class CodexReader(Reader):
         if self._header is None:
             self._open(obj(payload) if kind == "session_meta" else record, kind)
         if self._is_inherited(record) or kind in _SKIPPED or "record_type" in record:
+            return
+        is_copy, self._last = record == self._last and "timestamp" in record, record
+        if is_copy:
             return
         if self._copy_ends_ms and self.now_ms > self._copy_ends_ms:
             self._enter(self.session)
