@@ -77,8 +77,7 @@ def propose(
             message = "It already awaits a person's signature."
             return Remembered(status="already_pending", id=memory.id, message=message)
     _refuse_if_rejected(batch, text)
-    waiting = view.db.execute(f"SELECT count(*) FROM memories WHERE {IS_OPEN}").fetchone()[0]
-    if waiting + len(batch.events) >= CANDIDATES_MAX:
+    if Stored(view.db).count(IS_OPEN) + len(batch.events) >= CANDIDATES_MAX:
         raise inbox_full("memory")
     event = batch.append(replace(facts, subject=subject), text, conversation=conversation)
     return Remembered(

@@ -1,11 +1,12 @@
 """Memories with their text: now, in the past, and version by version."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from aura.daemon.ledger.view import View, as_event_id
 from aura.daemon.memory.rules import Memory, Replay, evolve, version_of
-from aura.daemon.memory.tables import TABLES, Stored
+from aura.daemon.memory.tables import IS_DATED, TABLES, Stored
 from aura.daemon.memory.wording import (
     RESEMBLANCE_MIN,
     digest,
@@ -19,6 +20,7 @@ from aura.schema.events import Event
 from aura.schema.memory import (
     ChangedFiles,
     Flag,
+    Layer,
     MemoryFlagged,
     MemoryProposed,
     MemoryReviewed,
@@ -30,6 +32,7 @@ from aura.schema.review import Related, Signature, Signed, signed
 from aura.schema.times import iso, now_ms, parse_time
 
 RESEMBLING_MAX = 3
+MANY = 2**31
 
 IS_OPEN = "status IN ('pending', 'deferred')"
 
@@ -61,10 +64,33 @@ def memories_at(view: View, at: Moment) -> list[Memory]:
     return list(replay.all.values())
 
 
-def in_force(view: View, at: Moment) -> list[Memory]:
-    """Return the signed memories that hold at a moment, the last signed first."""
-    found = Stored(view.db).where("status = 'current'") if at.seq is None else memories_at(view, at)
-    return sorted((m for m in found if m.holds_at(at.ms)), key=lambda m: -(m.signed_seq or 0))
+def in_force(
+    view: View,
+    at: Moment,
+    layer: Layer | None = None,
+    *,
+    branch: str | None = None,
+    offset: int = 0,
+    limit: int | None = None,
+) -> tuple[list[Memory], int]:
+    """Return a page of the memories that hold at a moment, the last signed first, and their total.
+
+    In the present and with a branch, those that belong to another are left out.
+    """
+    if at.seq is not None:
+        past = [m for m in memories_at(view, at) if m.holds_at(at.ms) and layer in (None, m.layer)]
+        past.sort(key=lambda memory: -(memory.signed_seq or 0))
+        return past[offset:][:limit], len(past)
+    stored = Stored(view.db)
+    dated = stored.where(f"status = 'current' AND {IS_DATED}")
+    left_out = [memory.id for memory in dated if not memory.holds_at(at.ms)]
+    if branch is not None and layer != "high":
+        others = "SELECT id FROM memory_names WHERE branch NOT IN (?, ?)"
+        left_out += [id for (id,) in view.db.execute(others, (digest(""), digest(branch)))]
+    where = "status = 'current' AND layer IN (?, ?) AND id NOT IN (SELECT value FROM json_each(?))"
+    values = (layer or "high", layer or "mid", json.dumps(left_out))
+    order = f"signed_seq DESC LIMIT {min(limit or MANY, MANY)} OFFSET {min(offset, MANY)}"
+    return stored.where(where, *values, order=order), stored.count(where, *values)
 
 
 def statuses(view: View, ids: Sequence[str]) -> dict[str, MemoryStatus]:
@@ -150,9 +176,9 @@ def subjects_named(view: View, key_or_id: str) -> list[str]:
 def resembling(view: View, key: str, text: str, branch: str) -> list[Related]:
     """Return the memories and candidates under other keys that this one looks like."""
     stem, said = key_stem(key), words(text)
-    live = Stored(view.db).where(f"status = 'current' OR {IS_OPEN}")
+    live = f"e.seq IN (SELECT seq FROM memories WHERE status = 'current' OR {IS_OPEN})"
     scored = []
-    for event in view.by_seq(memory.seq for memory in live).values():
+    for event in view.select(live, limit=MANY):
         other = text_of(event)
         # Splitting every text into words is slow, and most lack these words even as substrings.
         same_stem = holds(other.key, stem) == len(stem) and key_stem(other.key) == stem
@@ -171,8 +197,3 @@ def _one_per_key(found: Iterable[Related]) -> list[Related]:
     for each in found:
         first.setdefault(folded(each.title), each)
     return list(first.values())
-
-
-def on_other_branches(view: View, branch: str) -> set[str]:
-    sql = "SELECT id FROM memory_names WHERE branch NOT IN (?, ?)"
-    return {id for (id,) in view.db.execute(sql, (digest(""), digest(branch)))}

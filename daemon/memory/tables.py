@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
+from itertools import starmap
 
 from msgspec.structs import astuple
 
@@ -13,6 +14,7 @@ from aura.schema.ledger import BodiesErased
 from aura.schema.memory import MemoryFlagged, MemoryProposed, MemoryReviewed, MemoryText
 
 _COLUMNS = ", ".join(Memory.__struct_fields__)
+IS_DATED = "coalesce(valid_from_ms, valid_to_ms) IS NOT NULL"
 _MARKS = ", ".join("?" * len(Memory.__struct_fields__))
 
 
@@ -22,9 +24,13 @@ class Stored:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def where(self, condition: str, *parameters: object) -> list[Memory]:
-        sql = f"SELECT {_COLUMNS} FROM memories WHERE {condition} ORDER BY seq"
-        return [Memory(*row) for row in self._db.execute(sql, parameters)]
+    def where(self, condition: str, *parameters: object, order: str = "seq") -> list[Memory]:
+        sql = f"SELECT {_COLUMNS} FROM memories WHERE {condition} ORDER BY {order}"
+        return list(starmap(Memory, self._db.execute(sql, parameters)))
+
+    def count(self, condition: str, *parameters: object) -> int:
+        sql = f"SELECT count(*) FROM memories WHERE {condition}"
+        return int(self._db.execute(sql, parameters).fetchone()[0])
 
     def named(self, condition: str, *parameters: object) -> list[Memory]:
         """Select by the digests `key`, `branch` and `text`."""
@@ -59,13 +65,16 @@ def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 TABLES = (
     Projection(
         name="memory",
-        version="1",
+        version="2",
         tables=("memories", "memory_names", "memory_reviews"),
         schema=(
             f"CREATE TABLE memories ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID",
             "CREATE INDEX memories_by_subject ON memories (subject)",
-            "CREATE INDEX memories_by_status ON memories (status)",
+            "CREATE INDEX memories_by_status ON memories (status, layer, signed_seq)",
+            "CREATE INDEX memories_watching ON memories (status) WHERE watches_files",
+            f"CREATE INDEX memories_dated ON memories (status) WHERE {IS_DATED}",
             "CREATE TABLE memory_names (id PRIMARY KEY, key, branch, text) WITHOUT ROWID",
+            "CREATE INDEX memory_names_by_branch ON memory_names (branch)",
             "CREATE TABLE memory_reviews (memory, seq, PRIMARY KEY (memory, seq)) WITHOUT ROWID",
         ),
         apply=_apply,

@@ -1,6 +1,7 @@
 """The frame around every live page: navigation, workspace, and the ledger's verified state."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,6 +67,7 @@ async def draw_frame(visit: Visit, name: str) -> Markup:
         drawn = [(s.place, await draw(visit, s.template, await s.load(visit))) for s in shown]
     except Refused as refusal:
         faults = faults or [Fault(refusal.code, refusal.message)]
+    roots = sorted({call.root, *library.links.roots()}, key=lambda root: root.name.casefold())
     context = {
         "page": page,
         "content": content,
@@ -73,7 +75,8 @@ async def draw_frame(visit: Visit, name: str) -> Markup:
         "assets": [*(page.assets if page else ()), *(a for slot in shown for a in slot.assets)],
         "slots": drawn,
         "root": call.root,
-        "roots": sorted({call.root, *library.links.roots()}, key=lambda root: root.name.casefold()),
+        "roots": roots,
+        "namesakes": Counter(root.name for root in roots),
         "revision": revision,
         "waiting": waiting,
         "events": events,

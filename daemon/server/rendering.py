@@ -47,9 +47,14 @@ class _Phrases:
 
     def __init__(self, language: Language) -> None:
         self._language = language
+        self._plain: dict[str, Markup] = {}
 
     def say(self, phrase: str, /, **values: object) -> Markup:
-        return self._written(phrase, phrase, values)
+        if values:
+            return self._written(phrase, phrase, values)
+        if phrase not in self._plain:
+            self._plain[phrase] = self._written(phrase, phrase, {})
+        return self._plain[phrase]
 
     def count(self, one: str, several: str, n: int, /, **values: object) -> Markup:
         """Chinese has one form, which the catalogue keeps under `several`."""

@@ -1,6 +1,7 @@
 """The daemon's life: taking a port, serving, and stopping in order."""
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -89,6 +90,7 @@ class _Server(uvicorn.Server):
         }
         home, published = site.library.home, json.dumps(state).encode()
         lock = home.lock.stat()
+        gc.freeze()  # What is loaded by now stays, so no request need pause to look it over.
         _publish(home, published)
         log.info("Serving on %s as process %s", site.origin, os.getpid())
         while not site.library.stopping.is_set():

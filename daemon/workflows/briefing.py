@@ -2,7 +2,6 @@
 
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries
-from aura.daemon.memory.rules import Memory
 from aura.daemon.memory.wording import relevance
 from aura.daemon.workflows import repository
 from aura.daemon.workflows.call import Call, Handlers
@@ -10,12 +9,12 @@ from aura.daemon.workflows.dependencies import flag_changed
 from aura.daemon.workflows.memory_state import state
 from aura.daemon.workflows.package import Item, Part, bullet
 from aura.daemon.workflows.taste import both_scopes
-from aura.schema.memory import MemoryView, State
+from aura.schema.memory import Layer, MemoryView, State
 from aura.schema.package import ExportMarkdown, Markdown, Package
 from aura.schema.taste import TasteView
 
-# No item is shorter, so a budget bounds the number of memories worth describing in full.
-ITEM_BYTES_MIN = 55
+# With its ids, hardly an item is shorter, so a budget bounds how many are worth describing.
+ITEM_BYTES_MIN = 90
 
 _ACTIVE_TASTE = "kind = 'taste' AND status = 'active'"
 
@@ -44,29 +43,39 @@ def _taste_text(taste: TasteView) -> str:
     return "\n".join([taste.attitude, *(f"{name}: {text}" for name, text in extras if text)])
 
 
-def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
-    signed = queries.in_force(view, queries.moment(view, None))
-    elsewhere = queries.on_other_branches(view, branch)
-    here = [memory for memory in signed if memory.id not in elsewhere]
+def _chosen(view: View, request: Package, layer: Layer, branch: str) -> tuple[list[Item], int]:
+    """Return as many of a layer's memories as could fit, best first, and how many there are."""
+    most = max(100, request.budget // ITEM_BYTES_MIN)
+    now = queries.moment(view, None)
+    found, total = queries.in_force(
+        view, now, layer, branch=branch, limit=None if request.task else most
+    )
     if request.task:
-        events = view.by_seq(memory.seq for memory in here)
-        scores = relevance(request.task, [events[memory.seq].content() for memory in here])
-        here = [memory for _, memory in sorted(zip(scores, here, strict=True), key=lambda p: -p[0])]
+        events = view.by_seq(memory.seq for memory in found)
+        scores = relevance(request.task, [events[memory.seq].content() for memory in found])
+        found = [
+            memory for _, memory in sorted(zip(scores, found, strict=True), key=lambda p: -p[0])
+        ]
+    return list(map(_memory_item, queries.described(view, found[:most]))), total
 
-    def part(priority: int, heading: str, noun: str, memories: list[Memory]) -> Part:
-        first = memories[: max(100, request.budget // ITEM_BYTES_MIN)]
-        items = list(map(_memory_item, queries.described(view, first)))
-        return Part(priority, heading, items, noun, "aura_state", len(memories) - len(first))
 
+def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
+    decisions, decided = _chosen(view, request, "high", branch)
+    notes, noted = _chosen(view, request, "mid", branch)
+    _, anywhere = queries.in_force(view, queries.moment(view, None), "mid", limit=1)
     return [
-        part(10, "Decisions (signed)", "decisions", [m for m in here if m.layer == "high"]),
-        part(
+        Part(
+            10, "Decisions (signed)", decisions, "decisions", "aura_state", decided - len(decisions)
+        ),
+        Part(
             20,
             "Progress and next steps (signed)",
+            notes,
             "progress notes",
-            [m for m in here if m.layer == "mid"],
+            "aura_state",
+            noted - len(notes),
         ),
-        Part(21, "", [], "progress notes of other branches", "aura_state", len(signed) - len(here)),
+        Part(21, "", [], "progress notes of other branches", "aura_state", anywhere - noted),
     ]
 
 

@@ -32,14 +32,13 @@ from aura.schema.review import Awaiting, Review, Reviewed
 
 RIVALS_SHOWN_MAX = 5
 
-_IS_FLAGGED = "status = 'current' AND flag_seq IS NOT NULL"
+_IS_FLAGGED = "status = 'current' AND watches_files AND flag_seq IS NOT NULL"
 
 
 async def _count(call: Call) -> dict[str, int]:
     def count(view: View) -> dict[str, int]:
-        kinds = {"memory": IS_OPEN, "changed": _IS_FLAGGED}
-        sql = "SELECT count(*) FROM memories WHERE "
-        return {kind: view.db.execute(sql + where).fetchone()[0] for kind, where in kinds.items()}
+        stored = Stored(view.db)
+        return {"memory": stored.count(IS_OPEN), "changed": stored.count(_IS_FLAGGED)}
 
     return await call.read(count)
 

@@ -16,10 +16,11 @@ async def state(call: Call, request: State) -> StateReply:
     await flag_changed(call)
 
     def load(view: View) -> StateReply:
-        found = queries.in_force(view, queries.moment(view, request.as_of))
-        found = [memory for memory in found if request.layer in (None, memory.layer)]
-        page = found[request.offset :][: request.limit]
-        return StateReply(memories=queries.described(view, page), total=len(found))
+        at = queries.moment(view, request.as_of)
+        page, total = queries.in_force(
+            view, at, request.layer, offset=request.offset, limit=request.limit
+        )
+        return StateReply(memories=queries.described(view, page), total=total)
 
     return await call.read(load)
 

@@ -12,8 +12,8 @@ from aura.schema.memory import State
 from aura.schema.package import PackageHanded
 from aura.schema.review import CANDIDATES_MAX, Inbox
 
-MEMORIES_PER_PAGE = 60
-CANDIDATES_PER_PAGE = 40
+MEMORIES_PER_PAGE = 40
+CANDIDATES_PER_PAGE = 25
 HISTORIES_PER_PAGE = 15
 
 
