@@ -24,7 +24,8 @@ Erased = dict[str, bytes | None]
 _ERASED = re.compile(rb"([0-9a-f]{24}) ((?:[0-9a-f]{24})?)\r?\n")
 
 RECOVERY = (
-    "Put back a good copy of the ledger, or accept it as it is with `aura reanchor` on a terminal."
+    "On a terminal, put back a backup with `aura restore`, or accept the ledger as it is with "
+    "`aura reanchor`."
 )
 
 
@@ -59,18 +60,18 @@ def write_checkpoint(
     """Call only once the head is synced, so that the file is never ahead of the ledger."""
     line = f"{checkpoint.head} {'closed' if checkpoint.closed else 'open'}"
     flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
-    descriptor = os.open(path, flags, 0o600)
-    try:
+    # Buffered, because a bare write to a disk that is filling may stop short and say nothing.
+    with os.fdopen(os.open(path, flags, 0o600), "r+b") as file:
         if erased:  # First, so that a head never covers an erasure that is not listed.
-            os.lseek(descriptor, max(HEAD_LINE_BYTES, os.fstat(descriptor).st_size), os.SEEK_SET)
+            file.seek(max(HEAD_LINE_BYTES, os.fstat(file.fileno()).st_size))
             lines = (f"{id} {origin.hex() if origin else ''}\n" for id, origin in erased.items())
-            os.write(descriptor, "".join(lines).encode())
-            os.lseek(descriptor, 0, os.SEEK_SET)
-        os.write(descriptor, f"{line:<{HEAD_LINE_BYTES - 1}}\n".encode())
+            file.write("".join(lines).encode())
+            file.flush()
+            file.seek(0)
+        file.write(f"{line:<{HEAD_LINE_BYTES - 1}}\n".encode())
+        file.flush()
         if sync or erased:
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            os.fsync(file.fileno())
 
 
 def stored_head(db: sqlite3.Connection, seq: int | None = None) -> Head | None:

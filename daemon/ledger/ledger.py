@@ -194,7 +194,7 @@ class Ledger:
 
     async def compact(self) -> None:
         """Give unused space back to the system. Writes wait meanwhile. Hold `upkeep`."""
-        await self._run(lambda: self._writer.db.execute("VACUUM"))
+        await self._run(self._writer.vacuum)
         await self._empty_log(SCRUB_WAIT_SECONDS)
 
     async def scrub(self, wait_seconds: float = SCRUB_WAIT_SECONDS) -> None:

@@ -1,5 +1,6 @@
 """The SQLite file: its tables, its format version and how connections to it are made."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ from typing import NamedTuple
 
 from aura.daemon.ledger.chain import HEADER_FIELDS
 from aura.schema.errors import Refused
+
+log = logging.getLogger("aura")
 
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x41555241  # "AURA"
@@ -44,9 +47,9 @@ class LedgerFiles(NamedTuple):
 def connect_writer(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=BUSY_WAIT_SECONDS, isolation_level=None)
     try:
-        check_format(db, path)
-        # auto_vacuum silently stays off if it is set after the switch to WAL.
-        db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        # Setting auto_vacuum is a write. It silently stays off if set after the switch to WAL.
+        if check_format(db, path) == 0:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # Plain fsync stops at the drive's cache on macOS.
@@ -58,15 +61,33 @@ def connect_writer(path: Path) -> sqlite3.Connection:
     return db
 
 
-def connect_reader(path: Path) -> sqlite3.Connection:
+def connect_reader(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
     """Open read-only: before SQLite 3.51.3, a second connection that checkpoints can corrupt."""
     return sqlite3.connect(
-        f"{path.as_uri()}?mode=ro",
+        f"{path.as_uri()}?mode=ro&immutable={immutable:d}",
         uri=True,
         timeout=BUSY_WAIT_SECONDS,
         isolation_level=None,
         check_same_thread=False,
     )
+
+
+def connect_inspector(path: Path) -> sqlite3.Connection:
+    """Open read-only, even where the log's index cannot be made: on a full or read-only disk."""
+    db = connect_reader(path)
+    try:
+        db.execute("PRAGMA user_version")
+        return db
+    except sqlite3.Error as error:
+        db.close()
+        wal = wal_of(path)
+        if _code_of(error) not in _CANNOT_WRITE or (wal.exists() and wal.stat().st_size):
+            raise
+        return connect_reader(path, immutable=True)  # With no log, the file has every event.
+
+
+def wal_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
 
 
 def create_tables(db: sqlite3.Connection, ledger: str) -> None:
@@ -82,6 +103,8 @@ def check_format(db: sqlite3.Connection, path: Path) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT_VERSION:
         raise newer_format(f"{path} has ledger format {version}")
+    if version < 1 and db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise sqlite3.DatabaseError("it is a database, but not one of Aura's")
     return version
 
 
@@ -130,15 +153,27 @@ def transaction(db: sqlite3.Connection, mode: str = "DEFERRED") -> Iterator[None
             db.execute("ROLLBACK")
 
 
-_ADVICE = {
+_CANNOT_WRITE = {
     sqlite3.SQLITE_FULL: ("disk_full", "Free some disk space and try again."),
     sqlite3.SQLITE_IOERR: ("disk_error", "Check the disk and its free space, then try again."),
-    sqlite3.SQLITE_BUSY: ("ledger_locked", "Close the other program that has it open."),
-    sqlite3.SQLITE_READONLY: ("ledger_read_only", "Make it and its folder writable."),
-    sqlite3.SQLITE_CANTOPEN: ("ledger_unreachable", "Check its folder's permissions."),
-    sqlite3.SQLITE_CORRUPT: ("ledger_damaged", "Run `aura verify` for what to do next."),
-    sqlite3.SQLITE_NOTADB: ("ledger_damaged", "Run `aura verify` for what to do next."),
+    sqlite3.SQLITE_READONLY: (
+        "ledger_read_only",
+        "Make it, its folder and the files beside it writable, then run `aura daemon restart`.",
+    ),
+    sqlite3.SQLITE_CANTOPEN: ("ledger_unreachable", "Make it and its folder writable."),
 }
+_DAMAGED = ("ledger_damaged", "Run `aura verify`, and if that passes see `aura daemon logs`.")
+_LOCKED = ("ledger_locked", "Close the other program that has it open.")
+_CIRCUMSTANCES = {**_CANNOT_WRITE, sqlite3.SQLITE_BUSY: _LOCKED, sqlite3.SQLITE_PROTOCOL: _LOCKED}
+
+
+def _code_of(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def is_damage(error: Exception) -> bool:
+    """Tell a fault in the file from one around it, for which nobody should replace the file."""
+    return _code_of(error) not in _CIRCUMSTANCES
 
 
 @contextmanager
@@ -146,8 +181,8 @@ def explained(path: Path) -> Iterator[None]:
     """Turn the storage failures that a person can do something about into refusals."""
     try:
         yield
-    except sqlite3.Error as error:
-        known = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-        if not known:
-            raise
-        raise Refused(known[0], f"The ledger {path} failed: {error}. {known[1]}") from error
+    except sqlite3.DatabaseError as error:
+        if is_damage(error):  # A changed byte can cause any error, but so can a bug of ours.
+            log.error("The ledger %s failed", path, exc_info=error)
+        code, advice = _CIRCUMSTANCES.get(_code_of(error), _DAMAGED)
+        raise Refused(code, f"The ledger {path} failed: {error}. {advice}") from error

@@ -100,7 +100,17 @@ def _body_matches(salt: Any, data: Any, expected: bytes) -> bool:
 def verify(
     files: LedgerFiles, projections: Sequence[Projection] = (), against: Head | None = None
 ) -> Verified:
-    """Check one snapshot of a ledger, and replay and compare the given projections."""
+    """Check one snapshot of a ledger, and replay and compare the given projections.
+
+    One that is locked or out of reach is neither sound nor damaged, so that is a refusal.
+    """
+    with storage.explained(files.database):
+        return _verify(files, projections, against)
+
+
+def _verify(
+    files: LedgerFiles, projections: Sequence[Projection], against: Head | None
+) -> Verified:
     # Read before the snapshot is taken, the checkpoint cannot be ahead of it.
     kept = checkpoint.read_checkpoint(files.checkpoint)
     path = str(files.database)
@@ -109,7 +119,7 @@ def verify(
         faults = [checkpoint.missing_ledger(files.database, expected)] if expected else []
         return Verified(ok=not faults, events=0, path=path if faults else None, faults=faults)
     try:
-        with closing(storage.connect_reader(files.database)) as db, storage.transaction(db):
+        with closing(storage.connect_inspector(files.database)) as db, storage.transaction(db):
             # A changed row need not be UTF-8, and must still be named.
             db.text_factory = methodcaller("decode", "utf-8", "replace")
             storage.check_format(db, files.database)
@@ -117,9 +127,11 @@ def verify(
                 kept = kept._replace(closed=False)  # A daemon opened it meanwhile.
             return _verify_snapshot(db, files, kept, projections, against)
     except (sqlite3.DatabaseError, ValueError) as error:
+        if not storage.is_damage(error):
+            raise
         message = (
-            f"{path} cannot be read as a ledger: {error}. Put back a good copy, or move the file "
-            "away and then run `aura import jsonl` or `aura reanchor`."
+            f"{path} cannot be read as a ledger: {error}. Use `aura restore`, or stop the daemon, "
+            "move the file away and run `aura import jsonl` or `aura reanchor`."
         )
         return Verified(ok=False, events=0, path=path, faults=[Fault("ledger_damaged", message)])
 
@@ -187,5 +199,7 @@ def _same_rows(
 ) -> bool:
     try:
         return all(a == b for a, b in zip_longest(projection.rows(live), projection.rows(replay)))
-    except sqlite3.DatabaseError:
+    except sqlite3.DatabaseError as error:
+        if not storage.is_damage(error):
+            raise
         return False

@@ -2,10 +2,11 @@
 
 import logging
 import os
+import shutil
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from aura.daemon.ledger import checkpoint, storage
@@ -22,6 +23,8 @@ from aura.schema.ledger import BodiesErased, Fault, LedgerReanchored, OriginBarr
 from aura.schema.times import now_ms
 
 log = logging.getLogger("aura")
+
+PAGES_PER_CUT = 64
 
 Job = tuple[Author, Callable[[Batch], Any]]
 
@@ -47,7 +50,8 @@ class Writer:
     def __init__(self, db: sqlite3.Connection, files: LedgerFiles, features: Features) -> None:
         self.db, self.files, self.features = db, files, features
         kept = checkpoint.read_checkpoint(files.checkpoint)
-        with transaction(db, "IMMEDIATE"):
+        # Opening usually writes nothing, so a ledger that is locked or full can still be read.
+        with transaction(db):
             if storage.check_format(db, files.database) == 0:
                 storage.create_tables(db, kept.head.ledger if kept else os.urandom(16).hex())
             install_features(db, features)
@@ -55,9 +59,32 @@ class Writer:
         self.fault = checkpoint.compare(db, kept, str(files.checkpoint))
         # Erasures that committed, but that a crash kept out of the checkpoint file.
         self._unlisted: Erased = {}
+        self._is_marked_open = False
+        self._inodes = self._inodes_now()
         if self.fault is None:
             self._unlisted = self._erased_after(kept.head.seq if kept else 0)
+            with suppress(Refused):
+                self._mark_open()
+
+    def _mark_open(self) -> None:
+        """An event that follows a closed checkpoint would pass for a forgery."""
+        try:
             self._advance(sync=True)
+        except OSError as error:
+            raise Refused(
+                "cannot_write",
+                f"{self.files.checkpoint} cannot be written: {error.strerror}. Make it writable, "
+                "or free some disk space, and try again.",
+            ) from error
+        self._is_marked_open = True
+
+    def _inodes_now(self) -> list[int | None]:
+        paths = (self.files.database, storage.wal_of(self.files.database))
+        inodes: list[int | None] = [None, None]
+        for place, path in enumerate(paths):
+            with suppress(FileNotFoundError):
+                inodes[place] = path.stat().st_ino
+        return inodes
 
     def _stored_head(self) -> Head:
         head = checkpoint.stored_head(self.db)
@@ -79,6 +106,7 @@ class Writer:
 
     def commit(self, jobs: Sequence[Job]) -> list[Any]:
         """Run the deciders in one transaction. Return what each returned or raised."""
+        self._check_files()
         with transaction(self.db, "IMMEDIATE"):
             self._check_head()
             commit = Commit(self.db, self.features, self.head)
@@ -93,14 +121,28 @@ class Writer:
                 log.warning("Could not write %s: %s", self.files.checkpoint, error)
         return results
 
+    def _check_files(self) -> None:
+        """SQLite goes on writing to a file that has lost its name, where nobody will find it."""
+        if (inodes := self._inodes_now()) == self._inodes:
+            return
+        if inodes[0] is None:
+            self.fault = checkpoint.missing_ledger(self.files.database, Checkpoint(self.head, True))
+            raise refusal_for(self.fault)
+        self._truncate_log()  # Its pages belong to the file that we have open, and to no other.
+        raise Refused(
+            "ledger_replaced",
+            f"Another program replaced {self.files.database}, or its write-ahead log, while Aura "
+            "had it open. Nothing more was written. Run `aura daemon restart`.",
+        )
+
     def _check_head(self) -> None:
         """Notice another program's changes, so that the checkpoint never moves over them."""
-        if self.fault is None and not self.files.database.exists():
-            self.fault = checkpoint.missing_ledger(self.files.database, Checkpoint(self.head, True))
         if self.fault is None and self._stored_head() != self.head:
             self.fault = checkpoint.compare(self.db, Checkpoint(self.head, True), "the daemon")
         if self.fault:
             raise refusal_for(self.fault)
+        if not self._is_marked_open:
+            self._mark_open()
 
     def _decide(self, commit: Commit, author: Author, decide: Callable[[Batch], Any]) -> Any:
         batch = Batch(commit, author, now_ms())
@@ -123,19 +165,34 @@ class Writer:
 
     def scrub_steps(self) -> Iterator[None]:
         """Drop erased text from the indexes."""
+        yield from drop_leftovers(self.db)  # A rebuild that failed has left a copy of them.
         for projection in self.features.projections:
             yield from projection.scrub(self.db) if projection.scrub else ()
 
     def finish_scrub(self) -> bool:
         """Empty the write-ahead log. Return False if a reader is still using it."""
+        if emptied := self._truncate_log():
+            storage.set_meta(self.db, SCRUB_DUE, "0")
+        return emptied
+
+    def _truncate_log(self) -> bool:
         self.db.execute("PRAGMA busy_timeout = 50")  # Writes wait while we do.
         try:
             busy = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         finally:
             self.db.execute(f"PRAGMA busy_timeout = {storage.BUSY_WAIT_SECONDS * 1000:.0f}")
-        if not busy:
-            storage.set_meta(self.db, SCRUB_DUE, "0")
         return not busy
+
+    def vacuum(self) -> None:
+        """Repack the file, or with no room for the two copies that takes, cut off free pages."""
+        path = self.files.database
+        free = self.db.execute("PRAGMA freelist_count").fetchone()[0]
+        if shutil.disk_usage(path).free > 2 * path.stat().st_size:
+            self.db.execute("VACUUM")
+            return
+        for _ in range(0, free, PAGES_PER_CUT):
+            self.db.executescript(f"PRAGMA incremental_vacuum({PAGES_PER_CUT})")
+            self._truncate_log()
 
     def reanchor(self, author: Author) -> int | None:
         """Accept the ledger as it stands, and erase again what the checkpoint lists.
@@ -160,6 +217,7 @@ class Writer:
             return erased if batch.events else None
 
         self.head, self.fault = self._stored_head(), None
+        self._is_marked_open |= differs  # The old checkpoint stands until the acceptance is stored.
         self._unlisted = {id: o for id, o in self._erased_after(0).items() if id not in listed}
         try:
             erased: int | Exception | None = self.commit([(author, decide)])[0]
@@ -171,7 +229,10 @@ class Writer:
         return erased
 
     def close(self) -> None:
+        with suppress(Refused):
+            self._check_files()
         # After a fault at opening the checkpoint is the evidence, and stays as it is.
         kept = checkpoint.read_checkpoint(self.files.checkpoint)
         if self.fault is None or (kept and kept.head == self.head):
-            self._advance(sync=True, closed=True)
+            with suppress(OSError):  # Then it merely stays open, as after a crash.
+                self._advance(sync=True, closed=True)
