@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
 
-.PHONY: start test test-hosts lint bench docs pins
+.PHONY: start test test-hosts soak lint bench docs pins
 
 start: $(READY)
 	@$(BIN)/aura daemon start
@@ -12,6 +12,10 @@ test: $(READY)
 
 test-hosts: $(READY)
 	$(BIN)/python -m pytest tests/hosts
+
+# `make soak SEED=7` injects other faults at other moments.
+soak: $(READY)
+	AURA_SOAK=1 AURA_SOAK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest tests/soak
 
 lint: $(READY)
 	$(BIN)/ruff check .

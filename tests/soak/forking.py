@@ -1,0 +1,52 @@
+"""Loads the daemon's code once, and forks a real daemon for each line of input.
+
+A start then takes milliseconds. A line may also shift that daemon's clock or cap its memory.
+"""
+
+import json
+import os
+import resource
+import signal
+import sys
+import time
+from pathlib import Path
+
+from aura.daemon.server.__main__ import run
+from aura.daemon.server.serving import router
+from aura.daemon.workflows.dispatch import handlers
+from aura.daemon.workflows.features import features
+from aura.schema.home import Home
+
+
+def shift_clock(file):
+    """Add the seconds that the file holds to the wall clock, at each reading."""
+    real = time.time_ns
+    time.time_ns = lambda: real() + int(file.read_bytes()) * 10**9
+    time.time = lambda: time.time_ns() / 10**9
+
+
+def become_daemon(home, clock=None, memory_bytes=None):
+    if clock:
+        shift_clock(Path(clock))
+    if memory_bytes:
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.environ["AURA_HOME"] = home
+    run(Home(home), None)
+
+
+def main():
+    router(), handlers(), features()
+    import uvloop  # noqa: F401
+
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Leave no zombies.
+    for line in sys.stdin:
+        if pid := os.fork():
+            print(pid, flush=True)
+            continue
+        become_daemon(**json.loads(line))
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
