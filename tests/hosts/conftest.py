@@ -10,13 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.driver import Driver
+from tests.driver import REAL_ENVIRONMENT, Driver
 from tests.hosts.hosts import HOSTS
 from tests.hosts.installing import program
 from tests.hosts.model import Model
 
 _INSIDE = "AURA_TEST_HAS_ONLY_LOOPBACK"
-_REAL_ENVIRONMENT = dict(os.environ)
 
 
 def pytest_generate_tests(metafunc):
@@ -34,7 +33,7 @@ def pytest_pyfunc_call(pyfuncitem):
         give_up = pytest.fail if os.environ.get("AURA_REQUIRE_HOSTS") else pytest.skip
         give_up(f"The real hosts run on Linux, and need: {', '.join(missing)}")
     with pytest.MonkeyPatch.context() as patch:  # The package managers have settings there.
-        patch.setenv("HOME", _REAL_ENVIRONMENT["HOME"])
+        patch.setenv("HOME", REAL_ENVIRONMENT["HOME"])
         program(pyfuncitem.callspec.params["host_name"])
     isolate = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
     loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
