@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
-from aura.daemon.ledger.redact import mask_json, may_hold_secret
+from aura.daemon.ledger.redact import mask, mask_json, may_hold_secret
 from aura.daemon.sessions.discovery import SUFFIXES, described
 from aura.daemon.sessions.folding import Turn, fold
 from aura.daemon.sessions.log import Log
@@ -31,10 +32,13 @@ class Replay(NamedTuple):
 def replay(path: Path) -> Replay:
     events: defaultdict[str, list[Event]] = defaultdict(list)
     log = _read(path, events)
-    findings = log.findings.in_order()
-    if not events:
-        cause = findings[0].message if findings else "It holds no conversation."
-        raise Refused("nothing_to_replay", f"{path}: {cause} Check the path.")
+    findings = [replace(each, message=mask(each.message)) for each in log.findings.in_order()]
+    if not events and log.reader is None and findings:
+        raise Refused("nothing_to_replay", f"{path}: {findings[0].message} Check the path.")
+    if not events:  # Hosts leave such logs when a conversation is closed at once.
+        host = log.reader.host if log.reader else ""
+        empty = Session(conversation_id(""), host, 0, 0, 0, 0, 0, 0, name=mask(path.name))
+        return Replay([(empty, [])], findings)
     facts = (event.facts for each in events.values() for event in each)
     wanted = {each.child for each in facts if isinstance(each, EntryCaptured) and each.child}
     for neighbour in _neighbours(path) if wanted - events.keys() else ():

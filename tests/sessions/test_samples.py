@@ -4,7 +4,10 @@ import csv
 
 import pytest
 
+from aura.daemon.server.transcript import replay_html
 from aura.daemon.sessions.discovery import logs_in
+from aura.daemon.sessions.markdown import as_markdown
+from aura.daemon.sessions.replay import replay
 from tests.driver import shared
 from tests.logs import Reading
 
@@ -72,3 +75,20 @@ def test_codex_generations_agree_on_the_same_scripted_work():
     for kind in ("prompt", "reply", "reasoning"):
         assert read(old).texts(kind) == read(new).texts(kind)
     assert [o[:2] for o in read(old).outcomes()] == [o[:2] for o in read(new).outcomes()]
+
+
+def test_every_sample_log_can_be_replayed():
+    folders = ("claude-code", "codex", "oddities", "dsh/recorded")
+    paths = logs_in(shared(f"logs/{folder}") for folder in folders)
+
+    for path in (path for path in paths if path.name not in ("hooks.jsonl", "mcp.jsonl")):
+        played = replay(path)
+        session, report = played.sessions[0][0], read(path).report
+        assert b"".join(replay_html(played)).count(b'class="turn"') == sum(
+            len(turns) for _, turns in played.sessions
+        )
+        assert as_markdown(played).startswith("# ")
+        if len(played.sessions) == 1:
+            assert (session.calls, session.failures) == (report.tool_calls, report.failed_calls), (
+                path
+            )
