@@ -157,6 +157,7 @@ async function onRender({ navigated }) {
   if (navigated && at?.startsWith("entry-")) goTo(session, at.slice("entry-".length), session.querySelector("[data-target]"));
 }
 
+document.getElementById("app").toggleAttribute("data-parsed", aura.offline);
 document.addEventListener("aura:render", ({ detail }) => onRender(detail));
 document.addEventListener("toggle", ({ target }) => target.open && target.matches(".session [data-row]") && open(target), true);
 document.addEventListener("click", ({ target }) => {

@@ -15,23 +15,28 @@ from tests.logs import Dsh, framed
 RUNS = 3
 
 
-def _turn(log, rng):
-    log.prompt(prose(rng, 150))
+def _turn(log, rng, text):
+    def words(size):
+        start = rng.randrange(len(text) - size)
+        return text[start : start + size]
+
+    log.prompt(words(150))
     for _ in range(11):
-        thought = {"type": "reasoning", "text": prose(rng, 120)}
+        thought = {"type": "reasoning", "text": words(120)}
         chunks = [{"type": "block-start"}, {"type": "block-end", "block": thought}] * 2
         stream = [{"type": "chunk", "time": log.now_ms, "chunk": chunk} for chunk in chunks]
-        id = log.start_tool("bash", {"command": prose(rng, 40)}, thought, stream=stream)
-        log.end_tool(id, prose(rng, 300) + "\n[exit code: 1]" * (rng.random() < 0.2))
-    log.reply(prose(rng, 300))
+        id = log.start_tool("bash", {"command": words(40)}, thought, stream=stream)
+        log.end_tool(id, words(300) + "\n[exit code: 1]" * (rng.random() < 0.2))
+    log.reply(words(300))
 
 
 def long_dsh_log(path, megabytes):
     rng, log, size = random.Random(7), Dsh("long"), 0
+    text = prose(rng, 1_000_000)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         while size < megabytes * 1e6:
-            _turn(log, rng)
+            _turn(log, rng, text)
             frames, log.records = list(log.frames()), []
             size += sum(map(len, frames))
             file.write(framed(*frames))

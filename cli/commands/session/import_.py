@@ -9,12 +9,14 @@ import click
 from msgspec import Struct
 
 from aura.cli.invocation import Invocation, aura_command, yes_option
+from aura.cli.progress import progress_bar
 from aura.cli.wording import counted
 from aura.daemon.sessions.discovery import logs_in
 from aura.schema.capture import ImportSession
 from aura.schema.errors import Refused
 
 PROGRESS_EVERY_MS = 1000
+LINE_EVERY_SECONDS = 5
 # Anything else that is refused, such as a full disk, would be refused for every file.
 _FAULTS_OF_ONE_FILE = ("no_such_file", "unreadable", "too_large", "bad_text")
 
@@ -30,19 +32,17 @@ class Imported(Struct):
 @contextmanager
 def _progress(total_bytes: int) -> Iterator[Callable[[int], None]]:
     """Draw a bar on a terminal. Elsewhere, print a line now and then if the work is long."""
-    if sys.stderr.isatty():
-        with click.progressbar(length=total_bytes, label="Importing", file=sys.stderr) as bar:
-            yield lambda done: bar.update(done - bar.pos)
-        return
     last = time.monotonic()
 
     def tell(done: int) -> None:
         nonlocal last
-        if time.monotonic() - last > 2:
+        show("Importing", done, total_bytes)
+        if time.monotonic() - last > LINE_EVERY_SECONDS and not sys.stderr.isatty():
             last = time.monotonic()
             print(f"Imported {done / 1e6:,.0f} of {total_bytes / 1e6:,.0f} MB", file=sys.stderr)
 
-    yield tell
+    with progress_bar() as show:
+        yield tell
 
 
 def _import(aura: Invocation, path: Path, own: bool, advance: Callable[[int], None]) -> Imported:
