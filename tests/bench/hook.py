@@ -1,11 +1,12 @@
 """The installed hooks, from the start of their process to its end."""
 
 import json
+import statistics
 import subprocess
 import sys
 
 from tests.bench.connected import MEMORIES, connected
-from tests.bench.measuring import median_seconds, report
+from tests.bench.measuring import report, seconds
 
 RUNS = 41
 TARGET_MS = 50
@@ -20,13 +21,15 @@ def run(folder):
             given = {"input": json.dumps(payload).encode(), "env": aura.env}
             return subprocess.check_output(command, shell=True, **given)
 
-        def milliseconds(work):
-            return median_seconds(work, RUNS) * 1000
-
         assert b"additionalContext" in hook("SessionStart")
-        bare = milliseconds(lambda: subprocess.run([sys.executable, "-c", ""], env=aura.env))
-        start = milliseconds(lambda: hook("SessionStart"))
-        prompt = milliseconds(lambda: hook("UserPromptSubmit"))
+        works = [
+            lambda: subprocess.run([sys.executable, "-c", ""], env=aura.env),
+            lambda: hook("SessionStart"),
+            lambda: hook("UserPromptSubmit"),
+        ]
+        # In turns, so that a change in the machine's load falls on all three alike.
+        rounds = [[seconds(work) * 1000 for work in works] for _ in range(RUNS)]
+        bare, start, prompt = map(statistics.median, zip(*rounds, strict=True))
         events = json.loads((setup.folder / "settings.json").read_bytes())["hooks"]
     report(
         f"Start-of-conversation hook, whole process, {MEMORIES} memories",
