@@ -260,7 +260,9 @@ def _root_of(path: Path) -> Path | None:
 
 
 def _changed_logs(connections: Connections) -> set[Path]:
-    since_ns = (connections.settled_ms - CLOCK_SLACK_MS) * 1_000_000
+    # A time in the future means that the clock was set back, and then it vouches for nothing.
+    settled_ms = connections.settled_ms if connections.settled_ms <= now_ms() else 0
+    since_ns = (settled_ms - CLOCK_SLACK_MS) * 1_000_000
     return {
         path
         for connected in connections.connected
