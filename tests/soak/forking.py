@@ -1,6 +1,6 @@
 """Loads the daemon's code once, and forks a real daemon for each line of input.
 
-A start then takes milliseconds. A line may also shift that daemon's clock or cap its memory.
+A start then takes milliseconds. A line may also shift that daemon's clock or cap its resources.
 """
 
 import json
@@ -25,11 +25,11 @@ def shift_clock(file):
     time.time = lambda: time.time_ns() / 10**9
 
 
-def become_daemon(home, clock=None, memory_bytes=None):
+def become_daemon(home, clock=None, caps=()):
     if clock:
         shift_clock(Path(clock))
-    if memory_bytes:
-        resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+    for name, most in dict(caps).items():
+        resource.setrlimit(getattr(resource, name), (most, most))
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.environ["AURA_HOME"] = home
     run(Home(home), None)

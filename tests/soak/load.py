@@ -18,6 +18,7 @@ from aura.schema.upkeep import Prune
 from tests.connecting.transcripts import Transcript, follow
 from tests.driver import Person
 from tests.soak.checks import assert_sound, stored_events
+from tests.waiting import eventually
 
 _FILLER = "cannot open module src/cache.py while linking the worker pool 构建失败 "
 
@@ -39,6 +40,9 @@ class Script:
         self._caller = Caller(aura.workspace, home=aura.home.root)
         self._requests, self.pending = requests, next(requests)
         self.answered = 0
+
+    def wait_for(self, answers):
+        eventually(lambda: self.answered >= answers, seconds=120)
 
     def run(self, is_over=lambda: False):
         """Return the refusal that ended the run, if one did. The next run repeats that request."""

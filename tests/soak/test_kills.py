@@ -18,7 +18,10 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(fresh, spawn, tally, num
 
     for _ in range(KILLS_PER_HOME):
         with load.running() as refusals:
-            time.sleep(rng.random() * 0.4)
+            # Going by one script's progress, even the slowest gets its share on a busy machine.
+            script = rng.choice(load.scripts)
+            script.wait_for(script.answered + rng.randrange(4))
+            time.sleep(rng.random() * 0.1)
             kill(daemon)
         assert {refusal.code for refusal in refusals} == {"connection_lost"}
         load.check_acknowledged()
@@ -30,6 +33,6 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(fresh, spawn, tally, num
             tally["kills while starting"] += 1
         daemon = spawn(fresh)
 
+    tally["erasures that held through a kill"] += len(load.erased)
     tally["events found exactly once after kills"] += load.finish()
     tally["requests acknowledged between kills"] += sum(each.answered for each in load.scripts)
-    tally["erasures that held through kills"] += len(load.erased)
