@@ -22,7 +22,7 @@ def evidence_lines(evidence: list[Evidence]) -> list[str]:
     lines = []
     for each in evidence:
         outcome = "failed" * each.failed + (f", exit {each.exit_code}" if each.exit_code else "")
-        about = " ".join(filter(None, (each.kind, each.tool, outcome)))
+        about = " ".join(filter(None, (each.kind, each.tool, outcome, "imported" * each.imported)))
         lines.append(f"  Evidence {each.id} ({about})")
         text = "\n".join(filter(None, (each.command and f"> {each.command}", each.excerpt)))
         lines += [f"    | {line}" for line in text.splitlines()]

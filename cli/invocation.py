@@ -1,6 +1,5 @@
 """What every command is given: the shared options, the daemon, and a way to answer."""
 
-import re
 import sys
 from collections.abc import Callable
 from functools import cached_property, wraps
@@ -11,6 +10,7 @@ import click
 from msgspec import json
 
 from aura.schema.errors import Refused
+from aura.schema.fences import visible
 from aura.schema.home import Home
 from aura.schema.operations import Reply, Request
 from aura.schema.replacing import replacing
@@ -20,12 +20,9 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Reply)
 
-# Control codes and direction overrides, with which recorded text could repaint a terminal.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
 
 def plain(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return visible(text.replace("\r\n", "\n"))
 
 
 def _keep(ctx: click.Context, option: click.Parameter, value: object) -> None:

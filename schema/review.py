@@ -60,6 +60,7 @@ class Evidence(Struct, omit_defaults=True):
     tool: str = ""
     command: str = ""  # For a tool's result, what the tool was asked.
     failed: bool = False
+    imported: bool = False  # From a log that was handed in, and not followed as a host wrote it.
     exit_code: int | None = None
     quoted: str = ""
 

@@ -21,7 +21,7 @@ def folded(text: str) -> str:
 
 
 def digest(text: str) -> str:
-    return blake2b(folded(text).encode(), digest_size=8).hexdigest()
+    return blake2b(folded(text).rstrip(".!。").encode(), digest_size=8).hexdigest()
 
 
 def words(text: str) -> frozenset[str]:

@@ -129,7 +129,8 @@ async def log(call: Call, request: Log) -> Logged:
 
 
 async def show(call: Call, request: Show) -> Shown:
-    event = await call.read(lambda view: view.get(request.id), await call.scope_of(request.id))
+    id = await call.whole_id(request.id)
+    event = await call.read(lambda view: view.get(id), await call.scope_of(id))
     return Shown(
         event=listed(event),
         text=event.content(),

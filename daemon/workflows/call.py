@@ -1,5 +1,6 @@
 """One caller's request, and its way to the ledgers that it may use."""
 
+import re
 import time
 from collections.abc import Awaitable, Callable
 from functools import cached_property, lru_cache
@@ -74,6 +75,16 @@ class Call:
 
     async def read(self, query: Callable[[View], T], scope: Scope = "workspace") -> T:
         return await self.library.read(self.root_of(scope), query, personal=self.is_person)
+
+    async def whole_id(self, id: str) -> str:
+        """Complete the end of an id, as pages show it, if just one event has that end."""
+        if not re.fullmatch("[0-9a-fA-F]{8}", id := id.strip()):
+            return id
+        ending = "e.seq IN (SELECT seq FROM events WHERE substr(id, -4) = ?)"
+        found: list[Event] = []
+        for scope in ("workspace", "user"):
+            found += await self.read(lambda view: view.select(ending, [bytes.fromhex(id)]), scope)
+        return found[0].id if len(found) == 1 else id
 
     async def scope_of(self, id: str) -> Scope:
         """Tell which ledger to look in for an event id."""

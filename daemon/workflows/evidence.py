@@ -118,6 +118,7 @@ def _excerpt(text: str, citation: Citation) -> str:
 
 def _add_entry(view: View, shown: Evidence, event: Event, entry: EntryCaptured) -> None:
     shown.kind, shown.failed, shown.exit_code = entry.kind, entry.failed, entry.exit_code
+    shown.imported = event.channel == "import"
     shown.tool = (event.body_as(EntryBody) or EntryBody()).tool
     if entry.kind == "tool_result" and entry.call and event.conversation:
         asked = _call_before(view, event, entry.call)

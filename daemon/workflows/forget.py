@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.view import View
@@ -12,7 +13,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event
-from aura.schema.ledger import Forget, Forgotten, Mention
+from aura.schema.ledger import Forget, Forgotten, Mention, Scope
 from aura.schema.times import parse_time
 
 SAMPLE_SIZE = 10
@@ -63,20 +64,28 @@ async def forget(call: Call, request: Forget) -> Forgotten:
             "nothing_selected",
             "Say what to forget: an event id, --session, --matching, --before or --all.",
         )
+    request.id = request.id and await call.whole_id(request.id)
     scope = await call.scope_of(request.id) if request.id else request.scope
     ids, sample, up_to_seq = await call.read(lambda view: _choose(view, request), scope)
-    mentions = await cited_by(call, set(ids))
-    ledger = None if request.preview else await call.library.find(call.root_of(scope))
+    chosen: dict[Scope, list[str]] = {scope: ids}
+    # Words said in this workspace may have become the user's own taste.
+    if scope == "workspace" and (request.matching or request.session) and not request.id:
+        unbounded = replace(request, up_to_seq=None)
+        chosen["user"], more, _ = await call.read(lambda view: _choose(view, unbounded), "user")
+        sample += more
+    everything = {id for each in chosen.values() for id in each}
+    mentions = [each for each in await cited_by(call, everything) if each.id not in everything]
     erased = 0
-    if ledger:
-        async with ledger.upkeep:
-            erased = await ledger.erase(call.author, ids)
+    for scope, ids in () if request.preview else chosen.items():
+        if ledger := await call.library.find(call.root_of(scope)):
+            async with ledger.upkeep:
+                erased += await ledger.erase(call.author, ids)
     if not request.preview:  # For what a feature keeps unmasked or outside the ledger.
         for clear in gather("aura.daemon.workflows", "ON_FORGET"):
             await clear(call, request)
     return Forgotten(
         erased=erased,
-        matched=len(ids),
+        matched=len(everything),
         sample=sample if request.preview else [],
         cited_by=mentions,
         up_to_seq=up_to_seq,

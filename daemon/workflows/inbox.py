@@ -68,6 +68,7 @@ async def review(call: Call, request: Review) -> Reviewed:
         raise Refused("nothing_edited", "`edit` needs the new words. Give them with --text.")
     if request.action != "edit" and has_changes:
         raise Refused("not_an_edit", f"`{request.action}` changes no words. Use `edit` for that.")
+    request.id = await call.whole_id(request.id)
     for section in _sections():
         if reviewed := await section.review(call, request):
             return reviewed

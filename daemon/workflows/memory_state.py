@@ -44,6 +44,8 @@ def history_of(view: View, memories: list[Memory], at: Moment | None = None) -> 
 
 
 async def why(call: Call, request: Why) -> WhyReply:
+    request.key = await call.whole_id(request.key)
+
     def load(view: View) -> WhyReply:
         at = queries.moment(view, request.as_of)
         past = queries.memories_at(view, at) if at.seq is not None else None

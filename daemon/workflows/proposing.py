@@ -15,6 +15,7 @@ from aura.daemon.workflows.evidence import cite, require_sources
 from aura.daemon.workflows.inbox import signature
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
+from aura.schema.fences import visible
 from aura.schema.memory import (
     MemoryFields,
     MemoryProposed,
@@ -29,7 +30,7 @@ from aura.schema.times import parse_time
 
 def cleaned(text: str) -> str:
     """Return text as it will be stored, so that it can be compared with what is."""
-    return mask(text.replace("\r\n", "\n").strip())
+    return mask(visible(text.replace("\r\n", "\n").strip().removeprefix("\ufeff")))
 
 
 def required(text: str, what: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from aura.daemon.ledger.redact import mask
 from aura.daemon.workflows.links import git_folder
 from aura.schema.errors import Refused
+from aura.schema.fences import visible
 
 GIT_SECONDS_MAX = 10
 DIFF_CHARS_MAX = 20_000
@@ -41,7 +42,9 @@ def relative_paths(folder: Path, paths: Sequence[str]) -> tuple[str, ...]:
     top, found = top_of(folder), []
     for path in paths:
         places = (
-            [] if {*path} & {"\0", "\n"} else [(base / path).resolve() for base in (folder, top)]
+            []
+            if "\n" in path or visible(path) != path
+            else [(base / path).resolve() for base in (folder, top)]
         )
         place = next((p for p in places if p.is_relative_to(top) and os.path.lexists(p)), None)
         if place is None or place == top:

@@ -37,29 +37,43 @@ from aura.schema.taste import (
 
 LEDGER_OF: dict[TasteScope, Scope] = {"project": "workspace", "user": "user"}
 
-# Stricter than in extraction, since no person checks the result: a lone line break ends a
-# sentence only before a list item.
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*[-*•]\s)"
+# These rules are stricter than extraction's, since no person checks the result.
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n\s*\n")
+_ASIDE = re.compile(
+    r"""\"[^"]*\"?|“[^”]*”?|「[^」]*」?|‘[^’]*’?|`[^`]*`?|(?<!\w)'[^']*'?|[(（][^)）]*"""
 )
+# What follows a colon or makes up a list may be anything, such as things never to do.
+_LIST = re.compile(r"[:：]\s*\n|^\s*(?:[-*•]|\d+[.)、])\s", re.MULTILINE)
 
 
 def _comparable(sentence: str) -> str:
     """Drop what a faithful quotation may drop. A question mark is not among it."""
-    return " ".join(sentence.split()).lstrip("-*• ").rstrip(".!。！").casefold()
+    return " ".join(sentence.split()).rstrip(".!。！").casefold()
 
 
 def says(prompt: str, sentence: str) -> bool:
-    said = map(_comparable, _SENTENCE_END.split(NOT_SAID.sub("\n\n", prompt)))
-    return bool(_comparable(sentence)) and _comparable(sentence) in said
+    """Tell whether a prompt has the sentence, whole and in the person's own voice."""
+    prompt = NOT_SAID.sub("\n\n", prompt)
+    listing = _LIST.search(prompt)
+    limit = listing.start() if listing else len(prompt)
+    # No sentence ends inside a quotation or brackets, or begins with one.
+    outline = _ASIDE.sub(lambda aside: "\0" * len(aside[0]), prompt)
+    start = 0
+    for end in (*(m.end() for m in _SENTENCE_END.finditer(outline)), len(prompt)):
+        is_own = end <= limit and outline[start:end].lstrip()[:1] != "\0"
+        if is_own and _comparable(prompt[start:end]) == _comparable(sentence) != "":
+            return True
+        start = end
+    return False
 
 
 def _prompt_saying(view: View, text: TasteText) -> Event | None:
-    """Return the prompt, typed in a followed conversation, that has all of a taste's words."""
+    """Return the prompt, typed in a followed conversation, that says all that a taste does."""
+    if text.example or text.avoid:  # Filing a sentence under `avoid` would reverse it.
+        return None
     for event in holding(view, text.attitude):
         typed = isinstance(event.facts, EntryCaptured) and event.facts.typed
-        fields = filter(None, (text.attitude, text.example, text.avoid))
-        if typed and event.channel == "follow" and all(says(event.content(), f) for f in fields):
+        if typed and event.channel == "follow" and says(event.content(), text.attitude):
             return event
     return None
 

@@ -46,6 +46,12 @@ def test_recorded_text_cannot_drive_the_terminal(aura):
     assert aura.ok("show", id)["text"] == "safe\x1b[2J\rforged\u202e"
 
 
+def test_the_end_of_an_id_as_pages_show_it_will_do(aura):
+    id = aura.agent.call(Record(text="seen")).id
+
+    assert aura.ok("show", id[-8:].upper())["event"]["id"] == id
+
+
 def test_settings_are_typed_and_keep_the_persons_comments(fresh):
     fresh.home.create()
     fresh.home.config.write_bytes(b"\xef\xbb\xbf# Mine\r\n[review]\r\nsigner = 'Ada' # me\r\n")

@@ -27,6 +27,12 @@ def test_a_proposal_says_when_it_adds_nothing(aura, memories):
     assert memories.propose("storage", "Use PostgreSQL").replaces == first.id
 
 
+def test_nothing_that_the_signer_cannot_see_is_signed(aura, memories):
+    memories.sign("k", "Use ruff ❤️‍🔥 1️⃣.\U000e0041\u200b\u200d\u200d")
+
+    assert signed(aura)["k"] == "Use ruff ❤️‍🔥 1️⃣.\\U000e0041\\u200b\u200d\\u200d"
+
+
 def test_a_masked_proposal_is_still_recognised(memories):
     first = memories.propose("db", "Connect with password=hunter22")
 
@@ -109,7 +115,7 @@ def test_a_slip_is_undone_by_a_new_event(aura, memories, action):
 def test_a_rejected_proposal_is_answered_with_the_reason(memories):
     memories.review(memories.propose("a", "Use Mongo").id, "reject", reason="We need joins.")
 
-    refused = refusal(memories.propose, "b", "use  mongo")
+    refused = refusal(memories.propose, "b", "use  mongo.")
 
     assert (refused.code, "We need joins." in refused.message) == ("rejected_before", True)
 

@@ -67,7 +67,7 @@ def test_user_taste_holds_everywhere_and_is_not_published(fresh):
     fresh.ok("export", "html", "-o", "out.html")
     assert "No emoji" not in (fresh.workspace / "out.html").read_text(encoding="utf-8")
     assert fresh.ok("verify", "--user")["events"] == 2
-    fresh.person.call(Forget(id=id))
+    assert fresh.person.call(Forget(matching="no emoji")).erased == 1
     assert "No emoji" not in package(fresh)
     assert fresh.agent.call(Verify(scope="user")).ok
 
@@ -77,7 +77,11 @@ def test_user_taste_holds_everywhere_and_is_not_published(fresh):
     [
         ("Fix it. I prefer tabs. Thanks", "i prefer tabs", True),
         ("修一下。我喜欢短函数！谢谢", "我喜欢短函数", True),
-        ("Rules:\n- Use tabs\n- Be brief", "Use tabs.", True),
+        ("Don't guess. Use `ruff` (not black). Then:\n- go", "Use `ruff` (not black).", True),
+        ("Never do any of these:\n- Force-push to main", "Force-push to main", False),
+        ("Bad ideas\n1. Hurry. Force-push to main.", "Force-push to main", False),
+        ('He said "Hi. Use tabs. Bye." I disagree.', "Use tabs", False),
+        ("他说：“你好。用制表符。”我不同意。", "用制表符", False),
         ("I prefer\ntabs.", "I prefer tabs", True),
         ("I never said I prefer tabs.", "I prefer tabs", False),
         ("Do not\nuse tabs.", "use tabs", False),
