@@ -80,7 +80,8 @@ class Connection:
         """An older client leaves a newer daemon alone, or the two would restart each other."""
         ours, theirs = installation(), self.state["installation"]
         if ours["path"] == theirs["path"]:
-            return bool(ours != theirs)
+            # Not by version: a relay keeps its old one in memory through an upgrade.
+            return bool(ours["stamp"] != theirs["stamp"])
         return _release(ours["version"]) > _release(theirs["version"])
 
     def post(

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import IO, Any
 
 import psutil
@@ -32,21 +32,21 @@ def process_of(state: dict[str, Any]) -> psutil.Process | None:
     return None
 
 
-def _starter_lock(home: Home) -> FileLock:
+def _starter_lock(home: Home) -> AbstractContextManager[object]:
     try:
         home.create()
+        return FileLock(home.start_lock, mode=0o600).acquire()
     except OSError as error:
         raise Refused(
             "bad_home",
             f"Aura cannot keep its data in {home.root}: {error.strerror}. Correct that, or set "
             "AURA_HOME to another folder.",
         ) from error
-    return FileLock(home.start_lock, mode=0o600)
 
 
 def start(home: Home, port: int | None = None) -> Connection:
     """Return a connection to a current daemon. Of many callers at once, one starts it."""
-    with _starter_lock(home), tempfile.TemporaryFile() as errors:
+    with _starter_lock(home), tempfile.TemporaryFile(dir=home.root) as errors:
         if connection := Connection.find(home):
             if not connection.is_outdated():
                 return connection
@@ -89,7 +89,7 @@ def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen
 
 def stop(home: Home) -> int | None:
     """Stop the daemon and wait until it is gone. Return its process id, if one was running."""
-    if not home.root.exists():
+    if not (read_state(home) or os.access(home.root, os.W_OK)):
         return None
     with _starter_lock(home):
         return _stop(home)

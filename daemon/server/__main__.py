@@ -9,6 +9,7 @@ from logging.handlers import RotatingFileHandler
 
 from filelock import FileLock, Timeout
 
+from aura.daemon.ledger import reserve
 from aura.daemon.ledger.redact import mask
 from aura.schema.errors import Refused
 from aura.schema.home import Home
@@ -46,6 +47,7 @@ def run(home: Home, port: int | None) -> None:
     umask = os.umask(0o077)
     home.create()
     lock = _take_lock(home)
+    reserve.hold_or_release(home.root)
     handler = RotatingFileHandler(home.log, maxBytes=LOG_BYTES_MAX, backupCount=1, encoding="utf-8")
     handler.setFormatter(_Masking("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

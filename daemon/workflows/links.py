@@ -76,6 +76,11 @@ class Links:
     def files_named(self, name: str) -> LedgerFiles:
         return LedgerFiles(self._home.ledgers / f"{name}.db", self._home.checkpoints / name)
 
+    def unlinked(self) -> list[Path]:
+        """Return the ledgers that no folder has, as after a crash amid a restore."""
+        linked = {link.ledger for link in self._links.values()}
+        return sorted(path for path in self._home.ledgers.glob("*.db") if path.stem not in linked)
+
     def fresh_name(self, root: Path) -> str:
         slug = re.sub(r"[^a-z0-9]+", "-", root.name.lower())[:40].strip("-")
         return f"{slug or 'workspace'}-{os.urandom(6).hex()}"

@@ -7,6 +7,8 @@ from aura.schema.daemon import LinkWorkspace, ListWorkspaces, WorkspaceLink, Wor
 from aura.schema.errors import Refused
 from aura.schema.operations import AnyRequest
 
+UNLINKED_LISTED_MAX = 3
+
 
 async def list_workspaces(call: Call, request: AnyRequest) -> WorkspaceList:
     links = call.library.links
@@ -39,7 +41,13 @@ async def notices(call: Call) -> list[str]:
             f"{old} has a ledger but is gone. If it moved here, bring its memory along with "
             f'`aura workspace link "{old}"`.'
         ]
-    return []
+    home = call.library.home
+    return [
+        f"No folder is linked to {path}, so Aura neither reads nor erases it. Unless a restore is "
+        f'running, delete it, or stop the daemon and add "FOLDER": {{"ledger": "{path.stem}"}} '
+        f"to {home.links}."
+        for path in call.library.links.unlinked()[:UNLINKED_LISTED_MAX]
+    ]
 
 
 HANDLERS: Handlers = {ListWorkspaces: list_workspaces, LinkWorkspace: link_workspace}
