@@ -28,7 +28,9 @@ def _confirm_changed(aura: Invocation, signer: str, yes: bool) -> None:
 def _show_and_ask(aura: Invocation, request: Review) -> None:
     """Tie the review to the version that the person sees."""
     named = request.id.strip().casefold()
-    found = [item for item in everything(aura) if named in (item.id, item.id[-8:], item.title.casefold())]
+    found = [
+        item for item in everything(aura) if named in (item.id, item.id[-8:], item.title.casefold())
+    ]
     if len(found) == 1 and request.action in found[0].actions:
         request.id, request.version = found[0].id, found[0].version
         aura.tell(describing.awaiting(found[0], full=True))
