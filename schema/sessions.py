@@ -93,6 +93,7 @@ class EntryCaptured(Facts, frozen=True):
     duration_ms: int | None = None  # Only where the host measured it.
     typed: bool = False  # A prompt that a person typed in a top-level conversation.
     echo: bool = False  # Aura's own tool calls, results and context: never evidence.
+    ends_turn: bool = False  # On a turn's last reply; in Codex, on a "usage" entry after it.
     child: str | None = None  # The conversation of the subagent that this call ran.
     tokens_in: int = 0  # Cached tokens included.
     tokens_out: int = 0

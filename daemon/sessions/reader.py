@@ -135,7 +135,13 @@ class Reader:
             self._keep(f"{key}:{field}:{changes}", SessionDescribed(self.host), body)
 
     def say(
-        self, kind: Kind, key: str, content: Any, label: str = "", failed: bool = False
+        self,
+        kind: Kind,
+        key: str,
+        content: Any,
+        label: str = "",
+        failed: bool = False,
+        ends_turn: bool = False,
     ) -> None:
         """Add an entry that is neither a call nor a result."""
         if not self.keeps_entries:
@@ -145,7 +151,7 @@ class Reader:
             echo = kind in ("context", "prompt", "other") and is_aura_context(label, body.text)
             typed = kind == "prompt" and not self.is_subagent and not echo
             outcome = "failed" if failed else None
-            self._add(key, kind, body, typed=typed, echo=echo, outcome=outcome)
+            self._add(key, kind, body, typed=typed, echo=echo, outcome=outcome, ends_turn=ends_turn)
 
     def keep_unknown(self, key: str, label: str, record: Any) -> None:
         label = label[:LABEL_CHARS_MAX] or "untyped"

@@ -149,12 +149,13 @@ class ClaudeReader(Reader):
             self.name(self.session, "model", model)
         self._count_tokens(message)
         content = message.get("content")
+        ends_turn = message.get("stop_reason") == "end_turn"
         if type(content) is str:
-            self.say("reply", key, content)
+            self.say("reply", key, content, ends_turn=ends_turn)
         for index, block in enumerate(objects(content)):
             kind, block_key = string(block.get("type")), f"{key}:{index}"
             if kind == "text":
-                self.say("reply", block_key, string(block.get("text")))
+                self.say("reply", block_key, string(block.get("text")), ends_turn=ends_turn)
             elif kind in ("thinking", "redacted_thinking"):
                 self.say("reasoning", block_key, string(block.get("thinking")))
             elif kind in ("tool_use", "server_tool_use", "mcp_tool_use"):

@@ -217,6 +217,8 @@ class CodexReader(Reader):
             self.say("retry", self._key(kind), error, kind)
         elif error:
             self.say("other", self._key("error"), error, "error", failed=True)
+        elif kind == "task_complete":
+            self.say("usage", self._key(kind), "", ends_turn=True)
 
     def _prompt(self, event: Record) -> None:
         self._shows_prompts = True

@@ -98,10 +98,11 @@ class Entries:
         read = (usage.get(f"{k}Tokens") for k in ("input", "cacheRead", "cacheWrite"))
         reader.tokens = sum(map(count, read)), count(usage.get("outputTokens"))
         blocks = objects(message.get("content"))
+        is_last = all(block.get("type") != "tool-call" for block in blocks)
         for block in blocks:
             if block.get("type") != "tool-call":
                 kind: Kind = "reasoning" if block.get("type") == "reasoning" else "reply"
-                reader.say(kind, self.key(kind), [block])
+                reader.say(kind, self.key(kind), [block], ends_turn=is_last and kind == "reply")
         if reader.tokens != (0, 0) and not self._life.announced:
             reader.say("usage", self.key("usage"), "")
 
