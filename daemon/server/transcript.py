@@ -16,7 +16,7 @@ from aura.daemon.sessions.summaries import LANGUAGES, title_of
 from aura.daemon.sessions.timeline import timeline
 
 NAME_CHARS_MAX = 40
-ASSETS = ("sessions.css", "session-entries.js", "session.js")
+ASSETS = ("sessions.css", "prose.css", "session-entries.js", "session.js")
 HOSTS = {"dsh": "DSH", "claude-code": "Claude Code", "codex": "Codex"}
 
 
