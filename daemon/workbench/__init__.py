@@ -1,0 +1,1 @@
+"""What the side panel works on: folders, terminals, Git and the services of agents."""

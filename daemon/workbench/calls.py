@@ -1,0 +1,133 @@
+"""Captured tool calls that bear on a process or on a file."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aura.daemon.ledger.view import View
+from aura.daemon.sessions.records import obj
+from aura.schema.events import Event, conversation_id
+from aura.schema.sessions import EntryBody, EntryCaptured, SessionBody, strings_in
+from aura.schema.workbench import ToolCall
+
+# A process's start time is known to about a second, and `command &` returns before it starts.
+CLOCK_SLACK_MS = 2000
+CALLS_NEAR_A_START_MAX = 30
+CALLS_SEARCHED_MAX = 20_000
+CALLS_PER_PAGE = 500
+CALLS_LISTED_MAX = 20
+COMMAND_CHARS_MAX = 600
+
+_SHELL = re.compile(
+    r"(?i)bash|pwsh|powershell|(local_)?shell(_command)?|exec(_command)?|monitor"
+    r"|write_stdin|terminal_send"
+)
+_EDITOR = re.compile(r"(?i)(multi|notebook)?edit|write|str_replace\w*|(\w*_)?file_(edit|write)")
+_PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?:\\n|[\r\n]|$)")
+_WRITING = r"(?:>\s*|\b(?:sed\s+-\w*i|perl\s+-\w*i|tee|mv|cp|rm|touch)\b[^|;&\n]{0,400}?\s)[\"']?"
+
+
+def command_of(body: EntryBody) -> str:
+    """Return the shell command that a call ran, if it ran one."""
+    if not _SHELL.fullmatch(body.tool):
+        return ""
+    fields = obj(body.arguments)
+    return " ".join(strings_in(fields.get("command") or fields.get("cmd") or body.arguments))
+
+
+def _described(event: Event, body: EntryBody) -> ToolCall:
+    assert isinstance(event.facts, EntryCaptured) and event.conversation
+    command = command_of(body)[:COMMAND_CHARS_MAX]
+    host, time = event.facts.host, event.occurred_ms
+    return ToolCall(event.id, event.conversation, host, body.tool, command, time)
+
+
+# The calls of a conversation and of its subagents, whose shells carry the same session id, with
+# the time at which each was answered, or else given up by a later prompt.
+_UNDER_WAY = """
+    SELECT c.seq FROM session_calls c JOIN events e ON e.seq = c.seq
+    WHERE c.conversation IN (
+        SELECT ?1 UNION SELECT conversation FROM session_parents WHERE parent = ?1)
+    AND e.occurred_ms <= ?2 AND ?3 <= coalesce(
+        (SELECT occurred_ms FROM events WHERE id = c.result),
+        (SELECT occurred_ms FROM events WHERE conversation = c.conversation AND seq > c.seq
+            AND json_extract(facts, '$.kind') = 'prompt' ORDER BY seq LIMIT 1),
+        ?3
+    ) ORDER BY c.seq DESC LIMIT ?4"""
+
+
+def shell_calls_at(view: View, session: str, time_ms: int) -> list[ToolCall]:
+    """Return the shell calls of a host's session that were under way at a time."""
+    key = bytes.fromhex(conversation_id(session))
+    window = time_ms + CLOCK_SLACK_MS, time_ms - CLOCK_SLACK_MS
+    rows = view.db.execute(_UNDER_WAY, (key, *window, CALLS_NEAR_A_START_MAX)).fetchall()
+    return [
+        _described(event, body)
+        for event in view.by_seq(seq for (seq,) in rows).values()
+        if (body := event.body_as(EntryBody)) and command_of(body)
+    ]
+
+
+def _named_paths(value: Any) -> Iterator[str]:
+    for name, item in value.items() if isinstance(value, dict) else ():
+        if name in ("path", "file_path", "notebook_path") and isinstance(item, str):
+            yield item
+        for inner in item if isinstance(item, list) else ():
+            yield from _named_paths(inner)
+
+
+def _written_paths(body: EntryBody, name: str) -> Iterator[str]:
+    fields, text = obj(body.arguments), body.content()
+    if (
+        _EDITOR.fullmatch(body.tool)
+        and fields.get("command") != "view"
+        and not fields.get("dry_run")
+    ):
+        yield from _named_paths(fields)
+    elif body.tool == "apply_patch":
+        yield from (*_PATCHED.findall(text), *obj(fields.get("changes")))
+    elif command := command_of(body):
+        yield from _PATCHED.findall(command)
+        path = rf"((?:[^\s\"'>|;&]{{0,400}}/)?{re.escape(name)})(?![\w./-])"
+        yield from re.findall(_WRITING + path, command)
+
+
+class _Place(NamedTuple):
+    top: Path
+    file: Path
+
+    def is_meant(self, written: str, cwd: Path) -> bool:
+        """A conversation that ran elsewhere, such as in a worktree, had its own copy of the top."""
+        path = Path(os.path.normpath(cwd / written.strip()))
+        if not cwd.is_relative_to(self.top) and path.is_relative_to(cwd):
+            path = self.top / path.relative_to(cwd)
+        return path == self.file
+
+
+def calls_that_changed(view: View, top: Path, file: Path) -> list[ToolCall]:
+    @cache
+    def cwd_of(conversation: str) -> Path:
+        where = "e.seq IN (SELECT seq FROM session_descriptions WHERE conversation = ?)"
+        bodies = (e.body_as(SessionBody) for e in view.select(where, [bytes.fromhex(conversation)]))
+        return next((Path(body.cwd) for body in bodies if body and body.cwd), top)
+
+    sql = "SELECT seq, failed FROM session_calls ORDER BY seq DESC LIMIT ?"
+    failed = dict(view.db.execute(sql, [CALLS_SEARCHED_MAX]))
+    seqs, place = list(failed), _Place(top, file)
+    found: list[ToolCall] = []
+    for start in range(0, len(seqs), CALLS_PER_PAGE):
+        for event in reversed(view.by_seq(seqs[start : start + CALLS_PER_PAGE]).values()):
+            body = event.body_as(EntryBody)
+            if body is None or file.name not in str(body.arguments):
+                continue
+            # A command may write a file and then fail. An edit that fails has written nothing.
+            if not failed[event.seq] or command_of(body):
+                cwd = cwd_of(event.conversation or "")
+                if any(place.is_meant(path, cwd) for path in _written_paths(body, file.name)):
+                    found.append(_described(event, body))
+        if len(found) >= CALLS_LISTED_MAX:
+            break
+    return sorted(found, key=lambda call: -call.time_ms)[:CALLS_LISTED_MAX]

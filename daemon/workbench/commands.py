@@ -1,0 +1,66 @@
+"""Quick commands. They live in Aura's home, so that a cloned repository cannot plant one."""
+
+import re
+import sys
+from pathlib import Path
+
+from msgspec import json
+
+from aura.schema.errors import Refused
+from aura.schema.home import Home
+from aura.schema.replacing import replacing
+from aura.schema.terminals import QUICK_COMMANDS_MAX, QuickCommand
+
+PWD = "${pwd}"
+
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{pwd\}""", re.DOTALL)
+
+
+def _path(home: Home) -> Path:
+    return home.root / "quick-commands.json"
+
+
+def _all(home: Home) -> list[QuickCommand]:
+    try:
+        return json.decode(_path(home).read_text(encoding="utf-8-sig"), type=list[QuickCommand])
+    except FileNotFoundError:
+        return []
+    except ValueError as error:
+        message = f"{_path(home)} cannot be read: {error}. Correct or delete it."
+        raise Refused("bad_config", message) from error
+
+
+def commands_for(home: Home, root: Path) -> list[QuickCommand]:
+    """A workspace's own command hides one of the same name that holds everywhere."""
+    saved = _all(home)
+    named = {each.name: each for scope in (None, str(root)) for each in saved if each.root == scope}
+    return sorted(named.values(), key=lambda each: each.name.casefold())
+
+
+def replace_command(home: Home, old: QuickCommand | None, new: QuickCommand | None) -> None:
+    taken = {(each.name, each.root) for each in (old, new) if each}
+    saved = [each for each in _all(home) if (each.name, each.root) not in taken]
+    if new and sum(each.root == new.root for each in saved) >= QUICK_COMMANDS_MAX:
+        raise Refused("too_many", f"There are {QUICK_COMMANDS_MAX} quick commands. Remove one.")
+    with replacing(_path(home)) as file:
+        file.write(json.format(json.encode([*saved, *filter(None, [new])])))
+
+
+def shell_text(command: str) -> str:
+    """Turn `${pwd}` into a quoted variable, so that no folder's name is ever read as shell."""
+    if sys.platform == "win32":
+        return command.replace(PWD, "${env:AURA_PWD}")
+
+    def expanded(part: re.Match[str]) -> str:
+        inside = {"'": "'\"$AURA_PWD\"'", '"': '$AURA_PWD""'}
+        return part[0].replace(PWD, inside.get(part[0][0], '"$AURA_PWD"'))
+
+    return _QUOTED.sub(expanded, command)
+
+
+def folder_of(command: QuickCommand, workspace: Path) -> Path:
+    given = command.folder.replace(PWD, str(workspace))
+    folder = Path.home() / given[2:] if given[:2] in ("~", "~/") else workspace / given
+    if not folder.is_dir():
+        raise Refused("not_found", f"{folder} is not a folder. Correct the quick command.")
+    return folder

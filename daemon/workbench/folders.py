@@ -1,0 +1,51 @@
+"""Listing a folder, and telling what kind of preview a file gets."""
+
+import os
+import re
+from pathlib import Path
+
+from aura.schema.workbench import FolderEntry
+
+HEX_BYTES_MAX = 4096
+
+# The browser is told only these types, whatever a file holds.
+MEDIA_TYPES = {
+    **{f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp")},
+    ".jpg": "image/jpeg",
+    ".ico": "image/x-icon",
+    **dict.fromkeys((".mp4", ".m4v", ".mov"), "video/mp4"),
+    ".webm": "video/webm",
+    ".ogv": "video/ogg",
+    ".mp3": "audio/mpeg",
+    **{f".{kind}": f"audio/{kind}" for kind in ("wav", "ogg", "flac")},
+}
+
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def _order(entry: FolderEntry) -> tuple[bool, str]:
+    return not entry.is_folder, _DIGITS.sub(lambda run: run[0].zfill(12), entry.name.casefold())
+
+
+def entries(folder: Path, matching: str = "") -> list[FolderEntry]:
+    """Folders come first, and numbers in names sort by value."""
+    wanted, found = matching.casefold(), []
+    with os.scandir(folder) as listing:
+        for entry in listing:
+            if wanted in entry.name.casefold():
+                is_link, name = entry.is_symlink(), entry.name.encode(errors="replace").decode()
+                # Unlike the entry's own test, the path's does not raise on a loop of links.
+                is_folder = os.path.isdir(entry) if is_link else entry.is_dir()  # noqa: PTH112
+                found.append(FolderEntry(name, is_folder, is_link))
+    return sorted(found, key=_order)
+
+
+def hex_dump(path: Path) -> list[tuple[str, str, str]]:
+    """Return the file's start as rows of an offset, 16 bytes and their characters."""
+    with path.open("rb") as file:
+        data = file.read(HEX_BYTES_MAX)
+    rows = ((offset, data[offset : offset + 16]) for offset in range(0, len(data), 16))
+    return [
+        (f"{offset:04x}", row.hex(" ", -2), re.sub(rb"[^ -~]", b".", row).decode())
+        for offset, row in rows
+    ]

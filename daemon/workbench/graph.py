@@ -1,0 +1,39 @@
+"""Lanes for a list of commits in which each comes before its parents."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aura.schema.git import Commit
+
+
+class Row(NamedTuple):
+    lane: int
+    passing: list[int]  # Lanes that cross the row without touching its commit.
+    children: list[int]  # Lanes that come from above and end at it.
+    parents: list[int]  # Lanes in which its parents go on below.
+
+
+def rows(commits: Sequence[Commit]) -> list[Row]:
+    awaited: list[str | None] = []  # For each lane, the commit that it leads to.
+
+    def free_lane() -> int:
+        if None not in awaited:
+            awaited.append(None)
+        return awaited.index(None)
+
+    drawn = []
+    for commit in commits:
+        children = [lane for lane, id in enumerate(awaited) if id == commit.id]
+        passing = [lane for lane, id in enumerate(awaited) if id and id != commit.id]
+        own = children[0] if children else free_lane()
+        for lane in children:
+            awaited[lane] = None
+        parents: list[int] = []
+        for parent in commit.parents:
+            lane = (
+                own if not parents else awaited.index(parent) if parent in awaited else free_lane()
+            )
+            awaited[lane] = parent
+            parents.append(lane)
+        drawn.append(Row(own, passing, children, parents))
+    return drawn

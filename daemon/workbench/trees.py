@@ -1,0 +1,50 @@
+"""Ending a group of processes."""
+
+import signal
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import psutil
+
+GRACE_SECONDS = 2.0
+KILL_ROUNDS_MAX = 25
+POLL_SECONDS = 0.02
+
+
+def is_alive(process: psutil.Process) -> bool:
+    """False too when its pid has passed to another process."""
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def with_descendants(roots: Iterable[psutil.Process]) -> set[psutil.Process]:
+    found: set[psutil.Process] = set()
+    for root in roots:
+        with suppress(psutil.Error):
+            found |= set() if root in found else {root, *root.children(recursive=True)}
+    return found
+
+
+def end_all(
+    find: Callable[[], Iterable[psutil.Process]], ask: Iterable[int] = (signal.SIGTERM,)
+) -> list[psutil.Process]:
+    """Ask, then kill, looking again for any that were started meanwhile. Return survivors."""
+    processes = list(find())
+    for number in ask:
+        for process in processes:
+            with suppress(psutil.Error):
+                process.send_signal(number)
+    deadline = time.monotonic() + GRACE_SECONDS
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    for _ in range(KILL_ROUNDS_MAX):
+        processes = list(with_descendants(filter(is_alive, {*processes, *find()})))
+        if not processes:
+            break
+        for process in processes:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(POLL_SECONDS)
+    return list(filter(is_alive, processes))
