@@ -78,8 +78,9 @@ _TURNS: list[tuple[str, list[_Step], str]] = [
 ]
 
 
-class _Log:
-    def __init__(self, demo: Demo) -> None:
+class SampleLog:
+    def __init__(self, demo: Demo, session: str = SESSION) -> None:
+        self._session = session
         self.lines: list[str] = []
         self._cwd = str(demo.project)
         self._time = datetime.now(UTC) - timedelta(minutes=25)
@@ -89,13 +90,16 @@ class _Log:
         self._time += timedelta(seconds=seconds)
         message = {"role": role, "content": content}
         if role == "assistant":
-            message |= {"id": f"msg_{number}", "usage": {"input_tokens": 1800, "output_tokens": 90}}
+            message |= {
+                "id": f"msg_{self._session}_{number}",
+                "usage": {"input_tokens": 1800, "output_tokens": 90},
+            }
         record = {
             "type": role,
-            "uuid": f"demo-{number}",
-            "parentUuid": f"demo-{number - 1}" if number else None,
+            "uuid": f"{self._session}-{number}",
+            "parentUuid": f"{self._session}-{number - 1}" if number else None,
             "timestamp": self._time.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-            "sessionId": SESSION,
+            "sessionId": self._session,
             "cwd": self._cwd,
             "message": message,
         }
@@ -104,11 +108,16 @@ class _Log:
     def step(
         self, said: str, tool: str, arguments: dict[str, str], output: str, seconds: int
     ) -> None:
-        id = f"toolu_demo_{len(self.lines)}"
+        id = f"toolu_{self._session}_{len(self.lines)}"
         call = {"type": "tool_use", "id": id, "name": tool, "input": arguments}
         self.add("assistant", [*[{"type": "text", "text": said}] * bool(said), call], 4)
         result = {"type": "tool_result", "tool_use_id": id, "content": output}
         self.add("user", [{**result, "is_error": output.startswith("Exit code")}], seconds)
+
+    def import_into(self, demo: Demo) -> None:
+        path = demo.folder / f"{self._session}.jsonl"
+        path.write_text("".join(self.lines), encoding="utf-8")
+        demo.agent.call(ImportSession(path=str(path)))
 
 
 def import_sample(demo: Demo) -> None:
@@ -120,12 +129,10 @@ def import_sample(demo: Demo) -> None:
         "Send a key with each charge",
         {"shop/payments.py": _PAYMENTS.format(key=", idempotency_key=order.id")},
     )
-    log = _Log(demo)
+    log = SampleLog(demo)
     for prompt, steps, answer in _TURNS:
         log.add("user", prompt, 40)
         for step in steps:
             log.step(*step)
         log.add("assistant", [{"type": "text", "text": answer}], 5)
-    path = demo.folder / f"{SESSION}.jsonl"
-    path.write_text("".join(log.lines), encoding="utf-8")
-    demo.agent.call(ImportSession(path=str(path)))
+    log.import_into(demo)

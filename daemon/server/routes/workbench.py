@@ -1,0 +1,68 @@
+"""The workbench's panes, its downloads, and xterm.js."""
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.routing import Route
+
+from aura.daemon.files.paths import explained
+from aura.daemon.server.guard import author_of
+from aura.daemon.server.pages import Visit, draw
+from aura.daemon.server.rendering import href, language_for
+from aura.daemon.server.routes.review import call_of
+from aura.daemon.server.site import site_of
+from aura.daemon.server.views.workbench import PANES
+from aura.daemon.workbench import xterm
+from aura.daemon.workflows.call import Call
+from aura.daemon.workflows.dispatch import authorise
+from aura.daemon.workflows.workbench import existing
+from aura.schema.errors import Refused
+from aura.schema.workbench import ListFolder
+
+
+def _persons_call(request: Request) -> Call:
+    authorise(author_of(request), ListFolder.operation)
+    return call_of(request)
+
+
+def _go(pane: str, /, **parameters: object) -> str:
+    return href(pane, **parameters).removeprefix("#/")
+
+
+async def pane(request: Request) -> Response:
+    call, name = _persons_call(request), request.path_params["name"]
+    if name not in PANES:
+        raise Refused("not_found", f"The workbench has no pane {name[:40]!r}.")
+    language = language_for(request.headers.get("accept-language", ""))
+    visit = Visit(call, site_of(request).dispatcher, request.query_params, language)
+    try:
+        template, context = name, await PANES[name](visit)
+    except Refused as refusal:
+        template, context = "refused", {"refusal": refusal, "pane": name}
+    shared = {"go": _go, "asked": request.query_params}
+    return HTMLResponse(await draw(visit, f"workbench/{template}.html", shared | context))
+
+
+def download(request: Request) -> Response:
+    path, name = existing(_persons_call(request), request.query_params.get("path", ""))
+    if not path.is_file():
+        raise Refused("not_a_file", f"{name} is not an ordinary file. Choose a file.")
+    with explained(name, "read"):
+        path.open("rb").close()  # Once the reply has begun, it is too late to say why it failed.
+    headers = {"content-disposition": "attachment"}
+    return FileResponse(path, media_type="application/octet-stream", headers=headers)
+
+
+def xterm_file(request: Request) -> Response:
+    name = request.path_params["name"]
+    path = xterm.folder(site_of(request).library.home) / name
+    if name not in xterm.FILES or not path.is_file():
+        raise Refused("not_found", "There is no such file. Turn terminals on in the workbench.")
+    media_type = "text/css" if name.endswith(".css") else "text/javascript"
+    return Response(path.read_bytes(), media_type=media_type)
+
+
+ROUTES = [
+    Route("/workbench/download", download),
+    Route("/workbench/{name}", pane),
+    Route("/static/xterm/{name}", xterm_file),
+]
