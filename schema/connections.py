@@ -51,6 +51,8 @@ class Connections(Struct):
     gaps: list[Gap] = []
     # Every log that last changed before this time has been dealt with.
     settled_ms: int = 0
+    # Workspaces that got another ledger since then, and so need all of their logs looked at.
+    unsettled: list[str] = []
 
     @staticmethod
     def path(home: Home) -> Path:

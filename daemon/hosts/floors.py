@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from aura.daemon.sessions.discovery import logs_under
-from aura.schema.connections import Connected
+from aura.schema.connections import Connected, Connections, Gap
 from aura.schema.events import conversation_id
 from aura.schema.home import Home
 from aura.schema.sessions import Host
@@ -51,9 +51,25 @@ def survey(home: Home, connected: Connected, scope: str) -> None:
     found = _Survey(now_ms())
     for path, status in logs_of(connected):
         found.logs[log_key(connected.host, path)] = f"{status.st_size} {status.st_ino}"
-    file = _survey_file(home, connected, scope)
+    _save(_survey_file(home, connected, scope), found)
+
+
+def _save(file: Path, found: _Survey) -> None:
     file.parent.mkdir(exist_ok=True)
     save_state(file, found)
+
+
+def move(home: Home, connections: Connections, old: Path, new: Path) -> None:
+    """Carry a moved workspace's connections over, or its exclusion, each as of its beginning."""
+    for connected in connections.connected:
+        if str(old) in connected.scopes:
+            if not connected.scopes_over(new):
+                found = load_state(_survey_file(home, connected, str(old)), _Survey)
+                _save(_survey_file(home, connected, str(new)), found)
+                connected.scopes.append(str(new))
+            connected.scopes.remove(str(old))
+    if (gap := connections.exclusion(old)) and not connections.exclusion(new):
+        connections.gaps.append(Gap(str(new), gap.start_ms))
 
 
 def floor_of(home: Home, connected: Connected, scopes: Iterable[str], key: str) -> Floor | None:

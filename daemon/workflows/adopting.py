@@ -13,6 +13,7 @@ from aura.daemon.ledger.ledger import Ledger
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.features import features
+from aura.daemon.workflows.following import follower_of
 from aura.daemon.workflows.library import Library
 from aura.schema.errors import Refused
 
@@ -55,8 +56,8 @@ async def adopt(
 
     `let_go` gets that ledger, closed, on a worker thread. It may save it, or refuse.
     """
-    library = call.library
-    async with library.closed(root):
+    library, follower = call.library, follower_of(call.library)
+    async with follower.changing, library.closed(root):
         erased = await asyncio.to_thread(_erased_from_copies, library, head.ledger)
         known = head
         if old := library.links.files(root):
@@ -71,5 +72,6 @@ async def adopt(
         finally:
             await ledger.close()
         library.links.link(root, files.database.stem)
+        await follower.rewind(root)
         if old:
             await asyncio.to_thread(discard, old)

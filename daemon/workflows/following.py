@@ -9,6 +9,7 @@ import os
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -94,6 +95,19 @@ class Follower:
         for root in self.library.links.roots():
             self.library.announce(root)
 
+    async def rewind(self, root: Path, moved_from: Path | None = None) -> None:
+        """Follow a workspace's logs from where its new ledger left them.
+
+        Hold `changing`, and keep the ledger closed, so that no piece read for the old one lands.
+        """
+        connections = deepcopy(self.connections)
+        if moved_from:
+            await asyncio.to_thread(floors.move, self.library.home, connections, moved_from, root)
+        if connections.connected or connections.gaps:
+            connections.unsettled = sorted({*connections.unsettled, str(root)})
+            await self.adopt(connections)
+            self._seen.clear()
+
     async def watch(self, wanted: bool) -> None:
         if watcher := self._watcher:
             self._watcher = None
@@ -147,8 +161,8 @@ class Follower:
             if started - written_ns // 1_000_000 > OPEN_LOG_IDLE_MS and path not in changed:
                 self._forget(path)
         is_whole = connections is self.connections and not self.library.stopping.is_set()
-        if changed and is_whole and not self.troubles:
-            connections.settled_ms = started
+        if (changed or connections.unsettled) and is_whole and not self.troubles:
+            connections.settled_ms, connections.unsettled = started, []
             with suppress(Refused):  # It only saves work at the next start.
                 save_state(Connections.path(self.library.home), connections)
 
@@ -242,8 +256,8 @@ class Follower:
                 if damage := tail.damage:
                     self._report(path, Trouble(source.connected.host, source.root, damage))
                 return
-            if connections is self.connections:
-                ledger = await self.library.ensure(source.root)
+            ledger = connections is self.connections and await self.library.ensure(source.root)
+            if ledger and connections is self.connections:
                 await ledger.write(FOLLOWER, partial(_commit, source, *prepared))
                 self.unlogged.pop((source.connected.host, source.root), None)
         self._forget(path)  # To be read anew, by the connections that now hold.
@@ -268,7 +282,15 @@ def _changed_logs(connections: Connections) -> set[Path]:
         for connected in connections.connected
         for path, status in floors.logs_of(connected)
         if max(status.st_mtime_ns, status.st_ctime_ns) >= since_ns
+        or (connections.unsettled and _belongs(path, connections.unsettled))
     }
+
+
+def _belongs(path: Path, roots: list[str]) -> bool:
+    try:
+        return str(_root_of(path)) in roots
+    except (Refused, OSError):
+        return False
 
 
 def _commit(source: Source, piece: Piece, sealed: Sealed, batch: Batch) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.following import follower_of
 from aura.schema.daemon import LinkWorkspace, ListWorkspaces, WorkspaceLink, WorkspaceList
 from aura.schema.errors import Refused
 from aura.schema.operations import AnyRequest
@@ -28,10 +29,12 @@ async def link_workspace(call: Call, request: LinkWorkspace) -> WorkspaceList:
     if old != call.root:
         # Hosts may have written here since the move. The two swap, so that nothing is lost.
         displaced = library.links.files(call.root)
-        async with library.closed(old), library.closed(call.root):
+        follower = follower_of(library)
+        async with follower.changing, library.closed(old), library.closed(call.root):
             library.links.link(call.root, files.database.stem)
             if displaced:
                 library.links.link(old, displaced.database.stem)
+            await follower.rewind(call.root, moved_from=old)
     return await list_workspaces(call, request)
 
 

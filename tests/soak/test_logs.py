@@ -4,8 +4,16 @@ import random
 import time
 from collections import Counter
 
-from aura.schema.hosts import HostStatus
-from tests.connecting.transcripts import Transcript, follow
+import pytest
+
+from aura.schema.connections import Connections
+from aura.schema.daemon import LinkWorkspace
+from aura.schema.hosts import Exclude, HostStatus
+from aura.schema.ledger import Forget, Record
+from aura.schema.stored import save_state
+from aura.schema.times import now_ms
+from aura.schema.upkeep import Backup, Restore
+from tests.connecting.transcripts import Transcript, follow, outputs
 from tests.soak.checks import SEED, assert_sound, stored_events, times
 
 
@@ -47,3 +55,59 @@ def test_each_entry_lands_once_whatever_happens_to_its_log(fresh, spawn, tally):
     assert Counter(event.content() for event in results) == Counter(written)
     assert [problem for host in hosts for problem in host.problems] == []
     assert_sound(fresh)
+
+
+def test_after_a_restore_the_logs_are_followed_from_where_the_backup_was(fresh, spawn, tmp_path):
+    spawn(fresh)
+    Transcript(fresh).ran("before connecting")
+    follow(fresh)
+    going, ended = Transcript(fresh).ran("backed up"), Transcript(fresh)
+    assert outputs(fresh) == ["backed up"]
+    fresh.person.call(Backup(path=str(tmp_path / "backup")))
+    going.ran("later", "forgotten"), ended.ran("ended")
+    assert len(outputs(fresh)) == 4
+    fresh.person.call(Forget(matching="forgotten"))
+    fresh.stop()
+    hosts = Connections.load(fresh.home)
+    hosts.settled_ms = now_ms() + 10_000  # As if those logs were long settled.
+    save_state(Connections.path(fresh.home), hosts)
+    (tmp_path / "clock").write_bytes(b"60")
+    spawn(fresh, clock=str(tmp_path / "clock"))
+
+    fresh.person.call(Restore(path=str(tmp_path / "backup")))
+    going.ran("restored")
+
+    assert sorted(outputs(fresh)) == ["backed up", "ended", "later", "restored"]
+    assert_sound(fresh)
+
+
+def test_a_running_conversation_leaves_no_hole_in_a_restored_ledger(fresh, spawn, tmp_path):
+    spawn(fresh)
+    follow(fresh)
+    log = Transcript(fresh).ran("backed up")
+    assert outputs(fresh) == ["backed up"]
+    fresh.person.call(Backup(path=str(tmp_path / "backup")))
+    log.ran("later")
+    assert len(outputs(fresh)) == 2
+
+    fresh.person.call(Restore(path=str(tmp_path / "backup")))
+    log.ran("restored")
+
+    assert outputs(fresh) == ["backed up", "later", "restored"]
+
+
+@pytest.mark.parametrize("is_excluded", [False, True])
+def test_a_moved_workspace_stays_connected_or_excluded(fresh, neighbour, spawn, is_excluded):
+    spawn(fresh)
+    Transcript(neighbour).ran("before connecting")
+    follow(fresh, everywhere=is_excluded)
+    fresh.agent.call(Record(text="First"))
+    fresh.person.call(Exclude(excluded=is_excluded))
+    fresh.workspace.rmdir()
+    log = Transcript(neighbour).ran(*["after moving"] * (not is_excluded))
+    outputs(neighbour)
+
+    neighbour.person.call(LinkWorkspace(moved_from=str(fresh.workspace)))
+    log.ran("after linking")
+
+    assert outputs(neighbour) == ([] if is_excluded else ["after moving", "after linking"])

@@ -1,0 +1,183 @@
+"""The limits that the manual states, on a daemon whose memory and processor time are capped.
+
+Those of logs, searches and web pages are tried beside their features' other tests.
+"""
+
+import asyncio
+import json
+import os
+from functools import partial
+
+import pytest
+from msgspec import structs
+
+from aura.daemon.ledger.codec import draft
+from aura.schema.capture import ImportSession
+from aura.schema.errors import Refused
+from aura.schema.extraction import ImportMarkdown
+from aura.schema.files import EditFiles, Hunk, ReadFiles
+from aura.schema.hosts import CallTool
+from aura.schema.ledger import ImportJsonl, NoteRecorded, NoteText, Record
+from aura.schema.maps import CreateMap, NodeChange, UpdateMap
+from aura.schema.memory import Remember
+from aura.schema.noname import ImportNoname
+from aura.schema.outbox import SendMessage
+from aura.schema.package import Package
+from aura.schema.search import Search
+from aura.schema.taste import TastePropose
+from aura.schema.todos import ListTodos
+from tests.ledger.test_writing import AGENT, note, run_with_ledger
+from tests.logs import Claude, framed
+from tests.soak.checks import FULL, assert_sound
+
+MIB = 1 << 20
+CAPS = {"RLIMIT_DATA": 700 * MIB, "RLIMIT_CPU": 40}
+
+
+@pytest.fixture
+def call(fresh, spawn):
+    spawn(fresh, caps=CAPS)
+    pid = fresh.status().pid
+    yield fresh.person.call
+    assert fresh.status().pid == pid, "The daemon ran into a cap"
+    assert "MemoryError" not in fresh.home.log.read_text(encoding="utf-8")
+    assert_sound(fresh)
+
+
+@pytest.fixture
+def limit(call, tally):
+    """Check that a request of the stated size is served, and that one more is refused."""
+
+    def check(most, request_of):
+        with pytest.raises(Refused) as refused:
+            call(request_of(most + 1))
+        assert refused.value.code != "internal"
+        tally["limits tried"] += 1
+        return call(request_of(most))
+
+    return check
+
+
+def holding(path, start, size):
+    """Return the name of a file of this size, which takes no room beyond its start."""
+    path.write_bytes(start)
+    os.truncate(path, size)
+    return str(path)
+
+
+def test_the_sizes_of_a_requests_fields(fresh, call, limit):
+    ids = [call(Record(text=f"Evidence {number}")).id for number in range(21)]
+    memory = Remember(layer="high", key="k", text="t", source=ids[0], reason="r")
+    remember = partial(structs.replace, memory)
+
+    limit(4000, lambda size: remember(text="长" * size))
+    limit(2000, lambda size: remember(key="reason", reason="长" * size))
+    limit(200, lambda size: remember(key="长" * size))
+    limit(20, lambda size: remember(key="sources", source=ids[:size]))
+    limit(
+        50,
+        lambda size: remember(
+            key="files", files=[holding(fresh.workspace / f"f{n}", b"", 0) for n in range(size)]
+        ),
+    )
+    limit(4000, lambda size: TastePropose(attitude="a" * size, source=ids[0], reason="r"))
+    limit(2000, lambda size: Search(query=("a b c-d 长" * size)[:size]))
+    limit(9000, lambda size: SendMessage(text="a" * size))
+    assert len(limit(10**6, lambda size: Package(budget=size)).markdown) < 10**6
+
+
+@pytest.mark.parametrize("unit", ["token=", "-----BEGIN PRIVATE KEY-----", "://a:", "长", "aB"])
+def test_a_request_of_the_largest_size_and_the_worst_text(call, tally, unit):
+    size = (8 if FULL else 1) * MIB - 1000
+    id = call(Record(text=unit * (size // len(unit.encode())))).id
+
+    assert call(Search(query=unit * 3)).hits is not None
+    assert len(call(CallTool(name="aura_show", arguments={"id": id})).text.encode()) <= 24_000
+    tally["limits tried"] += 1
+
+
+def test_a_full_inbox_and_a_full_map(call, limit, tally):
+    cited = {"source": call(Record(text="Evidence")).id, "reason": "Seen"}
+    for propose in (
+        lambda n: Remember(layer="high", key=f"k{n}", text=f"Decision {n}", **cited),
+        lambda n: TastePropose(attitude=f"Taste {n}", **cited),
+    ):
+        for number in range(500):
+            call(propose(number))
+        with pytest.raises(Refused, match="500"):
+            call(propose(500))
+        tally["limits tried"] += 1
+
+    map = call(CreateMap("Topic")).map
+    chain = [
+        NodeChange(ref=f"r{n}", parent=f"r{n - 1}" if n else None, title=f"T{n}")
+        for n in range(1001)
+    ]
+    limit(1000, lambda size: UpdateMap(map, nodes=chain[:size]))
+    with pytest.raises(Refused, match="1,?000"):
+        call(UpdateMap(map, nodes=[NodeChange(title="One more")]))
+
+
+def test_the_sizes_of_files(fresh, call, limit, tally):
+    folder, line = fresh.workspace, b"- Never skip the tests, and say why.\n"
+
+    def text(name, size):
+        (folder / name).write_bytes((line * (size // len(line) + 1))[:size])
+        return str(folder / name)
+
+    def edits(count):
+        (folder / "many").write_text("".join(f"<{n}>\n" for n in range(count)), encoding="utf-8")
+        return EditFiles(edits=[Hunk(path="many", old=f"<{n}>", new="x") for n in range(count)])
+
+    limit(256 << 10, lambda size: ImportMarkdown(path=text("notes.md", size)))
+    limit(32, lambda count: ReadFiles(paths=[text(f"f{n}", 9) for n in range(count)]))
+    limit(500, edits)
+    limit(
+        32 * MIB,
+        lambda size: EditFiles(
+            edits=[Hunk(path=text("big", size), lines="1", new="")], dry_run=True
+        ),
+    )
+    huge = holding(folder / "huge", b"SQLite format 3\0", 3 << 30)
+    for request in (ImportNoname(path=huge), ImportMarkdown(path=huge), ImportJsonl(path=huge)):
+        with pytest.raises(Refused) as refused:
+            call(request)
+        assert refused.value.code != "internal"
+        tally["limits tried"] += 1
+
+
+def test_logs_that_are_too_long_too_deep_or_too_well_compressed(fresh, call, tally):
+    start, path = bytes(Claude().prompt("First")), fresh.workspace / "log.jsonl"
+    for code, data, size in (
+        ("line_too_long", start, 300 * MIB),
+        ("too_deep", start + b'{"type":"user","message":' + b"[" * MIB + b"]" * MIB + b"}\n", 0),
+        ("expands_too_much", framed(start) + framed(b" " * (16 * MIB)) * 200, 0),
+        ("too_many_errors", start + b"{\n" * 100_000, 0),
+    ):
+        holding(path, data, size or len(data))
+        call(ImportSession(path=str(path)))
+        (file,) = json.loads(fresh.run("session", "validate", path, "--json").out)["files"]
+        assert code in {finding["code"] for finding in file["findings"]}
+        tally["limits tried"] += 1
+
+
+def test_a_reply_of_too_many_markers(fresh, call, tally):
+    log = Claude().prompt("Plan").reply("[[todo:new:Step]] [[" * 10_000)
+    log.save(path := fresh.workspace / "log.jsonl")
+    call(ImportSession(path=str(path)))
+
+    assert len(call(ListTodos()).todos) == 500
+    tally["limits tried"] += 1
+
+
+def test_the_ledgers_own_limits(tmp_path, tally):
+    def flood(ledger):
+        writes = (ledger.write(AGENT, note("n")) for _ in range(10_001))
+        return asyncio.gather(*writes, return_exceptions=True)
+
+    results, verified = run_with_ledger(tmp_path, flood)
+
+    assert (results[-1].code, verified.ok, verified.events) == ("busy", True, 10_000)
+    with pytest.raises(Refused, match="in parts"):
+        draft(NoteRecorded(), NoteText("a" * 32 * MIB))
+    tally["limits tried"] += 2
