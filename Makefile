@@ -36,6 +36,7 @@ pins:
 		--no-header --no-annotate --quiet -o requirements-dev.txt
 
 $(READY): pyproject.toml requirements-dev.txt
+	@echo "Installing Aura and its tools into .venv. This takes a minute or so, once."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e .
 	@touch $@

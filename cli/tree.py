@@ -27,6 +27,20 @@ class Folder(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(self._modules)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self._modules and args[0][:1].isalpha() and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            is_daemons = ctx.parent is None and args[0] in ("start", "stop", "restart", "status")
+            close = (
+                [f"daemon {args[0]}"] if is_daemons else get_close_matches(args[0], self._modules)
+            )
+            hint = f" Did you mean `{ctx.command_path} {close[0]}`?" if close else ""
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if not (module := self._modules.get(cmd_name)):
             return None

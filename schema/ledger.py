@@ -123,6 +123,8 @@ class Forgotten(Reply):
     matched: int
     sample: list[Mention]
     cited_by: list[Mention]
+    # Events that have the same text of their own, and so keep it.
+    also_in: list[Mention]
     up_to_seq: int
 
 

@@ -45,6 +45,9 @@ def command(aura: Invocation, yes: bool, **options: Any) -> None:
     done = aura.call(request)
     lines = [f"Erased the text of {counted(done.erased, 'event')}."]
     lines += mentions("These cited it, and keep their own text:", done.cited_by)
+    lines += mentions(
+        "These say the same, and keep it. `--matching` would take them:", done.also_in
+    )
     if done.erased:
         lines.append("The hosts' logs, exports and backups are unchanged. Rotate a leaked secret.")
     aura.answer(done, "\n".join(lines))

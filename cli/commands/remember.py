@@ -14,13 +14,13 @@ from aura.schema.memory import Remember, WriteMemory
     help="high: a lasting decision. mid: progress on this branch.",
 )
 @click.option("--key", required=True, help="Short and stable. Reuse a key to replace its memory.")
-@click.option("--text", required=True)
+@click.option("--text", required=True, help="What later conversations are told.")
 @click.option("--source", multiple=True, help="An event id, a call id or a quotation. Repeatable.")
 @click.option("--reason", default="", help="Why it is worth keeping.")
-@click.option("--next-step", default="")
+@click.option("--next-step", default="", help="What to do next.")
 @click.option("--file", "files", multiple=True, help="A path that it depends on. Repeatable.")
-@click.option("--valid-from", metavar="TIME")
-@click.option("--valid-to", metavar="TIME")
+@click.option("--valid-from", metavar="TIME", help="When it starts to hold.")
+@click.option("--valid-to", metavar="TIME", help="When it stops holding.")
 @click.option("--sign", is_flag=True, help="Sign it yourself at once. Needs no source or reason.")
 @signer_option
 @idempotency_option

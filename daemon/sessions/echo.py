@@ -13,7 +13,8 @@ _MARKS = (CONTEXT_MARK, f"{PACKAGE_HEADING}\n", "<aura-message id=")
 _COMMAND = re.compile(
     r"""(?:^|[;&|(`\n]|\s-l?c\s+["']?|\bcmd"?:\s*["'])\s*
         (?:(?:\w+=\S*|env|exec|time|sudo|do|then|uvx|(?:uv|pipx|poetry)\s+run|timeout\s+\w+)\s+){0,8}
-        ["']?(?:[^\s;&|(`]{0,300}[/\\])?aura(?:\.exe)?["']?(?=\s|$)""",
+        ["']?(?:[^\s;&|(`]{0,300}[/\\])?
+        (?:aura(?:\.exe)?|python[\d.]*\s+-m\s+aura\.cli)["']?(?=\s|$)""",
     re.VERBOSE,
 )
 _CALLED_FROM_CODE = re.compile(r"\btools\.(?:mcp__aura__|aura_)")

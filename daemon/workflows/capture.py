@@ -16,12 +16,14 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.links import workspace_root
 from aura.daemon.workflows.listeners import tell_listeners
 from aura.schema.capture import CaptureSettings, ImportSession, SessionImported
+from aura.schema.connections import Connections
 from aura.schema.errors import Refused
 from aura.schema.settings import load_settings
 
 IMPORTER = Author("host", "import")
-BYTES_PER_COMMIT = 2 << 20
-ENTRIES_PER_COMMIT = 2_000
+# A signature waits behind one commit of an import, so these keep that to a few dozen milliseconds.
+BYTES_PER_COMMIT = 1 << 20
+ENTRIES_PER_COMMIT = 500
 ERRORS_REPORTED_MAX = 5
 PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
@@ -87,8 +89,16 @@ def _start(call: Call, request: ImportSession) -> _Import:
     path = call.folder / request.path
     if "\0" in request.path or not path.is_file():
         raise Refused("no_such_file", f"{path} is not a file. Check the path.")
-    found = described(path) if request.own_workspace else None
-    root = workspace_root(found.folder) if found and found.folder else call.root
+    found = described(path)
+    own = workspace_root(found.folder) if found and found.folder else None
+    root = own if own and request.own_workspace else call.root
+    connections = Connections.load(call.library.home)
+    for each in () if call.is_person else filter(None, (own, root)):
+        if connections.exclusion(each):
+            raise Refused(
+                "excluded",
+                f"{each} is excluded from capture, so only a person may import its logs.",
+            )
     return _Import(path, root, load_settings(call.library.home, CaptureSettings))
 
 

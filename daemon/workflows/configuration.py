@@ -47,7 +47,8 @@ def _typed(settings: type[Settings], name: str, text: str) -> Any:
     except ValidationError as error:
         raise Refused(
             "bad_setting",
-            f"{settings.section}.{name} cannot be {text!r}: {error}. See `aura config`.",
+            f"{settings.section}.{name} cannot be {text!r}. "
+            + described(settings)[name].get("description", "See `aura config`."),
         ) from error
 
 

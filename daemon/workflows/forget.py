@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.view import View
-from aura.daemon.workflows.archive import cited_by, in_session, mention
+from aura.daemon.workflows.archive import MENTIONS_MAX, cited_by, in_session, mention
 from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.copies import copies_of
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event
@@ -73,13 +74,19 @@ async def forget(call: Call, request: Forget) -> Forgotten:
         unbounded = replace(request, up_to_seq=None)
         chosen["user"], more, _ = await call.read(lambda view: _choose(view, unbounded), "user")
         sample += more
+    also_in: list[Event] = []
+    if request.id and ids:
+        event = await call.read(lambda view: view.get(ids[0]), scope)
+        repeats, also_in = await call.read(lambda view: copies_of(view, event))
+        chosen["workspace"] = [*chosen.get("workspace", ()), *(each.id for each in repeats)]
+        sample += map(mention, repeats[: SAMPLE_SIZE - 1])
     everything = {id for each in chosen.values() for id in each}
     mentions = [each for each in await cited_by(call, everything) if each.id not in everything]
     erased = 0
-    for scope, ids in () if request.preview else chosen.items():
-        if ledger := await call.library.find(call.root_of(scope)):
+    for where, each in () if request.preview else chosen.items():
+        if ledger := await call.library.find(call.root_of(where)):
             async with ledger.upkeep:
-                erased += await ledger.erase(call.author, ids)
+                erased += await ledger.erase(call.author, each)
     if not request.preview:  # For what a feature keeps unmasked or outside the ledger.
         for clear in gather("aura.daemon.workflows", "ON_FORGET"):
             await clear(call, request)
@@ -88,6 +95,7 @@ async def forget(call: Call, request: Forget) -> Forgotten:
         matched=len(everything),
         sample=sample if request.preview else [],
         cited_by=mentions,
+        also_in=list(map(mention, also_in[:MENTIONS_MAX])),
         up_to_seq=up_to_seq,
     )
 

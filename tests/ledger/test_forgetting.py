@@ -86,6 +86,32 @@ def test_forgetting_a_session_takes_its_subagents_too(aura, tmp_path):
     assert aura.agent.call(Search(query="words")).hits == []
 
 
+def test_auras_own_repetitions_go_with_a_memory_and_others_are_listed(aura, tmp_path):
+    text = "The quokka\nmigration is secret."
+    source = aura.agent.call(Record(text=f"They said: {text}")).id
+    id = aura.agent.call(Remember(layer="high", key="k", text=text, source=source, reason="r")).id
+    log = logs.Claude(cwd=aura.workspace).prompt("Go on.")
+    log.tool("mcp__aura__aura_remember", {"key": "k", "text": text}, "proposed")
+    log.tool("mcp__aura__aura_search", {"query": "x"}, f"{id} …quokka migration…")
+    log.tool("Bash", {"command": "python -m aura.cli why k"}, text)
+    aura.ok("session", "import", log.save(tmp_path / "s.jsonl"))
+
+    done = aura.person.call(Forget(id=id))
+
+    assert (done.erased, [each.id for each in done.also_in]) == (4, [source])
+    assert [hit.id for hit in aura.agent.call(Search(query="quokka")).hits] == [source]
+
+
+def test_a_title_goes_with_the_prompt_that_it_was_cut_from(aura, tmp_path):
+    log = logs.Claude(cwd=aura.workspace).prompt("Quokka plans, in detail")
+    log.add("ai-title", aiTitle="Quokka plans…")
+    aura.ok("session", "import", log.save(tmp_path / "s.jsonl"))
+
+    aura.person.call(Forget(id=aura.agent.call(Search(query="detail")).hits[0].id))
+
+    assert aura.person.call(Forget(matching="quokka", preview=True)).matched == 0
+
+
 def test_what_arrives_after_the_preview_is_left_alone(aura):
     aura.agent.call(Record(text="old"))
     preview = aura.person.call(Forget(all=True, preview=True))
@@ -93,3 +119,13 @@ def test_what_arrives_after_the_preview_is_left_alone(aura):
 
     assert aura.person.call(Forget(all=True, up_to_seq=preview.up_to_seq)).erased == 1
     assert aura.agent.call(Show(id=late)).text == "new"
+
+
+def test_an_agent_cannot_import_what_was_excluded(fresh, tmp_path):
+    log = logs.Claude(cwd=fresh.workspace).prompt("Private").save(tmp_path / "s.jsonl")
+    fresh.ok("workspace", "exclude", "--yes", terminal=True)
+
+    for elsewhere in ([], ["--workspace", fresh.user_home]):
+        ran = fresh.run("session", "import", log, *elsewhere)
+        assert (ran.code, "excluded from capture" in ran.out) == (1, True)
+    assert fresh.ok("session", "import", log, terminal=True)["events"] > 0

@@ -13,6 +13,7 @@ from aura.schema.daemon import ExportHtml
 def command(aura: Invocation, output: Path, sessions: bool, archive: bool) -> None:
     """Write the review pages as one read-only file.
 
-    By default it has decisions, candidates, history and the excerpts that they cite.
+    By default it has decisions, candidates, history (rejections and your reasons included) and
+    the excerpts that they cite.
     """
     aura.save(output, aura.call(ExportHtml(sessions=sessions, archive=archive)).html)

@@ -8,9 +8,9 @@ from aura.schema.taste import TasteAdd, TastePropose
 
 @aura_command
 @click.argument("attitude")
-@click.option("--example", default="")
-@click.option("--avoid", default="")
-@click.option("--reason", default="")
+@click.option("--example", default="", help="Something done the way you like.")
+@click.option("--avoid", default="", help="Something not to do.")
+@click.option("--reason", default="", help="Why it is worth keeping.")
 @click.option(
     "--scope",
     type=click.Choice(["project", "user"], case_sensitive=False),

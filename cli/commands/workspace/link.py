@@ -2,16 +2,27 @@ from pathlib import Path
 
 import click
 
-from aura.cli.invocation import Invocation, aura_command
+from aura.cli.invocation import Invocation, aura_command, yes_option
+from aura.cli.wording import counted
+from aura.schema.archive import Log
 from aura.schema.daemon import LinkWorkspace
+from aura.schema.memory import State
 
 
 @aura_command
 @click.argument("old_folder", type=click.Path(path_type=Path))
-def command(aura: Invocation, old_folder: Path) -> None:
+@yes_option
+def command(aura: Invocation, old_folder: Path, yes: bool) -> None:
     """Give this workspace the ledger of the folder that it was moved from.
 
     If this workspace has a ledger already, the two swap, so repeating the command undoes it.
     """
+    if (latest := aura.call(Log(limit=1)).events) and aura.client.is_person():
+        signed = counted(aura.call(State(limit=1)).total, "signed memory", "signed memories")
+        aura.confirm(
+            f"This workspace already has {counted(latest[0].seq, 'event')} and {signed}. Ledgers "
+            f"cannot be joined, so they would be filed under {old_folder} instead. Swap the two?",
+            yes=yes,
+        )
     reply = aura.call(LinkWorkspace(moved_from=str(old_folder.resolve())))
     aura.answer(reply, f"{aura.workspace} now has the ledger of {old_folder}.")
