@@ -26,7 +26,10 @@ def process_of(state: dict[str, Any]) -> psutil.Process | None:
     """Return the daemon's process, unless it is gone and its number perhaps reused."""
     with suppress(psutil.Error):
         process = psutil.Process(state["pid"])
-        alive = process.status() != psutil.STATUS_ZOMBIE
+        # Linux calls it a zombie while its other threads still hold its port and its lock.
+        alive = process.status() != psutil.STATUS_ZOMBIE or (
+            psutil.LINUX and process.num_threads() > 1
+        )
         if alive and abs(process.create_time() - state["started"]) < 2:
             return process
     return None
