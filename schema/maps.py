@@ -1,10 +1,9 @@
-"""Maps of ideas: a frame and a tree of directions, each change its own event."""
+"""Maps of ideas: a frame and a tree of directions, and the operations on them."""
 
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from aura.schema.events import Body, Facts
 from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.outbox import Conversation
 
@@ -40,147 +39,6 @@ Ask = Literal[
 ]
 
 
-class FrameText(Body):
-    topic: str = ""
-    goal: str = ""
-    principle: str = ""
-
-    def content(self) -> str:
-        return "\n".join(filter(None, (self.topic, self.goal, self.principle)))
-
-
-class NodeText(Body):
-    title: str = ""
-    understanding: str = ""
-    open_questions: str = ""
-    next_step: str = ""
-    label: str = ""  # Of the link from its parent.
-
-    def content(self) -> str:
-        parts = (self.title, self.understanding, self.open_questions, self.next_step)
-        return "\n".join(filter(None, parts))
-
-
-class PersonalText(Body):
-    text: str = ""
-
-    def content(self) -> str:
-        return self.text
-
-
-class MapFacts(Facts, frozen=True):
-    map: str
-
-
-class MapCreated(MapFacts, frozen=True):
-    event_type = "map.created"
-    body_type = FrameText
-
-
-class MapFramed(MapFacts, frozen=True):
-    event_type = "map.framed"
-    body_type = FrameText
-
-
-class MapFiled(MapFacts, frozen=True):
-    event_type = "map.filed"
-
-    project: str = MAIN_PROJECT
-    archived: bool = False
-
-
-class NodeFacts(MapFacts, frozen=True):
-    node: str
-
-
-class NodeAdded(NodeFacts, frozen=True):
-    event_type = "map.node_added"
-    body_type = NodeText
-
-    parent: str | None = None
-    mark: Mark = "unexplored"
-    by_person: bool = False
-    source: str | None = None  # The result that it was made from.
-
-    def cited(self) -> tuple[str, ...]:
-        return (self.source,) if self.source else ()
-
-
-class NodeWritten(NodeFacts, frozen=True):
-    event_type = "map.node_written"
-    body_type = NodeText
-
-
-class NodeMoved(NodeFacts, frozen=True):
-    event_type = "map.node_moved"
-
-    parent: str | None = None
-
-
-class NodeMarked(NodeFacts, frozen=True):
-    event_type = "map.node_marked"
-
-    mark: Mark
-
-
-class NodePooled(NodeFacts, frozen=True):
-    event_type = "map.node_pooled"
-
-    pooled: bool
-
-
-class NodePlaced(NodeFacts, frozen=True):
-    """Pixels from where the layout puts the node. A size of 0 is the usual one."""
-
-    event_type = "map.node_placed"
-
-    dx: int = 0
-    dy: int = 0
-    width: int = 0
-    height: int = 0
-
-
-class NodeRemoved(NodeFacts, frozen=True):
-    event_type = "map.node_removed"
-
-
-class NoteSaved(NodeFacts, frozen=True):
-    """Always a personal event."""
-
-    event_type = "map.note_saved"
-    body_type = PersonalText
-
-    cleared: bool = False
-
-
-class ChangeUndone(MapFacts, frozen=True):
-    event_type = "map.undone"
-
-    change: int  # The batch.
-    redo: bool = False
-
-
-class AgentAsked(MapFacts, frozen=True):
-    event_type = "map.asked"
-
-    action: Ask
-    message: str
-    node: str | None = None
-
-
-class AskEnded(MapFacts, frozen=True):
-    event_type = "map.ask_ended"
-
-    message: str
-
-
-class ProjectWritten(Facts, frozen=True):
-    event_type = "map.project_written"
-    body_type = FrameText
-
-    project: str
-
-
 class Node(Struct, omit_defaults=True, gc=False):
     id: str
     parent: str | None
@@ -209,7 +67,7 @@ class Node(Struct, omit_defaults=True, gc=False):
             ("Open questions", self.open_questions),
             ("Next step", self.next_step),
         )
-        return [(name, text) for name, text in parts if text]
+        return [part for part in parts if part[1]]
 
     def line(self) -> str:
         marks = [self.status, *["pool"] * self.pooled, *["person's"] * (self.source == "person")]
@@ -418,81 +276,6 @@ class FileMap(PersonsChange):
 
     project: Name | None = None
     archived: bool | None = None
-
-
-class Project(Struct):
-    id: str
-    title: str
-    goal: str
-
-
-class Branch(Struct):
-    id: str
-    title: str
-    nodes: int  # Itself included.
-
-
-class MapSummary(Struct):
-    id: str
-    topic: str
-    goal: str
-    project: str
-    archived: bool
-    conversation: str | None
-    changed: str
-    nodes: int
-    depth: int
-    statuses: dict[str, int]
-    roots: list[Branch]
-    pool: list[Named]
-    unexplored: list[Named]  # The first few.
-    plan: Literal["draft", "confirmed"] | None = None
-    run: str | None = None  # The status of its plan's latest run.
-
-
-class Overview(Reply):
-    project: Project
-    projects: list[Project]
-    maps: list[MapSummary]  # Latest first.
-    related: list[MapSummary]  # Archived, or of other projects. Their lists of nodes are empty.
-    totals: dict[str, int]
-
-    def for_model(self) -> str:
-        totals = ", ".join(f"{number} {name}" for name, number in self.totals.items())
-        lines = [f"Project {self.project.id}: {self.project.title} ({totals})", self.project.goal]
-        for each in self.maps:
-            plan = f", plan {each.plan}" * bool(each.plan) + f", run {each.run}" * bool(each.run)
-            lines.append(f"- Map {each.id}: {each.topic} ({each.nodes} nodes{plan})")
-            for name, nodes in (("Roots", each.roots), ("Pool", each.pool)):
-                listed = "; ".join(f"{node.id} {node.title}" for node in nodes)
-                lines += [f"    {name}: {listed}"] * bool(nodes)
-        for each in self.related:
-            place = "archived" if each.archived else f"project {each.project}"
-            lines.append(f"- Map {each.id}: {each.topic} ({place})")
-        return "\n".join(filter(None, lines))
-
-
-class ReadProject(Request[Overview]):
-    """List the project's maps from every conversation, with their roots, pools and plans."""
-
-    operation = Operation("map_project", Overview, toolset=TOOLSET)
-
-    project: Name | None = None  # Default: that of this conversation's map, or of the latest.
-    session: Name | None = None
-
-
-class ProjectSaved(Reply):
-    id: str
-
-
-class WriteProject(Request[ProjectSaved]):
-    """Set a project's title and goal. Without an id, make a new project."""
-
-    operation = Operation("map_project_write", ProjectSaved, caller="person", effect="write")
-
-    project: Name | None = None
-    title: Title | None = None
-    goal: Aim | None = None
 
 
 class Exported(Reply):

@@ -9,7 +9,8 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, Struct, field
 
 from aura.schema.events import Body
-from aura.schema.maps import TOOLSET, MapFacts
+from aura.schema.map_events import MapFacts
+from aura.schema.maps import TOOLSET
 from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.review import Signature, Signer
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 from aura.schema.plans import Shape
 from aura.schema.runs import (
     CheckpointJudged,
+    ResultAdopted,
     RunAdopted,
     RunCancelled,
     RunFacts,
@@ -92,6 +93,14 @@ def _leave(progress: Progress, step: int) -> None:
 
 def objection(progress: Progress, move: RunFacts) -> str | None:
     """Return why a move is illegal, or None if it is legal."""
+    size, links = len(progress.states), len(progress.shape.links)
+    if isinstance(move, RunAdopted):
+        fits = len(move.states) == size and all(
+            route is None or route < links for route in move.routes
+        )
+        return None if fits else "it is a state of another plan"
+    if isinstance(move, ResultAdopted):
+        return None if move.step < size else "it is a result of another plan"
     if not progress.is_active:
         return f"the run is {progress.status}"
     if not isinstance(move, StepFacts):

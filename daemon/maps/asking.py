@@ -2,7 +2,8 @@
 
 from aura.schema.errors import Refused
 from aura.schema.fences import fenced
-from aura.schema.maps import EXPLORATION_CHILDREN_MAX, Ask, FrameText, Node
+from aura.schema.map_events import FrameText
+from aura.schema.maps import EXPLORATION_CHILDREN_MAX, Ask, Node
 
 _ADVICE = (
     "Give advice only, and do not change the map. Answer in five parts: keep, merge, park, still "

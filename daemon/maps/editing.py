@@ -12,18 +12,13 @@ from aura.daemon.maps.tables import other_rows
 from aura.daemon.maps.tree import FRAME, Row, evolve, in_order
 from aura.schema.errors import Refused
 from aura.schema.events import Body
-from aura.schema.maps import (
-    EXPLORATION_CHILDREN_MAX,
-    NODES_MAX,
+from aura.schema.map_events import (
     ChangeUndone,
     FrameText,
     MapCreated,
     MapFacts,
     MapFramed,
-    Mark,
-    Named,
     NodeAdded,
-    NodeChange,
     NodeMarked,
     NodeMoved,
     NodePlaced,
@@ -34,6 +29,7 @@ from aura.schema.maps import (
     NoteSaved,
     PersonalText,
 )
+from aura.schema.maps import EXPLORATION_CHILDREN_MAX, NODES_MAX, Mark, Named, NodeChange
 
 _PARAGRAPHS = ("understanding", "open_questions", "next_step")
 

@@ -16,7 +16,7 @@ _COLOURS = {"unexplored": "5", "exploring": "5", "expanded": "4", "parked": "2",
 
 
 def _parts(node: Node) -> list[tuple[str, str]]:
-    return [*node.summary(), *[("Personal note", node.note)] * bool(node.note)]
+    return [*node.summary(), ("Personal note", node.note)] if node.note else node.summary()
 
 
 def _frame(map: Map) -> list[str]:
@@ -48,15 +48,16 @@ def as_markdown(map: Map, project: str) -> str:
 
 
 def _card(number: int, blocks: list[str], depth: int) -> dict[str, Any]:
-    lines = sum(len(line.encode()) // LINE_BYTES + 1 for b in blocks for line in b.split("\n"))
+    text = "\n\n".join(blocks)
+    lines = len(text.encode()) // LINE_BYTES + text.count("\n") + 2
     return {
         "id": f"{number:016x}",
         "type": "text",
-        "text": "\n\n".join(blocks),
+        "text": text,
         "x": depth * (CARD_WIDTH + COLUMN_GAP),
         "y": 0,
         "width": CARD_WIDTH,
-        "height": min(CARD_HEIGHT_MAX, (lines + len(blocks) + 1) * LINE_HEIGHT),
+        "height": min(CARD_HEIGHT_MAX, lines * LINE_HEIGHT),
     }
 
 

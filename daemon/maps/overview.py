@@ -7,16 +7,9 @@ from aura.daemon.ledger.view import View
 from aura.daemon.maps.queries import NO_FRAME, NO_TEXT, Head, frame_of, heads, texts
 from aura.daemon.maps.tree import FRAME, Row, in_order, pool_of
 from aura.schema.errors import Refused
-from aura.schema.maps import (
-    MAIN_PROJECT,
-    Branch,
-    FrameText,
-    MapSummary,
-    Named,
-    NodeText,
-    Overview,
-    Project,
-)
+from aura.schema.map_events import FrameText, NodeText
+from aura.schema.maps import MAIN_PROJECT, Named
+from aura.schema.projects import Branch, MapSummary, Overview, Project
 from aura.schema.times import iso
 
 UNEXPLORED_LISTED_MAX = 3

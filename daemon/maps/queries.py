@@ -12,16 +12,8 @@ from aura.daemon.maps.tables import ROW, row_of
 from aura.daemon.maps.tree import FRAME, Row, in_order, pool_of
 from aura.schema.errors import Refused
 from aura.schema.events import Body
-from aura.schema.maps import (
-    ERASED,
-    EXPLORATION_CHILDREN_MAX,
-    Exploration,
-    FrameText,
-    Map,
-    Node,
-    NodeText,
-    PersonalText,
-)
+from aura.schema.map_events import FrameText, NodeText, PersonalText
+from aura.schema.maps import ERASED, EXPLORATION_CHILDREN_MAX, Exploration, Map, Node
 
 B = TypeVar("B", bound=Body)
 
@@ -67,11 +59,10 @@ def rows_of(view: View, map: str) -> dict[str, Row]:
 
 def texts(view: View, seqs: Iterable[int], kind: type[B]) -> dict[int, B]:
     """Return the bodies that are not erased. A large map has no time for their headers."""
+    assert view.personal or kind is not PersonalText
     rows = view.db.execute(
-        """SELECT seq, data FROM bodies JOIN events USING (seq)
-        WHERE seq IN (SELECT value FROM json_each(?)) AND data IS NOT NULL
-        AND (? OR audience = 'shared')""",
-        (json.encode(list(seqs)).decode(), view.personal),
+        "SELECT seq, data FROM json_each(?) CROSS JOIN bodies ON seq = value WHERE data NOT NULL",
+        [json.encode(list(seqs)).decode()],
     ).fetchall()
     decode = json.Decoder(kind).decode
     try:
@@ -87,7 +78,7 @@ def frame_of(view: View, map: str) -> FrameText:
 
 
 def nodes_of(view: View, placed: list[tuple[Row, int]], planned: bool = False) -> list[Node]:
-    """Give rows their shared words. Personal notes are added only by `with_notes`."""
+    """Give rows their shared words. Personal notes are added only by `add_notes`."""
     found = texts(view, (row.text for row, _ in placed), NodeText)
     return [
         Node(
@@ -122,13 +113,14 @@ def noted(view: View, map: str) -> dict[str, int]:
     return dict(view.db.execute("SELECT node, seq FROM map_notes WHERE map = ?", [map]))
 
 
-def with_notes(view: View, map: Map) -> Map:
-    versions = noted(view, map.id) if view.personal else {}
+def add_notes(view: View, map: str, nodes: list[Node]) -> None:
+    if not view.personal:
+        return
+    versions = noted(view, map)
     found = texts(view, versions.values(), PersonalText)
-    for node in map.nodes:
+    for node in nodes:
         if version := versions.get(node.id):
             node.note, node.note_version = found.get(version, PersonalText()).text, version
-    return map
 
 
 def explorations(view: View, map: str) -> list[Exploration]:
@@ -137,7 +129,7 @@ def explorations(view: View, map: str) -> list[Exploration]:
         """SELECT node, message, x.added FROM map_explorations x JOIN map_nodes USING (map, node)
         WHERE map = ? AND NOT removed AND NOT EXISTS (
             SELECT 1 FROM events WHERE type = 'session.entry' AND seq > served
-            AND channel = 'follow' AND json_extract(facts, '$.typed'))""",
+            AND json_extract(facts, '$.typed'))""",
         [map],
     )
     return [Exploration(node, id, EXPLORATION_CHILDREN_MAX - added) for node, id, added in rows]
@@ -191,10 +183,11 @@ def narrowed(map: Map, top: str | None, query: str) -> Map:
         if not map.nodes:
             raise unknown_node(map.id, top)
     if wanted := query.strip().casefold():
-        map.nodes = [
-            node
-            for node in map.nodes
-            for parts in [(node.title, node.note, *(text for _, text in node.summary()))]
-            if wanted in "\n".join(parts).casefold()
-        ]
+        map.nodes = [node for node in map.nodes if wanted in _words(node).casefold()]
     return map
+
+
+def _words(node: Node) -> str:
+    return (
+        f"{node.title}\n{node.understanding}\n{node.open_questions}\n{node.next_step}\n{node.note}"
+    )

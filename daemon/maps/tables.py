@@ -9,8 +9,7 @@ from msgspec.structs import astuple
 from aura.daemon.ledger.projection import Projection
 from aura.daemon.maps.tree import FRAME, Row, evolve
 from aura.schema.events import Event
-from aura.schema.maps import (
-    MAIN_PROJECT,
+from aura.schema.map_events import (
     AgentAsked,
     AskEnded,
     ChangeUndone,
@@ -23,6 +22,7 @@ from aura.schema.maps import (
     NoteSaved,
     ProjectWritten,
 )
+from aura.schema.maps import MAIN_PROJECT
 
 ROW = ", ".join(Row.__struct_fields__)
 

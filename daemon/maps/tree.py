@@ -7,10 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aura.schema.events import Event
-from aura.schema.maps import (
+from aura.schema.map_events import (
     MapCreated,
     MapFramed,
-    Mark,
     NodeAdded,
     NodeMarked,
     NodeMoved,
@@ -19,6 +18,7 @@ from aura.schema.maps import (
     NodeRemoved,
     NodeWritten,
 )
+from aura.schema.maps import Mark
 
 # The frame is stored as a row with this id, so that it is undone as a node's text is.
 FRAME = ""

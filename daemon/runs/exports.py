@@ -6,9 +6,10 @@ from typing import Any
 from msgspec import json, to_builtins
 
 from aura.schema.fences import fenced
-from aura.schema.maps import Node, Project
+from aura.schema.maps import Node
 from aura.schema.markdown import escaped
 from aura.schema.plans import Graph, Step
+from aura.schema.projects import Project
 from aura.schema.run_rules import ACTIVE
 from aura.schema.runs import Attempt, Board, Run, Shown, StepState
 

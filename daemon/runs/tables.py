@@ -7,7 +7,7 @@ from msgspec import Struct, json
 
 from aura.daemon.ledger.projection import Projection
 from aura.schema.events import Event
-from aura.schema.maps import AgentAsked, AskEnded
+from aura.schema.map_events import AgentAsked, AskEnded
 from aura.schema.plans import PlanConfirmed, PlanFacts, PlanWritten, Shape, StepEdited
 from aura.schema.run_rules import ACTIVE, Progress, advance, objection, started
 from aura.schema.runs import (
@@ -36,6 +36,7 @@ class PlanState(Struct):
     version: str
     written_ms: int
     shape: Shape
+    imported: bool  # And not yet edited or confirmed here, so that its log may still change it.
     edits: dict[int, str] = {}  # By step.
     confirmation: str | None = None
     invitation: str | None = None  # The message in which the person asked for another plan.
@@ -102,16 +103,18 @@ def _save_run(db: sqlite3.Connection, run: RunState, event: Event) -> None:
 
 def _apply_plan(db: sqlite3.Connection, event: Event, facts: PlanFacts) -> None:
     plan = plan_of(db, facts.map)
-    if facts.imported and plan and plan.confirmation:  # A log cannot undo a signature.
+    if facts.imported and plan and not plan.imported:
         return
     if isinstance(facts, PlanWritten):
-        plan = PlanState(facts.map, event.id, event.id, event.occurred_ms, facts.shape)
+        plan = PlanState(
+            facts.map, event.id, event.id, event.occurred_ms, facts.shape, facts.imported
+        )
     elif plan and isinstance(facts, StepEdited):
-        plan.version, plan.confirmation = event.id, None
+        plan.version, plan.confirmation, plan.imported = event.id, None, False
         plan.edits[facts.step] = event.id
     elif plan and isinstance(facts, PlanConfirmed):
-        plan.confirmation, plan.invitation = event.id, None
-        if run := active_run(db, facts.map):
+        plan.confirmation, plan.invitation, plan.imported = event.id, None, False
+        if (run := active_run(db, facts.map)) and run.plan.id == plan.id:
             run.plan, run.imported = plan, False
             _save_run(db, run, event)
     else:
@@ -169,13 +172,13 @@ def _apply_run(db: sqlite3.Connection, event: Event, facts: RunFacts) -> None:
     run = next(iter(runs(db, "id = ?", facts.run)), None)
     if isinstance(facts, RunStarted):
         plan, now = plan_of(db, facts.map), event.occurred_ms
-        if plan and not run and not (facts.imported and plan.confirmation):
+        if plan and plan.imported == facts.imported and not (run or active_run(db, facts.map)):
             run = RunState(facts.run, plan, started(plan.shape), "", now, now, facts.imported)
             _save_run(db, run, event)
     # Once the person has taken a run over, the log that it came from no longer moves it.
     elif run is None or facts.imported != run.imported:
         return
-    elif isinstance(facts, RunAdopted | ResultAdopted) or not objection(run.progress, facts):
+    elif not objection(run.progress, facts):
         _keep_attempt(run, event)
         advance(run.progress, facts)
         _save_run(db, run, event)

@@ -63,7 +63,8 @@ def _read(path: Path, events: defaultdict[str, list[Event]]) -> Log:
                 ids[entry.session] = conversation_id(entry.session)
                 if not (isinstance(entry.facts, SessionDescribed) and entry.facts.parent):
                     ids[entry.session] = top_level = top_level or ids[entry.session]
-            events[ids[entry.session]].append(_event(seq, entry))
+            if not entry.derived:
+                events[ids[entry.session]].append(_event(seq, entry))
     return log
 
 

@@ -7,7 +7,8 @@ from aura.daemon.runs import queries as run_queries
 from aura.daemon.runs.tables import PlanState, RunState, active_run, plan_of, runs
 from aura.daemon.workflows.evidence import shown
 from aura.schema.events import Event, conversation_id
-from aura.schema.maps import MAIN_PROJECT, Map, Overview
+from aura.schema.maps import MAIN_PROJECT, Map
+from aura.schema.projects import Overview
 from aura.schema.review import Citation
 from aura.schema.runs import Board, Proof, RunSummary, Shown
 from aura.schema.sessions import EntryCaptured

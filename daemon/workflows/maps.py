@@ -15,37 +15,35 @@ from aura.daemon.workflows.boards import conversation_of, locks_of, map_of, over
 from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.errors import Refused
 from aura.schema.events import Event
+from aura.schema.map_events import (
+    AgentAsked,
+    AskEnded,
+    FrameText,
+    MapFacts,
+    MapFiled,
+    NodeAdded,
+    ProjectWritten,
+)
 from aura.schema.maps import (
     MAIN_PROJECT,
     TOOLSET,
-    AgentAsked,
     AskAgent,
-    AskEnded,
     CreateMap,
     EndExploration,
     FileMap,
-    FrameText,
     Map,
     MapChanged,
-    MapFacts,
-    MapFiled,
     Named,
-    NodeAdded,
-    Overview,
-    PersonalText,
     PersonsChange,
     PlaceNode,
     PoolNodes,
-    ProjectSaved,
-    ProjectWritten,
     ReadMap,
-    ReadProject,
     SaveNote,
     UndoChange,
     UpdateMap,
-    WriteProject,
 )
 from aura.schema.outbox import Purpose
+from aura.schema.projects import Overview, ProjectSaved, ReadProject, WriteProject
 
 NEW = "new"
 
@@ -105,7 +103,8 @@ async def _edit(
 
 async def read_map(call: Call, request: ReadMap) -> Map:
     def read(view: View) -> Map:
-        map = queries.with_notes(view, map_of(view, request.map, conversation_of(request.session)))
+        map = map_of(view, request.map, conversation_of(request.session))
+        queries.add_notes(view, map.id, map.nodes)
         return queries.narrowed(map, request.node, request.query)
 
     return await call.read(read)
@@ -172,12 +171,10 @@ async def ask_agent(call: Call, request: AskAgent) -> MapChanged:
         if action == "plan":
             require_pool(editor.map, pool_of(editor.rows.values()))
         ids = [editor.row(request.node).node] if request.node else []
-        node = next(iter(queries.nodes_named(view, map, ids)), None)
-        if node and action == "note":
-            version = queries.noted(view, map).get(node.id, 0)
-            node.note = (
-                queries.texts(view, [version], PersonalText).get(version, PersonalText()).text
-            )
+        nodes = queries.nodes_named(view, map, ids)
+        if action == "note":
+            queries.add_notes(view, map, nodes)
+        node = next(iter(nodes), None)
         text = request_text(map, queries.frame_of(view, map), action, node, request.text, None)
         _send(batch, map, request, text, node.id if node else None)
         if node and action == "explore":

@@ -18,7 +18,7 @@ from aura.daemon.workflows.inbox import signature
 from aura.daemon.workflows.maps import require_pool
 from aura.schema.errors import Refused
 from aura.schema.events import Event
-from aura.schema.maps import Exported, ExportMap, Project
+from aura.schema.maps import Exported, ExportMap
 from aura.schema.plan_rules import (
     plan_faults,
     refuse_faults,
@@ -43,6 +43,7 @@ from aura.schema.plans import (
     StepText,
     WritePlan,
 )
+from aura.schema.projects import Project
 from aura.schema.runs import Board, ExportPlan, ReadPlan
 
 
@@ -80,6 +81,11 @@ def _plan_as_seen(view: View, request: PersonsEdit) -> PlanState:
 
 async def write_plan(call: Call, request: WritePlan) -> PlanChanged:
     conversation = conversation_of(request.session)
+    plan = tidy(Plan(graph=request.graph, uncovered=request.uncovered))
+    for step in plan.graph.nodes:
+        step.kind = step.kind.strip().lower()
+    for edge in plan.graph.edges:
+        edge.condition = edge.condition.strip().lower()
 
     def decide(batch: Batch) -> Event:
         view = batch.view
@@ -93,7 +99,6 @@ async def write_plan(call: Call, request: WritePlan) -> PlanChanged:
                 "a revision on the plan's page, or with `aura map ask plan`.",
             )
         pool = require_pool(map, pool_of(queries.rows_of(view, map).values()))
-        plan = tidy(Plan(graph=request.graph, uncovered=request.uncovered))
         refuse_faults(plan_faults(plan, pool))
         facts = PlanWritten(map, shape_of(plan.graph))
         return batch.append(facts, PlanText(plan), conversation=conversation)
@@ -171,7 +176,7 @@ async def export_map(call: Call, request: ExportMap) -> Exported:
     def export(view: View) -> Exported:
         map = map_of(view, request.map)
         if request.notes:
-            queries.with_notes(view, map)
+            queries.add_notes(view, map.id, map.nodes)
         notes = sum(bool(node.note) for node in map.nodes)
         if request.format == "canvas":
             return Exported(

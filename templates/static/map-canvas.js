@@ -7,7 +7,7 @@ const LIMITS = { width: [160, 360], height: [64, 240], zoom: [0.02, 2] };
 const HUB = 14;
 const SNAP = 12;
 const MARGIN = 28;
-const OPEN_AT_FIRST_MAX = 60;
+const OPEN_AT_FIRST_MAX = 40;
 const LEGIBLE_ZOOM = 0.7;
 const SEARCHED = ["title", "understanding", "open_questions", "next_step", "note"];
 
@@ -277,6 +277,8 @@ class MapView {
     this.camera = { zoom, x: -left * zoom, y: -top * zoom };
     this.isSteered = false;
     this.pan(Math.max(MARGIN, (clientWidth - width * zoom) / 2), Math.max(MARGIN, (clientHeight - height * zoom) / 2));
+    const [first] = this.matching ?? this.shown;
+    if (first && !this.isOutline) this.bringIntoView(first);
   }
 
   bringIntoView({ id, box }) {

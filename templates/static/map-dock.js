@@ -1,5 +1,4 @@
 // The focus dock: shows the node that map-canvas.js has in focus, and changes the map.
-const DOCK_WIDTHS = [320, 680];
 const PLACE_DELAY_MS = 300;
 
 const docks = new WeakMap();
@@ -23,9 +22,11 @@ class Dock {
   makeResizable(grip) {
     const width = () => grip.nextElementSibling.offsetWidth;
     const resize = (pixels) => {
-      aura.setting("dock-width", Math.min(DOCK_WIDTHS[1], Math.max(DOCK_WIDTHS[0], Math.round(pixels))));
+      aura.setting("dock-width", Math.min(grip.ariaValueMax, Math.max(grip.ariaValueMin, Math.round(pixels))));
       applySettings();
+      grip.ariaValueNow = width();
     };
+    grip.ariaValueNow = width();
     grip.addEventListener("keydown", ({ key }) => /^Arrow(Left|Right)$/.test(key) && resize(width() + (key === "ArrowLeft" ? 24 : -24)));
     grip.addEventListener("pointerdown", (event) => (event.preventDefault(), grip.setPointerCapture(event.pointerId)));
     grip.addEventListener("pointermove", ({ pointerId, clientX }) => {
@@ -161,19 +162,22 @@ class Dock {
   }
 
   async ask({ dataset }) {
-    const to = this.view.root.querySelector("[name=to]").value || undefined;
+    const to = this.view.root.querySelector("[name=to]");
     const node = "whole" in dataset ? undefined : this.view.active.id;
-    if (await this.call("map_ask", { action: dataset.ask, node, to })) aura.toast(this.words.asked);
+    const reply = await this.call("map_ask", { action: dataset.ask, node, to: to.value || undefined });
+    if (!reply) return;
+    aura.toast(this.words.asked);
+    if (to.selectedOptions[0].dataset.delivery === "copy") document.getElementById(`message-${reply.message}`)?.scrollIntoView({ block: "nearest" });
   }
 
   async command(name) {
     const { view } = this;
     const node = view.active;
-    if (name === "dock") return applySettings(aura.setting("dock", aura.setting("dock") ? "" : "closed"));
+    if (name === "dock") return closeDock(!aura.setting("dock"));
     if (!("editable" in view.root.dataset)) return;
     if (name === "undo" || name === "redo") return view.map[name] && this.call("map_undo", { redo: name === "redo", change: view.map[name] });
     if (name === "edit" || name === "child") {
-      applySettings(aura.setting("dock", ""));
+      closeDock(false);
       return view.root.querySelector(`[data-form=${node ? { edit: "text", child: "child" }[name] : "root"}] [name=title]`).focus();
     }
     const done = this.panel.querySelector(`[data-command=${name}]`).dataset.done;
@@ -209,6 +213,11 @@ function applySettings() {
   const { style, dataset } = document.documentElement;
   if (aura.setting("dock-width")) style.setProperty("--dock", `${aura.setting("dock-width")}px`);
   dataset.dock = aura.setting("dock") ?? "";
+}
+
+function closeDock(isClosed) {
+  aura.setting("dock", isClosed ? "closed" : "");
+  applySettings();
 }
 
 function on(name, act) {

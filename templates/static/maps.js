@@ -24,6 +24,12 @@ document.addEventListener("aura:render", () => {
   }
 });
 
+// The refusal has told the person that the frame changed, so saving again replaces it.
+document.addEventListener("aura:failed", ({ target, detail }) => {
+  const version = detail.code === "stale_version" && target.querySelector(".mapbench [data-seen]");
+  if (version?.dataset?.seen) version.value = version.dataset.seen;
+});
+
 document.addEventListener("input", ({ target }) => {
   if (!target.matches("textarea.source")) return;
   try {

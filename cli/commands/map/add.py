@@ -2,19 +2,9 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_change,
-    map_option,
-    node_options,
-)
-from aura.schema.maps import (
-    NodeChange,
-    UpdateMap,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_change, map_option, node_options
+from aura.schema.maps import NodeChange, UpdateMap
 
 
 @aura_command

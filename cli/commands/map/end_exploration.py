@@ -1,14 +1,6 @@
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_change,
-    map_option,
-)
-from aura.schema.maps import (
-    EndExploration,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_change, map_option
+from aura.schema.maps import EndExploration
 
 
 @aura_command

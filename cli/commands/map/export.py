@@ -3,18 +3,9 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_export,
-    export_option,
-    map_option,
-)
-from aura.schema.maps import (
-    ExportMap,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_export, export_option, map_option
+from aura.schema.maps import ExportMap
 
 
 @aura_command

@@ -2,18 +2,9 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_change,
-    map_option,
-)
-from aura.schema.maps import (
-    ReadMap,
-    UpdateMap,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_change, map_option
+from aura.schema.maps import ReadMap, UpdateMap
 
 
 @aura_command

@@ -1,12 +1,7 @@
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.schema.maps import (
-    ReadProject,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.schema.projects import ReadProject
 
 
 @aura_command

@@ -2,17 +2,9 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-    idempotency_option,
-)
-from aura.cli.maps import (
-    to_option,
-)
-from aura.schema.maps import (
-    CreateMap,
-)
+from aura.cli.invocation import Invocation, aura_command, idempotency_option
+from aura.cli.maps import to_option
+from aura.schema.maps import CreateMap, UpdateMap
 
 
 @aura_command
@@ -26,6 +18,11 @@ from aura.schema.maps import (
 @idempotency_option
 def command(aura: Invocation, **fields: Any) -> None:
     """Begin a map, from an idea or from a conversation."""
-    reply = aura.call(CreateMap(**fields))
+    request = CreateMap(**fields)
+    if aura.client.is_person() or request.seed or request.source or request.project != "main":
+        reply = aura.call(request)
+    else:
+        frame = {name: fields[name] for name in ("topic", "goal", "principle", "idempotency_key")}
+        reply = aura.call(UpdateMap("new", **frame))
     asked = " The request waits in `aura outbox list`." if reply.message else ""
     aura.answer(reply, f"Began map {reply.map}.{asked}")

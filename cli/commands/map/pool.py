@@ -1,16 +1,8 @@
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_change,
-    map_option,
-)
-from aura.schema.maps import (
-    PoolNodes,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_change, map_option
+from aura.schema.maps import PoolNodes
 
 
 @aura_command

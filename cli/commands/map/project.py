@@ -2,13 +2,8 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.schema.maps import (
-    WriteProject,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.schema.projects import WriteProject
 
 
 @aura_command

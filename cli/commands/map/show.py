@@ -2,17 +2,10 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    map_option,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import map_option
 from aura.cli.wording import indented
-from aura.schema.maps import (
-    ReadMap,
-)
+from aura.schema.maps import ReadMap
 
 
 @aura_command

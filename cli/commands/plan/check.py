@@ -2,13 +2,8 @@ from pathlib import Path
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    read_start,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import read_start
 from aura.cli.wording import counted
 from aura.daemon.sessions.ariadne.execution import FILE_BYTES_MAX, check_execution
 

@@ -1,16 +1,7 @@
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-    signer_option,
-    yes_option,
-)
-from aura.cli.maps import (
-    map_option,
-)
+from aura.cli.invocation import Invocation, aura_command, signer_option, yes_option
+from aura.cli.maps import map_option
 from aura.schema.plans import ConfirmPlan
-from aura.schema.runs import (
-    ReadPlan,
-)
+from aura.schema.runs import ReadPlan
 
 
 @aura_command

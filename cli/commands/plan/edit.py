@@ -2,13 +2,8 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    map_option,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import map_option
 from aura.schema.plans import EditStep
 
 

@@ -3,18 +3,9 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_export,
-    export_option,
-    map_option,
-)
-from aura.schema.runs import (
-    ExportPlan,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_export, export_option, map_option
+from aura.schema.runs import ExportPlan
 
 
 @aura_command

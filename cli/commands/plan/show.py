@@ -1,13 +1,6 @@
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    map_option,
-)
-from aura.schema.runs import (
-    ReadPlan,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import map_option
+from aura.schema.runs import ReadPlan
 
 
 @aura_command

@@ -2,14 +2,8 @@ from pathlib import Path
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    map_option,
-    read_start,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import map_option, read_start
 from aura.cli.wording import counted
 from aura.daemon.sessions.ariadne.execution import FILE_BYTES_MAX, plan_in
 from aura.schema.plans import WritePlan

@@ -2,17 +2,9 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_promoted,
-    layer_option,
-)
-from aura.schema.runs import (
-    Promote,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_promoted, layer_option
+from aura.schema.runs import Promote
 
 
 @aura_command

@@ -2,19 +2,9 @@ from typing import Any, get_args
 
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-    idempotency_option,
-)
-from aura.cli.maps import (
-    answer_run,
-)
-from aura.schema.runs import (
-    Cited,
-    ReportStep,
-    Result,
-)
+from aura.cli.invocation import Invocation, aura_command, idempotency_option
+from aura.cli.maps import answer_run
+from aura.schema.runs import Cited, ReportStep, Result
 
 
 @aura_command

@@ -1,16 +1,8 @@
 import click
 
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    evidence_text,
-)
-from aura.schema.runs import (
-    ListRuns,
-    ReadPlan,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import evidence_text
+from aura.schema.runs import ListRuns, ReadPlan
 
 
 @aura_command

@@ -1,14 +1,6 @@
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    answer_run,
-    map_option,
-)
-from aura.schema.runs import (
-    StartRun,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import answer_run, map_option
+from aura.schema.runs import StartRun
 
 
 @aura_command

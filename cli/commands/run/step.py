@@ -1,13 +1,6 @@
-from aura.cli.invocation import (
-    Invocation,
-    aura_command,
-)
-from aura.cli.maps import (
-    run_option,
-)
-from aura.schema.runs import (
-    TakeStep,
-)
+from aura.cli.invocation import Invocation, aura_command
+from aura.cli.maps import run_option
+from aura.schema.runs import TakeStep
 
 
 @aura_command

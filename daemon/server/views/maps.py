@@ -28,7 +28,8 @@ async def _maps(visit: Visit) -> dict[str, Any]:
 
 async def _map(visit: Visit) -> dict[str, Any]:
     def load(view: View) -> dict[str, Any]:
-        map = queries.with_notes(view, map_of(view, visit.parameters.get("id")))
+        map = map_of(view, visit.parameters.get("id"))
+        queries.add_notes(view, map.id, map.nodes)
         return {
             "map": map,
             # The browser lays the nodes out. No text can close the element that holds them.

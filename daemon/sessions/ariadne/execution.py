@@ -32,12 +32,17 @@ class _Source(Struct):
     title: str = ""
 
 
+def _number(text: str) -> float:
+    """To Ariadne, which is JavaScript, 1.0 is a whole number."""
+    return int(value) if (value := float(text)).is_integer() else value
+
+
 def parse(data: bytes) -> Record | PlanFault:
     if len(data) > FILE_BYTES_MAX:
         message = f"It is over {FILE_BYTES_MAX >> 20} MiB, which no plan is. Check the path."
         return PlanFault("too_large", "file", message)
     try:
-        document = json.decode(data.removeprefix(BOM_UTF8))
+        document = json.Decoder(float_hook=_number).decode(data.removeprefix(BOM_UTF8))
     except DECODE_ERRORS as error:
         return PlanFault(
             "invalid_json", "file", f"It is not JSON in UTF-8 ({error}). Export again."

@@ -12,7 +12,7 @@ from aura.daemon.sessions.reader import Derived
 from aura.daemon.sessions.records import Record, Report, obj, string
 from aura.schema.capture import Severity
 from aura.schema.events import Body, Facts
-from aura.schema.maps import (
+from aura.schema.map_events import (
     FrameText,
     MapCreated,
     MapFiled,

@@ -8,14 +8,8 @@ from msgspec import Struct
 from aura.daemon.sessions.ariadne.plan import is_version_1, read_plan
 from aura.daemon.sessions.ariadne.run import StoredRun, legacy_run, read_run
 from aura.daemon.sessions.records import Record, Report, array, obj, objects, string
-from aura.schema.maps import (
-    NODES_MAX,
-    OFFSET_PIXELS_MAX,
-    TITLE_CHARS_MAX,
-    FrameText,
-    Mark,
-    NodeText,
-)
+from aura.schema.map_events import FrameText, NodeText
+from aura.schema.maps import NODES_MAX, OFFSET_PIXELS_MAX, TITLE_CHARS_MAX, Mark
 from aura.schema.plan_rules import named
 from aura.schema.plans import Plan, PlanFault
 
