@@ -56,7 +56,7 @@ class Links:
     def __init__(self, home: Home) -> None:
         self._home = home
         try:
-            text = home.links.read_bytes() if home.links.exists() else b"{}"
+            text = home.links.read_text(encoding="utf-8-sig") if home.links.exists() else "{}"
             stored = json.decode(text, type=dict[str, Link])
         except ValueError as error:
             raise Refused(
