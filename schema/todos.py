@@ -139,7 +139,7 @@ class ListTodos(Request[Todos]):
     Without `session`, it lists those of the conversation whose todos changed last.
     """
 
-    operation = Operation("markers_list", Todos, toolset="core")
+    operation = Operation("markers_list", Todos, toolset="todos")
 
     session: Name | None = None
     include_deleted: bool = False

@@ -57,7 +57,7 @@ class TodoList:
     def get(self, number: int) -> Item:
         item = self.items.get(number)
         if item is None or item.status == "deleted":
-            raise ValueError(f"there is no todo #{number}; aura_markers_list gives the ids")
+            raise ValueError(f"there is no todo #{number}; `aura todo list` gives the ids")
         return item
 
     def add(self, subject: str, host_task: int | None = None) -> int:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 NAME = r"[A-Za-z][A-Za-z0-9_-]{0,63}"
 OPENING = re.compile(rf"\[\[[ \t]*({NAME})[ \t]*:[ \t]*({NAME})[ \t]*:")
 
-_CODE_SPAN = re.compile(r"\\.|(`++)(?:.*?(?<!`)\1(?!`))?", re.DOTALL)
+_BACKTICKS = re.compile(r"(?<!\\)(\\*+)(`+)")
 _BRACKET = re.compile(r"[\[\]]")
 
 
@@ -30,6 +30,21 @@ def _blank(text: str) -> str:
     return re.sub(r"[^\n]", "\0", text)
 
 
+def _blank_spans(text: str) -> str:
+    """A run of backticks opens a span if a later run is as long. A backslash escapes one."""
+    runs = list(_BACKTICKS.finditer(text))
+    last_of_length = {len(run[2]): run.start(2) for run in runs}
+    pieces, done, opened, length = [], 0, None, 0
+    for run in runs:
+        if opened is None:
+            length = len(run[2]) - len(run[1]) % 2
+            opened = run.end() - length if last_of_length.get(length, 0) >= run.end() else None
+        elif len(run[2]) == length:
+            pieces += [text[done:opened], _blank(text[opened : run.end()])]
+            done, opened = run.end(), None
+    return "".join([*pieces, text[done:]])
+
+
 def _without_code(text: str) -> str:
     """Return text of the same length, with NULs in place of its fences and code spans."""
     if "`" not in text and "~~~" not in text:
@@ -40,11 +55,7 @@ def _without_code(text: str) -> str:
         if token.map and token.type in ("fence", "inline"):
             start, end = (starts[line] for line in token.map)
             block = text[start:end]
-            if token.type == "fence":
-                block = _blank(block)
-            else:
-                block = _CODE_SPAN.sub(lambda span: _blank(span[0]) if span[1] else span[0], block)
-            pieces += [text[done:start], block]
+            pieces += [text[done:start], (_blank if token.type == "fence" else _blank_spans)(block)]
             done = end
     return "".join([*pieces, text[done:]])
 

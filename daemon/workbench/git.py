@@ -66,7 +66,7 @@ def read(top: Path, *arguments: str, cut_at: int | None = None) -> bytes:
     if code == 0 or (cut_at and len(output) > limit) or (code == 1 and "--no-index" in arguments):
         return output
     cause = cause or f"it passed {READ_SECONDS_MAX} s or {limit:,} bytes. Use Git itself for this."
-    raise Refused("git_failed", f"git {arguments[0]} failed: {cause}")
+    raise Refused("git_failed", f"Git could not read {top}: {cause}")
 
 
 def text(data: bytes) -> str:
@@ -104,13 +104,16 @@ def set_counts(changes: list[Change], counts: dict[str, tuple[int, int]]) -> Non
         each.added, each.removed = counts.get(each.key.partition(" ")[0], (None, None))
 
 
+def _time_ms(seconds: str) -> int:
+    """Git accepts any date, and prints nothing for one that it cannot read."""
+    return int(seconds) * 1000 if seconds.isdecimal() and len(seconds) < 12 else 0
+
+
 def _commits(top: Path, message: str, *arguments: str) -> list[Commit]:
     format = "%x00".join((*_COMMIT_FIELDS, message))
     fields = map(text, read(top, "log", *_COMMIT, f"--format={format}", *arguments).split(b"\0"))
     return [
-        Commit(
-            id, parents.split(), refs.split(", ") if refs else [], who, int(when or 0) * 1000, said
-        )
+        Commit(id, parents.split(), refs.split(", ") if refs else [], who, _time_ms(when), said)
         for id, parents, refs, who, when, said in zip(*[fields] * 6, strict=False)
     ]
 

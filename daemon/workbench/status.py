@@ -15,6 +15,9 @@ PATHS_NAMED_MAX = 40
 COUNTED_FILE_BYTES_MAX = 1 << 20
 COUNTED_BYTES_MAX = 16 << 20
 
+# For a few paths, the threads that scan the tree would only match the names a second time.
+_OF_NAMED = ("-c", "core.preloadIndex=false", "diff-files")
+
 _Found = dict[Area, list[tuple[str, bytes, bytes]]]  # A letter, a path and an old path.
 
 
@@ -41,8 +44,8 @@ def _parse(output: bytes) -> tuple[dict[str, str], _Found]:
     return headers, found
 
 
-def _counts(top: Path, *arguments: str) -> dict[str, tuple[int, int]]:
-    output = git.read(top, "diff", *git.PLAIN_DIFF, "--numstat", "-z", *arguments)
+def _counts(top: Path, command: tuple[str, ...], *paths: str) -> dict[str, tuple[int, int]]:
+    output = git.read(top, *command, *git.PLAIN_DIFF, "-M", "--numstat", "-z", "--", *paths)
     return git.line_counts(iter(output.split(b"\0")))
 
 
@@ -62,7 +65,7 @@ def _count_untracked(top: Path, changes: list[Change]) -> None:
 
 def status(top: Path) -> GitState:
     with ThreadPoolExecutor(1) as beside:
-        staged = beside.submit(_counts, top, "--cached")
+        staged = beside.submit(_counts, top, ("diff", "--cached"))
         options = ("--porcelain=v2", "-z", "--branch", "--untracked-files=all")
         headers, found = _parse(git.read(top, "status", *options))
         changes = {
@@ -71,7 +74,7 @@ def status(top: Path) -> GitState:
         }
         if paths := [os.fsdecode(p) for _, *both in found["unstaged"] for p in both if p]:
             named = paths if len(paths) <= PATHS_NAMED_MAX else []
-            unstaged = beside.submit(_counts, top, "--", *named)
+            unstaged = beside.submit(_counts, top, _OF_NAMED if named else ("diff",), *named)
         _count_untracked(top, changes["untracked"])
         git.set_counts(changes["staged"], staged.result())
         git.set_counts(changes["unstaged"], unstaged.result() if paths else {})

@@ -15,6 +15,7 @@ from aura.daemon.todos.reading import Reading
 from aura.daemon.workflows import outbox
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.configuration import set_config
+from aura.daemon.workflows.library import Library
 from aura.daemon.workflows.package import Item, Part, bullet
 from aura.schema.errors import Refused
 from aura.schema.events import Event, conversation_id
@@ -52,7 +53,7 @@ def _feedback_text(lines: list[str]) -> str:
     text = "Aura read your inline markers. No answer is needed."
     for line in sorted(lines, key=lambda line: not line.startswith("Refused")):
         if len(f"{text}{line}".encode()) > FEEDBACK_BYTES_MAX:
-            return f"{text}\nThere is more; aura_markers_list shows the list."
+            return f"{text}\nThere is more; `aura todo list` shows the list."
         text += f"\n{line}"
     return text
 
@@ -137,9 +138,13 @@ async def _teaching(call: Call, started: HostStarted) -> str:
     return "\n".join(["## Inline markers", lead, *lines]) if lines else ""
 
 
+def _is_taught(library: Library) -> bool:
+    settings = load_settings(library.home, MarkerSettings)
+    return settings.teach and settings.allows("todo")
+
+
 async def _hidden_tools(call: Call, started: HostStarted) -> list[str]:
-    settings = load_settings(call.library.home, MarkerSettings)
-    return ["todo_write"] if settings.teach and settings.allows("todo") else []
+    return ["todo_write"] if _is_taught(call.library) else []
 
 
 def _package_parts(view: View, session: str | None) -> list[Part]:
@@ -156,7 +161,7 @@ def _package_parts(view: View, session: str | None) -> list[Part]:
         for todo in todos[:PACKAGE_TODOS_MAX]
     ]
     heading = "Your open todos" if is_own else "Todos that the last conversation left open"
-    fetch = "aura_markers_list" if is_own else f"aura todo list --session {conversation}"
+    fetch = f"aura todo list --session {conversation}"
     return [Part(60, f"{heading} (unsigned)", items, "todos", fetch, len(todos) - len(items))]
 
 
@@ -189,4 +194,5 @@ ON_IMPORTED = partial(_captured, imported=True)
 ON_FORGET = _on_forget
 CONVERSATION_START = _teaching
 HIDDEN_HOST_TOOLS = _hidden_tools
+IMPLIED_TOOLSET = "todos", _is_taught
 PACKAGE_SECTION = _package_section

@@ -1,6 +1,7 @@
 """The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere.
 
-A workflow that may have to refuse a switch gives `BEFORE_SWITCH(call, request)`.
+A workflow that may have to refuse a switch gives `BEFORE_SWITCH(call, request)`. One with a
+setting that needs its toolset gives `IMPLIED_TOOLSET`, a name and a test of the library.
 """
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ from aura.schema.toolsets import CORE, ListToolsets, SwitchToolset, Toolset, Too
 
 SWITCHES_FILE = "toolsets.json"
 # Whoever runs the command line has a shell, and so these powers, already.
-OPEN_TO_SHELLS = ("files", "sources")
+OPEN_TO_SHELLS = ("files", "sources", "todos")
 
 
 class _Switch(Struct, omit_defaults=True):
@@ -41,7 +42,8 @@ def is_enabled(call: Call, toolset: str, conversation: str | None = None) -> boo
     if toolset == CORE:
         return True
     found, root = _switches(call.library).get(toolset, _Switch()), str(call.root)
-    here = found.workspaces.get(root, found.everywhere)
+    implied = dict(gather("aura.daemon.workflows", "IMPLIED_TOOLSET")).get(toolset)
+    here = found.workspaces.get(root, found.everywhere or bool(implied and implied(call.library)))
     return found.conversations.get(root, {}).get(conversation or "", here)
 
 

@@ -56,6 +56,8 @@ function Pane(name) {
   this.focus = () => (this.find("#wb-editor, .wb-entries [tabindex='0'], #wb-content") ?? element).focus({ preventScroll: true });
 
   this.draw = async ({ inPlace = true } = {}) => {
+    // The file may be gone by now, and unsaved text must not go with it.
+    if (inPlace && this.script.isDirty?.(this)) return;
     clearTimeout(timer);
     const [mine, route, started] = [++latest, this.route, performance.now()];
     if (!inPlace) drawn.isLeft = true;

@@ -24,7 +24,7 @@ from tests.connecting.transcripts import follow
 from tests.driver import AURA
 
 CORE = """record remember package search show state inbox taste_add taste_propose taste_review
-card_queue ledger verify extract markers_list"""
+card_queue ledger verify extract"""
 
 
 class Stdio:

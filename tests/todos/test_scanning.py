@@ -33,6 +33,7 @@ def test_a_subject_survives_whole(subject):
     [
         "`M`",
         "`` a ` M ``",
+        "`C:\\` and `M\\`",
         "`over\ntwo M lines`",
         "```\nM\n```",
         "~~~md\nM\n~~~",

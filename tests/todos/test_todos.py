@@ -18,7 +18,7 @@ PLAN = (
 
 
 def listed(aura, log):
-    todos = aura.agent.call(ListTodos(session=log.session)).todos
+    todos = aura.person.call(ListTodos(session=log.session)).todos
     return [(todo.id, todo.subject, todo.status, todo.blocked_by) for todo in todos]
 
 
@@ -105,7 +105,7 @@ def test_open_todos_are_in_the_package(aura):
 def test_forgetting_a_reply_erases_its_todos_and_the_ledger_still_verifies(aura):
     imported(aura, log := Claude().prompt("Plan").reply("[[todo:new:Call zebrafish]]"))
 
-    aura.person.call(Forget(id=aura.agent.call(ListTodos()).todos[0].source))
+    aura.person.call(Forget(id=aura.person.call(ListTodos()).todos[0].source))
 
     assert listed(aura, log) == [(1, "(erased)", "pending", [])]
     assert aura.ok("search", "zebrafish")["hits"] == []
@@ -115,7 +115,9 @@ def test_forgetting_a_reply_erases_its_todos_and_the_ledger_still_verifies(aura)
 def test_the_switches_stop_markers_and_teaching(fresh):
     def started():
         found = fresh.agent.call(HostStarted(host="dsh", session="s"))
-        return "[[todo:new:" in found.context, found.hidden_tools
+        is_taught = "[[todo:new:" in found.context
+        assert any(tool.name.endswith("markers_list") for tool in found.tools) == is_taught
+        return is_taught, found.hidden_tools
 
     assert started() == (False, [])
     fresh.person.call(SetConfig(key="markers.teach", value="true"))
@@ -163,7 +165,7 @@ def test_the_documented_marker_works_and_faulty_ones_harm_no_other(fresh, tmp_pa
     eventually(lambda: listed(fresh, log))
     fresh.ok("rebuild", terminal=True)
 
-    assert fresh.agent.call(ListTodos()).states == {"tally": {"flaky": 2}}
+    assert fresh.person.call(ListTodos()).states == {"tally": {"flaky": 2}}
     assert runs.read_text(encoding="utf-8") == "ran "
     told = fresh.agent.call(HostPrompted(host="claude-code", session=log.session)).context
     assert told.count("Refused") == 4 and "tally: flaky is at 2" in told

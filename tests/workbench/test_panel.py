@@ -70,8 +70,12 @@ def test_a_file_is_saved_byte_for_byte_and_never_over_a_newer_one(aura, browse):
     expect(panel.get_by_role("alert")).to_contain_text("changed on disk")
     page.once("dialog", lambda question: question.dismiss())
     press(panel, "Source code")
-    expect(editor).to_have_value("mine")
     assert path.read_bytes() == b"theirs\n"
+    path.unlink()
+    for tab in ("Todos", "Files", "Todos"):
+        page.get_by_role("tab", name=tab).click()
+        page.wait_for_timeout(100)
+    expect(editor).to_have_value("mine")
 
 
 def test_each_kind_of_file_has_a_preview_and_none_runs_script(aura, browse):
