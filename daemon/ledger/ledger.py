@@ -27,6 +27,7 @@ BATCHES_WAITING_MAX = 10_000
 IDLE_READERS_MAX = 3
 ERASURES_PER_STEP = 500
 SCRUB_WAIT_SECONDS = 30.0
+LIVE_SECONDS = 10.0
 
 T = TypeVar("T")
 
@@ -36,6 +37,10 @@ class _Connection(aiosqlite.Connection):
         """Run a whole function on the connection's thread, in one hop."""
         result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
         return result
+
+
+def _is_bulk(author: Author) -> bool:
+    return author.channel == "import"
 
 
 class Ledger:
@@ -48,6 +53,7 @@ class Ledger:
         self._closed = False
         self._active = 0
         self._used_at = time.monotonic()
+        self._live_until = 0.0
         self.files = writer.files
         self.features = writer.features
         self.on_commit: Callable[[], None] = lambda: None
@@ -88,6 +94,11 @@ class Ledger:
         in_use = self._active or self._draining or self.upkeep.locked()
         return 0 if in_use else time.monotonic() - self._used_at
 
+    @property
+    def is_live(self) -> bool:
+        """Whether others have written lately, so that an import should commit in small pieces."""
+        return time.monotonic() < self._live_until
+
     async def _using(self, work: Awaitable[T]) -> T:
         self._active += 1
         try:
@@ -105,6 +116,8 @@ class Ledger:
             raise Refused("stopping", "The daemon is stopping. Try again in a moment.")
         if len(self._waiting) >= BATCHES_WAITING_MAX:
             raise Refused("busy", "Too many writes are waiting. Try again in a moment.")
+        if not _is_bulk(author):
+            self._live_until = time.monotonic() + LIVE_SECONDS
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append(((author, decide), done))
         if self._draining is None:
@@ -115,23 +128,24 @@ class Ledger:
         while self._waiting:
             group = self._waiting[:BATCHES_PER_COMMIT_MAX]
             del self._waiting[:BATCHES_PER_COMMIT_MAX]
-            before = self.head
-            results = await self._commit([job for job, _ in group])
-            for (_, done), result in zip(group, results, strict=True):
-                if not done.cancelled():
-                    (done.set_exception if isinstance(result, Exception) else done.set_result)(
-                        result
-                    )
-            if self.head != before:
-                self.on_commit()
+            # A piece of an import is long, and those who wait with it need not wait for it.
+            for is_bulk in (False, True):
+                if part := [each for each in group if _is_bulk(each[0][0]) == is_bulk]:
+                    await self._commit(part)
             await asyncio.sleep(0)  # Let those callers queue their next writes, to share a sync.
         self._draining = None
 
-    async def _commit(self, jobs: list[Job]) -> list[Any]:
+    async def _commit(self, group: list[tuple[Job, asyncio.Future[Any]]]) -> None:
+        before, jobs = self.head, [job for job, _ in group]
         try:
-            return await self._run(lambda: self._writer.commit(jobs))
+            results = await self._run(lambda: self._writer.commit(jobs))
         except Exception as error:
-            return [error] * len(jobs)
+            results = [error] * len(jobs)
+        for (_, done), result in zip(group, results, strict=True):
+            if not done.cancelled():
+                (done.set_exception if isinstance(result, Exception) else done.set_result)(result)
+        if self.head != before:
+            self.on_commit()
 
     async def read(self, query: Callable[[View], T], *, personal: bool) -> T:
         """Run `query` on a worker thread, against one snapshot."""

@@ -24,6 +24,7 @@ IMPORTER = Author("host", "import")
 # A signature waits behind one commit of an import, so these keep that to a few dozen milliseconds.
 BYTES_PER_COMMIT = 1 << 20
 ENTRIES_PER_COMMIT = 500
+ENTRIES_PER_LIVE_COMMIT = 256  # While others write too, so that none of them waits long.
 ERRORS_REPORTED_MAX = 5
 PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
@@ -39,6 +40,7 @@ class _Import:
     def __init__(self, path: Path, root: Path, settings: CaptureSettings) -> None:
         self.root = root
         self.log = Log(path)
+        self.is_live = False
         self.batches = self._batches(path, settings)
 
     def _batches(self, path: Path, settings: CaptureSettings) -> Generator[Sealed, None, None]:
@@ -48,6 +50,9 @@ class _Import:
             for entries in self.log.read(stream):
                 waiting += entries
                 read = self.log.plain_bytes
+                while self.is_live and len(waiting) > ENTRIES_PER_LIVE_COMMIT:
+                    yield seal(waiting[:ENTRIES_PER_LIVE_COMMIT], settings)
+                    waiting, committed = waiting[ENTRIES_PER_LIVE_COMMIT:], read
                 if len(waiting) >= ENTRIES_PER_COMMIT or read - committed >= BYTES_PER_COMMIT:
                     yield seal(waiting, settings)
                     waiting, committed = [], read
@@ -61,6 +66,7 @@ class _Import:
         try:
             while sealed := await asyncio.to_thread(next, self.batches, None):
                 ledger = await call.library.ensure(self.root)
+                self.is_live = ledger.is_live
                 added += await writing if writing else 0
                 writing = asyncio.create_task(
                     ledger.write(IMPORTER, partial(_commit, sealed=sealed))

@@ -162,3 +162,11 @@ def test_ending_the_daemon_amid_concurrent_writes_loses_and_doubles_nothing(fres
         id = fresh.agent.call(Record(text=key, idempotency_key=key)).id
         assert acknowledged.get(key, id) == id
     assert fresh.ok("verify")["events"] == len(unanswered)
+
+
+def test_a_write_does_not_wait_for_the_piece_of_an_import_that_it_queued_with(tmp_path):
+    def work(ledger):
+        piece = ledger.write(Author("host", "import"), note("piece"))
+        return asyncio.gather(piece, ledger.write(AGENT, note("signature")))
+
+    assert run_with_ledger(tmp_path, work)[0] == [2, 1]
