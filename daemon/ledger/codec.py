@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 import zstandard
-from msgspec import Struct, json
+from msgspec import Struct, convert, json, to_builtins
 
 from aura.daemon.ledger.chain import SALT_BYTES, body_hash
 from aura.daemon.ledger.redact import mask_json, may_hold_secret
@@ -81,8 +81,9 @@ def draft(
             f"{len(encoded):,}. Record it in parts.",
         )
     if may_hold_secret(encoded):
-        encoded = json.encode(mask_json(json.decode(encoded)))
-        body = json.decode(encoded, type=facts.body_type)
+        # Bytes stay bytes, for an image's base64 may by chance look like a key.
+        body = convert(mask_json(to_builtins(body, builtin_types=(bytes,))), facts.body_type)
+        encoded = json.encode(body)
     salt = os.urandom(SALT_BYTES)
     return Draft(
         facts,

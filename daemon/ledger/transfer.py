@@ -20,6 +20,7 @@ from aura.schema.errors import Refused
 from aura.schema.ledger import Fault
 
 LINE_BYTES_MAX = BODY_BYTES_MAX + (1 << 20)
+HEADING_BYTES_MAX = 200  # A tool that sorts keys puts the type last.
 
 _Hex = Annotated[str, Meta(pattern=r"^(?:[0-9a-f]{2})*$", max_length=64)]
 _Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -80,7 +81,7 @@ def export(view: View, file: BinaryIO) -> Head:
 
 
 def is_export(first_line: bytes) -> bool:
-    return b'"aura.ledger"' in first_line[:80]
+    return b'"aura.ledger"' in first_line[:HEADING_BYTES_MAX]
 
 
 class ExportCheck:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import httpx
 
+from aura.daemon.ledger.redact import mask
 from aura.daemon.sources.copies import Copies, Copy
 from aura.daemon.sources.downloading import TRIES_MAX, Downloader, Unreachable, checked_url
 from aura.schema.times import now_ms
@@ -60,15 +61,17 @@ class Fetcher:
             if kept:
                 return Got(kept, cached=True, stale=True)
             raise
-        if kept and (got.status == 304 or (got.url, got.text) == (kept.final_url, kept.text)):
+        text = await asyncio.to_thread(mask, got.text)
+        if kept and (got.status == 304 or (got.url, text) == (kept.final_url, kept.text)):
             copy = kept
         else:
-            copy = Copy(os.urandom(8).hex(), str(url), got.url, got.content_type, got.text, 0, {})
+            copy = Copy(os.urandom(8).hex(), str(url), got.url, got.content_type, text, 0, {})
         copy.fetched_ms = now_ms()
         for header, condition in _VALIDATORS.items():
             if (value := got.headers.get(header)) and value.isascii():
                 copy.conditions[condition] = value
-        if "no-store" in got.headers.get("cache-control", "").lower():
+        is_secret = any(mask(each) != each for each in (copy.url, copy.final_url))
+        if is_secret or "no-store" in got.headers.get("cache-control", "").lower():
             await asyncio.to_thread(self._copies.drop, copy.url)
         else:
             await asyncio.to_thread(self._copies.keep, copy)

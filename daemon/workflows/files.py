@@ -17,6 +17,7 @@ from aura.daemon.files.reading import read_files
 from aura.daemon.files.sightings import Sightings
 from aura.daemon.files.text import Document
 from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.redact import mask_key_material
 from aura.daemon.ledger.view import View
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
@@ -71,12 +72,15 @@ async def read(call: Call, request: ReadFiles) -> Readings:
     return await asyncio.to_thread(read_files, boundary_of(call), sightings, request)
 
 
+def _file_diff(plan: Plan) -> str:
+    diff = diffs.unified(*plan.texts(), plan.changes, LEDGER_DIFF_CHARS_MAX)
+    # Out of their file, a key's lines lack the heading by which masking knows them.
+    has_key = any("PRIVATE KEY" in text.chars for text in plan.texts())
+    return mask_key_material(diff) if has_key else diff
+
+
 def _diff(plans: list[Plan]) -> str:
-    parts = [
-        diffs.unified(*plan.texts(), plan.changes, LEDGER_DIFF_CHARS_MAX)
-        for plan in plans
-        if not plan.is_idle
-    ]
+    parts = [_file_diff(plan) for plan in plans if not plan.is_idle]
     return "\n".join(diffs.clipped(part, LEDGER_DIFF_CHARS_MAX // len(parts)) for part in parts)
 
 

@@ -70,3 +70,13 @@ def test_only_a_person_moves_a_ledger_and_never_onto_events(aura, exported):
     assert aura.refused("export", "jsonl", "-o", exported)["code"] == "person_only"
     assert aura.refused("import", "jsonl", exported, "--yes")["code"] == "person_only"
     assert aura.refused("import", "jsonl", exported, "--yes", terminal=True)["code"] == "not_empty"
+
+
+def test_an_export_whose_keys_were_sorted_is_still_checked(aura):
+    aura.ok("record", "First")
+    path = aura.workspace / "sorted.jsonl"
+    aura.ok("export", "jsonl", "-o", path, terminal=True)
+    heading, _ = path.read_text(encoding="utf-8").splitlines()
+    path.write_text(json.dumps(json.loads(heading), sort_keys=True) + "\n", encoding="utf-8")
+
+    assert aura.run("session", "validate", path).code == 1

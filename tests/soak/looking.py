@@ -1,0 +1,111 @@
+"""Everything that a caller can get out of a daemon, and everything that it left on disk."""
+
+import html
+import json
+import re
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from urllib.parse import urlencode
+
+import zstandard
+from msgspec import structs
+
+from aura.cli.connection import read_state
+from aura.daemon.ledger.storage import connect_inspector
+from aura.daemon.server.pages import pages
+from aura.daemon.server.views.workbench import PANES
+from aura.schema.catalog import operations
+from tests.soak.checks import stored_events
+
+# One opens a browser, and the others wait for news.
+UNCALLED = {"ledger", "host_waits", "git_output"}
+
+
+def ask(aura, path, body=None, holder="agent", **headers):
+    """Return the status and text of the answer to a GET or, with a body, a POST."""
+    if holder:
+        token = json.loads(aura.home.credentials.read_bytes())[holder]
+        headers["Authorization"] = f"Bearer {token}"
+    headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    path += "&?"["?" not in path] + urlencode({"workspace": aura.workspace})
+    with closing(HTTPConnection("127.0.0.1", read_state(aura.home)["port"], timeout=60)) as daemon:
+        daemon.request(*("GET", path, None) if body is None else ("POST", path, body), headers)
+        response = daemon.getresponse()
+        return response.status, response.read().decode()
+
+
+def perform(aura, operation, fields, holder="agent"):
+    body = json.dumps({"workspace": str(aura.workspace), **fields})
+    return ask(aura, f"/api/{operation}", body, holder)
+
+
+def call_tool(aura, name, arguments, holder="agent", **headers):
+    params = {"name": name, "arguments": arguments}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    return ask(aura, "/mcp", json.dumps(message), holder, **headers)
+
+
+def views(aura, holder):
+    """Return each page that links lead to, by its route."""
+    waiting, found = [*pages(), "search?q=n1"], {}
+    while waiting:
+        if (route := re.sub(r"[?&]at=[^&]*", "", waiting.pop())) not in found:
+            status, found[route] = ask(aura, f"/views/{route}", holder=holder)
+            assert status == 200, (route, found[route])
+            links = map(html.unescape, re.findall(r'href="#/([^"]*)"', found[route]))
+            waiting += [link for link in links if link.count("=") <= 2]
+    return found
+
+
+def panes(aura):
+    """Return each pane of the workbench that its buttons lead to, by its route."""
+    waiting, found = [*PANES], {}
+    while waiting:
+        if (route := waiting.pop()) not in found:
+            status, found[route] = ask(aura, f"/workbench/{route}", holder="person")
+            assert status == 200, (route, found[route])
+            waiting += map(html.unescape, re.findall(r'data-go="([^"]*)"', found[route]))
+    return found
+
+
+def reads(aura, words):
+    """Yield an operation and its fields for each way in which an agent can read."""
+    for name, request in operations().items():
+        takes_nothing = not any(field.required for field in structs.fields(request))
+        if request.operation.effect == "read" and takes_nothing and name not in UNCALLED:
+            yield name, {}
+    yield from (("log", {"limit": 500, "scope": scope}) for scope in ("workspace", "user"))
+    yield from (("show", {"id": event.id}) for event in stored_events(aura))
+    yield "export_html", {"sessions": True, "archive": True}
+    yield "map_export", {"format": "canvas"}
+    yield "plan_export", {"format": "json"}
+    yield "host_started", {"host": "codex", "session": "onlooker"}
+    for word in words:
+        yield from (("search", {"query": word}), ("package", {"task": word, "budget": 10**6}))
+        yield from (("map_read", {"query": word}), ("why", {"key": word}))
+
+
+def seen_by_agent(aura, words):
+    """Return all that the agent's credential gets, by HTTP, through tools and on pages."""
+    seen = views(aura, "agent")
+    for name, fields in reads(aura, words):
+        seen[f"{name} {fields}"] = perform(aura, name, fields)[1]
+        if operations()[name].operation.toolset:  # A tool acts as the agent, whoever carries it.
+            asked = {"name": f"aura_{name}", "arguments": fields}
+            seen[f"tool {asked}"] = perform(aura, "tool_call", asked, "person")[1]
+    return seen
+
+
+def on_disk(aura):
+    """Return the name and bytes of each file in the home, and also what it holds compressed."""
+    found = {}
+    for path in filter(lambda path: path.is_file(), aura.home.root.rglob("*")):
+        frames = [path.read_bytes()]
+        found[path] = str(path).encode() + frames[0]
+        if path.suffix == ".db":
+            with closing(connect_inspector(path)) as db:
+                frames = [data for (data,) in db.execute("SELECT data FROM bodies WHERE data > ''")]
+        for frame in frames:
+            with suppress(zstandard.ZstdError):
+                found[path] += zstandard.ZstdDecompressor().decompressobj().decompress(frame)
+    return found
