@@ -1,5 +1,5 @@
-// The Terminal pane. One long poll brings every tab's output, and the next starts only when
-// xterm.js has taken it in, so a flood waits in the daemon and not here.
+// The Terminal pane. One short stream brings every tab's output, and the next starts only when
+// xterm.js has taken that in, so a flood waits in the daemon and not here.
 import { fromBase64, toBase64 } from "./workbench-bytes.js";
 
 const RETRY_MS = 1000;
@@ -109,17 +109,28 @@ class Screen {
   }
 }
 
+async function* linesOf(response) {
+  const [reader, decoder] = [response.body.getReader(), new TextDecoder()];
+  for (let rest = "", piece; !(piece = await reader.read()).done; ) {
+    const lines = (rest + decoder.decode(piece.value, { stream: true })).split("\n");
+    rest = lines.pop();
+    yield* lines;
+  }
+}
+
 async function poll(pane, { signal }) {
   while (!signal.aborted) {
     const live = [...screens.values()].filter((screen) => !screen.isOver);
     if (!live.length) return;
     const offsets = Object.fromEntries(live.map((screen) => [screen.id, screen.offset]));
     try {
-      const response = await aura.request("/api/terminal_output", { method: "POST", body: JSON.stringify({ offsets }), signal });
-      const chunks = Object.entries((await response.json()).chunks);
-      if (signal.aborted) return;
-      await Promise.all(chunks.map(([id, chunk]) => chunk && screens.get(id)?.take(chunk)));
-      if (chunks.some(([, chunk]) => !chunk)) return await pane.draw();
+      const response = await aura.request("/workbench/output", { method: "POST", body: JSON.stringify({ offsets }), signal });
+      for await (const line of linesOf(response)) {
+        if (signal.aborted) return;
+        const chunks = Object.entries(JSON.parse(line).chunks);
+        await Promise.all(chunks.map(([id, chunk]) => chunk && screens.get(id)?.take(chunk)));
+        if (chunks.some(([, chunk]) => !chunk)) return await pane.draw();
+      }
     } catch {
       if (!signal.aborted) await new Promise((wake) => setTimeout(wake, RETRY_MS));
     }

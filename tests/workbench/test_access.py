@@ -17,6 +17,7 @@ def test_an_agent_reaches_nothing_of_the_workbench(aura):
     with httpx.Client(headers={"Authorization": f"Bearer {status.token}"}, **options) as http:
         replies = [http.post(f"/api/{name}", json={}) for name in names]
         replies += [http.get(f"/workbench/{name}") for name in ("panel", "files", "download")]
+        replies.append(http.post("/workbench/output", json={"offsets": {}}))
         page = http.get("/views/now", params={"workspace": str(aura.workspace)})
 
     assert len(names) > 15 and {reply.status_code for reply in replies} == {403}

@@ -205,6 +205,8 @@ def test_a_terminal_has_colour_chinese_and_size_and_survives_a_reload(terminal_p
     page.locator(".xterm:visible").click()
     page.keyboard.type("echo wider=$(($(tput cols) > before + 15))\n")
     expect(screen).to_contain_text("wider=1")
+    page.keyboard.type("seq 300000; echo flood=$((6*7))\n")
+    expect(screen).to_contain_text("300000flood=42")
 
 
 def test_a_full_screen_program_and_a_quick_command_run_in_tabs(terminal_page, terminals):

@@ -1,13 +1,17 @@
 """The workbench's panes, its downloads, and xterm.js."""
 
+from collections.abc import AsyncIterator
+
+from msgspec import json
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from aura.daemon.files.paths import explained
 from aura.daemon.server.guard import author_of
 from aura.daemon.server.pages import Visit, draw
 from aura.daemon.server.rendering import href, language_for
+from aura.daemon.server.replies import read_json
 from aura.daemon.server.routes.review import call_of
 from aura.daemon.server.site import site_of
 from aura.daemon.server.views.workbench import PANES
@@ -16,7 +20,10 @@ from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.dispatch import authorise
 from aura.daemon.workflows.workbench import existing
 from aura.schema.errors import Refused
+from aura.schema.terminals import ReadTerminals
 from aura.schema.workbench import ListFolder
+
+STREAM_BYTES_MAX = 128 << 10
 
 
 def _persons_call(request: Request) -> Call:
@@ -52,6 +59,29 @@ def download(request: Request) -> Response:
     return FileResponse(path, media_type="application/octet-stream", headers=headers)
 
 
+async def terminal_stream(request: Request) -> Response:
+    """Send one `terminal_output` reply after another, a line each.
+
+    A browser spends milliseconds on each request, which every echo would wait for. The stream
+    is short, so that a page which cannot keep up with a flood does not fall far behind.
+    """
+    author, dispatcher = _persons_call(request).author, site_of(request).dispatcher
+    asked = await read_json(request, ReadTerminals)
+
+    async def lines() -> AsyncIterator[bytes]:
+        sent = 0
+        while sent < STREAM_BYTES_MAX:
+            reply = await dispatcher.perform(author, asked)
+            yield (line := json.encode(reply) + b"\n")
+            sent += len(line)
+            going = {id: c.end for id, c in reply.chunks.items() if c and c.exit_code is None}
+            if not going or len(going) < len(reply.chunks):
+                return
+            asked.offsets |= going
+
+    return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+
 def xterm_file(request: Request) -> Response:
     name = request.path_params["name"]
     path = xterm.folder(site_of(request).library.home) / name
@@ -63,6 +93,7 @@ def xterm_file(request: Request) -> Response:
 
 ROUTES = [
     Route("/workbench/download", download),
+    Route("/workbench/output", terminal_stream, methods=["POST"]),
     Route("/workbench/{name}", pane),
     Route("/static/xterm/{name}", xterm_file),
 ]
