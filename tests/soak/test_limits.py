@@ -7,6 +7,7 @@ import asyncio
 import json
 import os
 from functools import partial
+from itertools import pairwise
 
 import pytest
 from msgspec import structs
@@ -18,17 +19,19 @@ from aura.schema.extraction import ImportMarkdown
 from aura.schema.files import EditFiles, Hunk, ReadFiles
 from aura.schema.hosts import CallTool
 from aura.schema.ledger import ImportJsonl, NoteRecorded, NoteText, Record
-from aura.schema.maps import CreateMap, NodeChange, UpdateMap
+from aura.schema.maps import CreateMap, NodeChange, PoolNodes, SaveNote, UpdateMap
 from aura.schema.memory import Remember
 from aura.schema.noname import ImportNoname
 from aura.schema.outbox import SendMessage
 from aura.schema.package import Package
+from aura.schema.plans import Edge, EditStep, Graph, Step, WritePlan
 from aura.schema.search import Search
 from aura.schema.taste import TastePropose
 from aura.schema.todos import ListTodos
 from tests.ledger.test_writing import AGENT, note, run_with_ledger
 from tests.logs import Claude, framed
 from tests.soak.checks import FULL, assert_sound
+from tests.soak.looking import ask
 
 MIB = 1 << 20
 CAPS = {"RLIMIT_DATA": 700 * MIB, "RLIMIT_CPU": 40}
@@ -116,6 +119,36 @@ def test_a_full_inbox_and_a_full_map(call, limit, tally):
     limit(1000, lambda size: UpdateMap(map, nodes=chain[:size]))
     with pytest.raises(Refused, match="1,?000"):
         call(UpdateMap(map, nodes=[NodeChange(title="One more")]))
+
+
+def test_the_sizes_of_maps_and_plans(call, limit):
+    map = limit(200, lambda size: CreateMap("长" * size)).map
+    limit(500, lambda size: UpdateMap(map, goal="长" * size))
+    limit(3000, lambda size: UpdateMap(map, nodes=[NodeChange(title="A", next_step="长" * size)]))
+    limit(3000, lambda size: SaveNote("n1", "长" * size, map=map))
+    call(PoolNodes(["n1"], map=map))
+
+    def plan(count):
+        fields = {"title": "T", "instruction": "I", "completion_criteria": ["C"]}
+        steps = [Step(id=f"s{n}", source_node_ids=["n1"], **fields) for n in range(count)]
+        edges = [Edge(source=a.id, to=b.id, condition="success") for a, b in pairwise(steps)]
+        return WritePlan(Graph(start_node_id="s0", nodes=steps, edges=edges), map=map)
+
+    limit(30, plan)
+    limit(6000, lambda size: EditStep("s0", instruction="长" * size, map=map))
+    limit(20, lambda count: EditStep("s0", criteria=[f"C{n}" for n in range(count)], map=map))
+    limit(1000, lambda size: EditStep("s0", inputs=["长" * size], map=map))
+
+
+def test_the_workbench_shows_only_the_start_of_what_is_huge(fresh, call, tally):
+    (fresh.workspace / "lines.py").write_bytes(b"x = 1\n" * 5 * MIB)
+    (fresh.workspace / "line.js").write_bytes(b"a(" * 10 * MIB)
+    holding(fresh.workspace / "disk.img", b"\xff", 8 << 30)
+
+    for name in ("lines.py", "line.js", "disk.img"):
+        status, pane = ask(fresh, f"/workbench/files?path={name}", holder="person")
+        assert status == 200 and name in pane and len(pane) < 10 * MIB
+        tally["limits tried"] += 1
 
 
 def test_the_sizes_of_files(fresh, call, limit, tally):

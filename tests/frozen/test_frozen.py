@@ -1,0 +1,32 @@
+"""Every later version must open, verify and project the ledgers that earlier ones wrote."""
+
+import pytest
+import zstandard
+from msgspec import json
+
+from aura.schema.ledger import Rebuild, Record
+from tests.frozen.thawing import FROZEN, state_of, thaw
+
+
+def known_part(now, then):
+    """Leave out the fields that replies have gained since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: known_part(now[name], then[name]) for name in now if name in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(known_part, now, then))
+    return now
+
+
+@pytest.mark.parametrize("name", ["format-1"])
+def test_a_frozen_ledger_verifies_and_projects_to_the_same_state(fresh, name):
+    thaw(fresh, folder := FROZEN / name)
+    head = (folder / "checkpoint").read_text(encoding="utf-8").split()[0]
+    then = json.decode(zstandard.decompress((folder / "state.json.zst").read_bytes()))
+
+    assert fresh.ok("verify", "--quick")["checkpoint"] == head
+    assert known_part(state_of(fresh), then) == then
+    assert fresh.ok("verify")["checkpoint"] == head
+    fresh.agent.call(Rebuild())
+    assert known_part(state_of(fresh), then) == then
+    fresh.agent.call(Record(text="Written by a later version"))
+    assert fresh.ok("verify", "--against", head)["events"] == len(then["events"]) + 1
