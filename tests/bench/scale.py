@@ -53,6 +53,13 @@ def proposal(source):
 def over_http(aura, source):
     call = aura.agent.call
     row("HTTP search", lambda: call(Search(query=words())), TARGET_MS, runs=300)
+    filters = ({"failed": True}, {"kind": "prompt"}, {"tool": "Bash"}, {"until": "200d"})
+    row(
+        "HTTP search, filtered",
+        lambda: call(Search(query=words(), **rng.choice(filters))),
+        TARGET_MS,
+        300,
+    )
     row("HTTP package", lambda: call(Package()), TARGET_MS)
     row("HTTP package with a task", lambda: call(Package(task=words())), TARGET_MS)
     others = {
@@ -107,7 +114,7 @@ def pages(aura, conversation, source):
         while "Verifying" in get("now"):
             time.sleep(0.5)
         for name in shown:
-            row(f"Page {name}", lambda name=name: get(name), TARGET_MS, runs=20)
+            row(f"Page {name}", lambda name=name: get(name), TARGET_MS)
 
 
 def over_mcp(aura):
