@@ -1,9 +1,6 @@
 """A map as Markdown, and as JSON Canvas 1.0."""
 
-from collections import defaultdict
-from typing import Any
-
-from msgspec import json
+from msgspec import UNSET, Struct, UnsetType, json
 
 from aura.schema.maps import Map, Node
 from aura.schema.markdown import escaped
@@ -47,46 +44,46 @@ def as_markdown(map: Map, project: str) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _card(number: int, blocks: list[str], depth: int) -> dict[str, Any]:
-    text = "\n\n".join(blocks)
+class _Card(Struct, tag="text", gc=False):
+    id: str
+    text: str
+    x: int
+    y: int
+    width: int
+    height: int
+    color: str | UnsetType = UNSET
+
+
+class _Arrow(Struct, rename="camel", gc=False):
+    id: str
+    from_node: str
+    to_node: str
+    label: str | UnsetType
+    from_side: str = "right"
+    to_side: str = "left"
+    to_end: str = "arrow"
+
+
+def _card(number: int, text: str, depth: int, y: int) -> _Card:
     lines = len(text.encode()) // LINE_BYTES + text.count("\n") + 2
-    return {
-        "id": f"{number:016x}",
-        "type": "text",
-        "text": text,
-        "x": depth * (CARD_WIDTH + COLUMN_GAP),
-        "y": 0,
-        "width": CARD_WIDTH,
-        "height": min(CARD_HEIGHT_MAX, lines * LINE_HEIGHT),
-    }
+    x, height = depth * (CARD_WIDTH + COLUMN_GAP), min(CARD_HEIGHT_MAX, lines * LINE_HEIGHT)
+    return _Card(f"{number:016x}", text, x, y, CARD_WIDTH, height)
 
 
 def as_canvas(map: Map) -> str:
     """Cards form a tree from left to right, with each parent level with its first child."""
-    above = _card(1, [f"## {escaped(map.topic)}", *_frame(map)], 0)
-    cards: dict[str | None, dict[str, Any]] = {None: above}
-    free: defaultdict[int, int] = defaultdict(int)  # By depth: where the next card may start.
-    edges, y = [], 0
+    last = _card(1, "\n\n".join([f"## {escaped(map.topic)}", *_frame(map)]), 0, 0)
+    cards: dict[str | None, _Card] = {None: last}
+    arrows, bottom = [], 0
     for number, node in enumerate(map.nodes, 2):
-        blocks = [f"**{escaped(node.title)}**{' ◆' * node.pooled}"]
-        blocks += [f"*{name}:* {escaped(text)}" for name, text in _parts(node)]
-        blocks.append(f"{node.status} · from the {node.source}")
-        card = _card(number, blocks, node.depth)
-        card["color"] = _COLOURS[node.status]
-        if above is not cards[node.parent]:
-            y = max(free.values())
-        card["y"], free[node.depth] = y, y + card["height"] + ROW_GAP
-        above = cards[node.id] = card
-        edges.append(
-            {
-                "id": f"{len(map.nodes) + number:016x}",
-                "fromNode": cards[node.parent]["id"],
-                "fromSide": "right",
-                "fromEnd": "none",
-                "toNode": card["id"],
-                "toSide": "left",
-                "toEnd": "arrow",
-            }
-            | ({"label": node.label} if node.label else {})
-        )
-    return json.format(json.encode({"nodes": [*cards.values()], "edges": edges})).decode() + "\n"
+        text = f"**{escaped(node.title)}**{' ◆' * node.pooled}\n\n"
+        for name, part in _parts(node):
+            text += f"*{name}:* {escaped(part)}\n\n"
+        text += f"{node.status}, from the {node.source}"
+        parent = cards[node.parent]
+        y = parent.y if parent is last else bottom + ROW_GAP
+        last = cards[node.id] = _card(number, text, node.depth, y)
+        last.color, bottom = _COLOURS[node.status], max(bottom, y + last.height)
+        id = f"{len(map.nodes) + number:016x}"
+        arrows.append(_Arrow(id, parent.id, last.id, node.label or UNSET))
+    return json.encode({"nodes": [*cards.values()], "edges": arrows}).decode()

@@ -89,7 +89,7 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
     return Reviewed(status="accepted" if is_approved else "rejected", id=run.version)
 
 
-INBOX_SECTION = InboxSection(5, _tally, _load, _review)
+INBOX_SECTION = InboxSection(30, _tally, _load, _review)
 
 
 def _item(view: View, run: RunState) -> Item:

@@ -9,6 +9,7 @@ const SNAP = 12;
 const MARGIN = 28;
 const OPEN_AT_FIRST_MAX = 40;
 const LEGIBLE_ZOOM = 0.7;
+const REST_MS = 250;
 const SEARCHED = ["title", "understanding", "open_questions", "next_step", "note"];
 
 const views = new WeakMap();
@@ -257,6 +258,10 @@ class MapView {
     camera.y += dy;
     this.sheet.style.transform = `translate(${Math.round(camera.x)}px, ${Math.round(camera.y)}px) scale(${camera.zoom})`;
     this.stage.classList.toggle("far", camera.zoom < 0.3);
+    // While it moves, the browser shifts a picture of the sheet. At rest it draws it sharply.
+    this.sheet.style.willChange = "transform";
+    clearTimeout(this.resting);
+    this.resting = setTimeout(() => (this.sheet.style.willChange = ""), REST_MS);
   }
 
   zoom(factor, x = this.stage.clientWidth / 2, y = this.stage.clientHeight / 2) {

@@ -171,7 +171,9 @@ def draw_pages(aura, routes):
         )
         page = browser.new_page()
         page.goto(aura.person.call(MakeSignInLink()).url)
-        page.wait_for_selector("#content")
+        page.wait_for_selector("#verified.good")  # Until then the daemon is busy verifying.
+        for route in routes.values():
+            page.evaluate(OPEN, f"#/{route}")
         for name, route in routes.items():
             taken = statistics.median(page.evaluate(OPEN, f"#/{route}") for _ in range(5))
             report(

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from itertools import count
+from random import Random
 
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
-    initialize,
     invariant,
     rule,
     run_state_machine_as_test,
@@ -22,49 +22,65 @@ from aura.schema.outbox import CancelMessage
 from aura.schema.runs import DriveRun, ExportPlan, ReportStep, StartRun, TakeStep
 from tests.maps.building import Running, begin_map, edge, nodes, step
 
-OUTCOMES = st.sampled_from(["completed", "completed", "failed", "blocked"])
+# Each status of a run, and those that one legal move can lead to.
+LEGAL = {
+    "ready": "sent cancelled",
+    "sent": "ready running cancelled",
+    "running": "ready waiting blocked completed cancelled",
+    "waiting": "ready blocked completed cancelled",
+    "blocked": "ready sent waiting cancelled",
+    "completed": "ready waiting",
+    "cancelled": "ready waiting",
+}
+BY_THE_RULES = (
+    "illegal_move",
+    "run_active",
+    "person_only",
+    "bad_route",
+    "no_evidence",
+    "nothing_to_redo",
+)
+OVER = ("completed", "cancelled")
 SOME = st.integers(0, 7)
 
 
-@st.composite
-def graphs(draw):
-    size = draw(st.integers(2, 6))
-    steps, edges = [], []
+def some_graph(random):
+    size, steps, edges = random.randint(4, 7), [], []
     for n in range(size):
         later = [f"s{to}" for to in range(n + 1, size)]
-        kind = draw(st.sampled_from(["task", "checkpoint", *["decision"] * bool(later)]))
+        kind = random.choice(["task", "checkpoint", *["decision"] * bool(later)])
         steps.append(step(f"s{n}", kind, "n1"))
         if later:
-            edges.append(edge(f"s{n}", f"s{n + 1}", "left" if kind == "decision" else "success"))
+            edges.append(edge(f"s{n}", later[0], "left" if kind == "decision" else "success"))
         if kind == "decision":
-            edges.append(edge(f"s{n}", draw(st.sampled_from(later)), "right"))
-        if later and kind != "checkpoint" and draw(st.booleans()):
-            edges.append(edge(f"s{n}", draw(st.sampled_from(later)), "failure"))
+            edges.append(edge(f"s{n}", random.choice(later), "right"))
+        if later and kind != "checkpoint" and random.random() < 0.5:
+            edges.append(edge(f"s{n}", random.choice(later), "failure"))
     return {"startNodeId": "s0", "nodes": steps, "edges": edges}
 
 
 def is_accepted(client, request):
     try:
         return bool(client.call(request))
-    except Refused:
+    except Refused as refusal:
+        if refusal.code not in BY_THE_RULES:
+            raise
         return False
 
 
-class InWorkspace(RuleBasedStateMachine):
-    def __init__(self, aura, folder):
-        super().__init__()
-        folder.mkdir()
-        self.aura, self.agent, self.person = aura, aura.agent, aura.person
-        self.agent.workspace = self.person.workspace = str(folder)
-
-    def teardown(self):
-        assert self.agent.call(Verify()).faults == []
+def move_to(aura, folder):
+    folder.mkdir()
+    aura.agent.workspace = aura.person.workspace = str(folder)
+    return aura.agent, aura.person
 
 
-class Driven(InWorkspace):
-    @initialize(graph=graphs())
-    def start(self, graph):
-        self.run = Running(self.aura, graph)
+class Driven:
+    """A seeded walk. Hypothesis favours simple choices, which seldom get past the first node."""
+
+    def __init__(self, aura, folder, random):
+        self.agent, self.person = move_to(aura, folder)
+        self.random, graph = random, some_graph(random)
+        self.run = Running(aura, graph)
         self.kinds = {node["id"]: node["kind"] for node in graph["nodes"]}
         self.edges = {
             (e["from"], e.get("routeKey", e["condition"])): e["to"] for e in graph["edges"]
@@ -99,12 +115,12 @@ class Driven(InWorkspace):
         assert is_accepted(client or self.person, request) == is_legal
         return is_legal
 
-    def node(self, pick):
-        return self.path[-1] if pick is None else f"s{pick % len(self.kinds)}"
+    def some_node(self):
+        among = self.random.choice([*[self.path[-1:]] * 3, self.path, list(self.kinds)])
+        return self.random.choice(among)
 
-    @rule(action=st.sampled_from(["begin", "retry"]), pick=st.none() | SOME)
-    def begin_or_retry(self, action, pick):
-        node = self.node(pick)
+    def begin_or_retry(self):
+        action, node = self.random.choice(["begin", "begin", "retry"]), self.some_node()
         goes_back = self.status == "blocked" and node in self.path
         begins = (self.status, action, node) == ("ready", "begin", self.path[-1])
         if self.expect(goes_back or begins, DriveRun(action, self.run.id, node)):
@@ -116,8 +132,8 @@ class Driven(InWorkspace):
             if action == "begin" and self.status == "ready":
                 self.become("sent")
 
-    @rule(way=st.sampled_from(["asked", "outbox", "withdrawn"]))
-    def deliver(self, way):
+    def deliver(self):
+        way = self.random.choice(["asked", "asked", "outbox", "outbox", "withdrawn"])
         if way == "asked":
             self.expect(self.status in ("sent", "running"), TakeStep(self.run.id), self.agent)
         elif way == "outbox":
@@ -127,54 +143,58 @@ class Driven(InWorkspace):
         if self.status == "sent":
             self.become("ready" if way == "withdrawn" else "running")
 
-    @rule(
-        outcome=OUTCOMES,
-        route=st.sampled_from([None, "left", "right"]),
-        pick=st.none() | SOME,
-        cites=st.booleans(),
-    )
-    def report(self, outcome, route, pick=None, cites=True):
-        node = self.node(pick)
+    def report(self):
+        choose, node = self.random.choice, self.some_node()
+        outcome = choose(["completed", "completed", "failed", "blocked"])
         done = self.kinds[node] if outcome == "completed" else None
-        is_legal = (self.status, node) == ("running", self.path[-1]) and (
-            bool(route) == (done == "decision") and (cites or done != "task")
-        )
-        report = ReportStep(self.run.id, node, outcome, "So", self.evidence * cites, route=route)
-        if self.expect(is_legal, report, self.agent):
+        route = choose([None, "left", "right", *[None] * 6 * (done != "decision")])
+        cited = self.evidence * choose([0, 1, 1, 1])
+        is_whole = bool(route) == (done == "decision") and (bool(cited) or done != "task")
+        report = ReportStep(self.run.id, node, outcome, "So", cited, route=route)
+        is_due = (self.status, node) == ("running", self.path[-1])
+        if self.expect(is_due and is_whole, report, self.agent):
             self.end(outcome, route or {"completed": "success", "failed": "failure"}.get(outcome))
 
-    @rule(outcome=OUTCOMES, route=st.sampled_from(["left", "right"]))
-    def work(self, outcome, route):
-        """Random moves alone would seldom get past the first node."""
-        self.begin_or_retry("begin", None)
-        self.deliver("outbox")
-        self.report(
-            outcome,
-            route if (self.kinds[self.path[-1]], outcome) == ("decision", "completed") else None,
+    def judge(self):
+        request = DriveRun(
+            self.random.choice(["approve", "approve", "reject"]), self.run.id, self.some_node()
         )
-
-    @rule(approves=st.booleans(), pick=st.none() | SOME)
-    def judge(self, approves, pick):
-        request = DriveRun("approve" if approves else "reject", self.run.id, self.node(pick))
         self.expect(False, request, self.agent)
         if self.expect((self.status, request.node) == ("waiting", self.path[-1]), request):
-            self.end(*(("completed", "success") if approves else ("failed", None)))
+            self.end(
+                *(("completed", "success") if request.action == "approve" else ("failed", None))
+            )
 
-    @rule(action=st.sampled_from(["reset", "reset", "cancel", "start", "start"]))
-    def reset_cancel_or_start(self, action):
-        is_over = self.status in ("completed", "cancelled")
-        if action == "start" and self.expect(is_over, StartRun()):
-            self.run.id = self.run.board().runs[0].id
-            self.afresh()
-        elif action == "cancel" and self.expect(not is_over, DriveRun(action, self.run.id)):
-            self.status = "cancelled"
-        elif action == "reset" and self.expect(
-            self.status in ("sent", "running"), DriveRun(action, self.run.id)
-        ):
+    def reset(self):
+        if self.expect(self.status in ("sent", "running"), DriveRun("reset", self.run.id)):
             self.become("ready")
 
-    @invariant()
-    def agrees_with_the_model(self):
+    def cancel(self):
+        if self.expect(self.status not in OVER, DriveRun("cancel", self.run.id)):
+            self.status = "cancelled"
+
+    def restart(self):
+        if self.expect(self.status in OVER, StartRun()):
+            self.run.id = self.run.board().runs[0].id
+            self.afresh()
+
+    def try_something(self):
+        """Half of the time it is the kind of move that is due, though not always a legal one."""
+        due = dict.fromkeys(OVER, self.restart)
+        due |= {"sent": self.deliver, "running": self.report, "waiting": self.judge}
+        moves = [
+            self.begin_or_retry,
+            self.deliver,
+            self.report,
+            self.judge,
+            self.reset,
+            self.restart,
+        ]
+        before, likely = self.status, due.get(self.status, self.begin_or_retry)
+        self.random.choice([*moves * 2, self.cancel, *[likely] * 13])()
+        return before, self.status
+
+    def check_against_the_model(self):
         run = self.run.board().run
         assert (run.status, run.path) == (self.status, self.path)
         assert {each.id: each.status for each in run.steps} == self.states
@@ -185,13 +205,17 @@ class Driven(InWorkspace):
         assert checked.faults + checked.warnings == []
 
 
-class Edited(InWorkspace):
+class Edited(RuleBasedStateMachine):
     """The model is the list of the states that undo and redo walk along."""
 
-    @initialize()
-    def start(self):
-        begin_map(self.aura)
+    def __init__(self, aura, folder):
+        super().__init__()
+        self.agent, self.person = move_to(aura, folder)
+        begin_map(aura)
         self.past, self.future, self.numbers = [self.state()], [], count()
+
+    def teardown(self):
+        assert self.agent.call(Verify()).faults == []
 
     def state(self):
         return nodes(self.person), self.person.call(ReadMap()).pool
@@ -236,12 +260,16 @@ class Edited(InWorkspace):
 
 
 def test_a_run_makes_no_illegal_transition_and_refuses_no_legal_one(fresh, tmp_path):
-    folders = (tmp_path / f"run{number}" for number in count())
+    seen = set()
 
-    run_state_machine_as_test(
-        lambda: Driven(fresh, next(folders)),
-        settings=settings(max_examples=25, stateful_step_count=40),
-    )
+    for seed in range(14):
+        walk = Driven(fresh, tmp_path / f"run{seed}", Random(seed))
+        for _ in range(120):
+            seen.add(walk.try_something())
+            walk.check_against_the_model()
+        assert fresh.agent.call(Verify()).faults == []
+
+    assert {(was, now) for was in LEGAL for now in LEGAL[was].split()} <= seen
 
 
 def test_a_map_stays_a_forest_and_undo_restores_it_exactly(fresh, tmp_path):
