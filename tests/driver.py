@@ -1,9 +1,11 @@
 """Drives a real Aura, in a scratch home, the way that agents and people do."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +28,12 @@ def shared(relative):
     if not (SHARED / relative).exists():
         pytest.skip(f"The sample ../shared/{relative} is absent")
     return SHARED / relative
+
+
+def run_async(work):
+    """Run a coroutine in a thread, since the browser tests leave an event loop on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, work).result()
 
 
 class Person(TerminalClient):

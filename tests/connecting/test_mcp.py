@@ -1,8 +1,6 @@
-import asyncio
 import json
 import os
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import httpx2
@@ -21,7 +19,7 @@ from aura.schema.ledger import Record
 from aura.schema.operations import REQUEST_BYTES_MAX
 from aura.schema.toolsets import SwitchToolset
 from tests.connecting.transcripts import follow
-from tests.driver import AURA
+from tests.driver import AURA, run_async
 
 CORE = """record remember package search show state inbox taste_add taste_propose taste_review
 card_queue ledger verify extract"""
@@ -85,9 +83,7 @@ def test_the_official_client_lists_and_calls_the_tools(aura, transport):
             return await use(streamable_http_client(url, http_client=http))
 
     stdio = StdioServerParameters(command=AURA, args=["mcp"], env=aura.env, cwd=aura.workspace)
-    with ThreadPoolExecutor() as thread:  # Playwright may have a loop running on this one.
-        work = over_http() if transport == "http" else use(stdio)
-        names, found = thread.submit(asyncio.run, work).result()
+    names, found = run_async(over_http() if transport == "http" else use(stdio))
 
     assert names == {f"aura_{name}" for name in CORE.split()}
     assert "用SQLite存储" in found

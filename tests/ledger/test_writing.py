@@ -3,7 +3,6 @@ import os
 import random
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
@@ -20,6 +19,7 @@ from aura.schema.archive import Log
 from aura.schema.errors import Refused
 from aura.schema.ledger import Forget, NoteRecorded, NoteText, Record
 from aura.schema.memory import Remember
+from tests.driver import run_async
 
 AGENT = Author("agent", "library")
 
@@ -34,9 +34,7 @@ def run_with_ledger(tmp_path, work, *projections):
         finally:
             await ledger.close()
 
-    # In a thread, since the browser tests may have left an event loop running on this one.
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, main()).result(), verify(files, projections)
+    return run_async(main()), verify(files, projections)
 
 
 def note(text, fails=False):

@@ -22,7 +22,7 @@ ROUTES = [
     for route in router().routes
     for method in sorted((isinstance(route, Route) and route.methods or {"GET"}) - {"HEAD"})
 ] + [("POST", f"/api/{name}") for name in operations()]
-OPEN = {"/review", "/static/base.css"}
+OPEN = {"/review", "/static/base.css", "/static/xterm/base.css"}
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-import asyncio
-
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.ledger import Ledger
 from aura.daemon.ledger.storage import LedgerFiles
@@ -7,6 +5,7 @@ from aura.daemon.sessions.claude.reader import ClaudeReader
 from aura.daemon.sessions.recording import record, seal
 from aura.daemon.workflows.features import features
 from aura.schema.capture import CaptureSettings
+from tests.driver import run_async
 from tests.logs import Claude, Reading
 
 PERSON = Author("person", "cli")
@@ -37,4 +36,4 @@ def test_a_later_reader_supersedes_only_what_it_reads_differently(tmp_path, monk
         finally:
             await ledger.close()
 
-    asyncio.run(story())
+    run_async(story())

@@ -3,7 +3,6 @@
 import asyncio
 import gzip
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
@@ -15,6 +14,7 @@ from aura.daemon.sources.copies import Copies
 from aura.daemon.sources.downloading import BODY_BYTES_MAX, Downloader, checked_url
 from aura.daemon.sources.fetching import Fetcher
 from aura.schema.errors import Refused
+from tests.driver import run_async
 
 PUBLIC = "93.184.215.14"
 NOT_PUBLIC = (
@@ -41,13 +41,7 @@ class Pretend:
 
     def get(self, url, allowed=()):
         downloader = Downloader(allowed, self.resolve, lambda: httpx.MockTransport(self.answer))
-        return run(downloader.get(checked_url(url)))
-
-
-def run(work):
-    # On a thread, since a browser test may have left this one's event loop running.
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, work).result()
+        return run_async(downloader.get(checked_url(url)))
 
 
 def code_of(work):
@@ -62,7 +56,7 @@ def get(site, tmp_path, monkeypatch):
     fetcher = Fetcher(Downloader([site.host]), Copies(tmp_path / "ledger.db"))
 
     def get(path, **options):
-        return run(fetcher.get(site.url + path, **options))
+        return run_async(fetcher.get(site.url + path, **options))
 
     get.fetcher = fetcher
     return get
@@ -115,7 +109,7 @@ def test_a_real_connection_uses_the_injected_address_and_the_real_name(site):
     site.pages["/"] = "hello"
     pretend, name = Pretend({"docs.example": [["127.0.0.1"]]}), f"docs.example:{site.server_port}"
 
-    got = run(Downloader([name], pretend.resolve).get(checked_url(f"http://{name}/")))
+    got = run_async(Downloader([name], pretend.resolve).get(checked_url(f"http://{name}/")))
 
     assert (got.text, site.asked[0][1]["Host"]) == ("hello", name)
 
@@ -239,4 +233,4 @@ def test_simultaneous_requests_share_one_download(site, get):
     async def five():
         return await asyncio.gather(*(get.fetcher.get(f"{site.url}/#{n}") for n in range(5)))
 
-    assert (len(run(five())), len(site.asked)) == (5, 1)
+    assert (len(run_async(five())), len(site.asked)) == (5, 1)
