@@ -69,9 +69,8 @@ class Tail:
 
     def next_piece(self) -> Piece | None:
         """Return the next bounded piece, or None at the last whole line or frame."""
-        with self._path.open("rb") as stream:
-            if self.position != _position(stream, self.position.offset):
-                raise Rewritten
+        with self._path.open("rb", buffering=0) as stream:
+            ahead = self._ahead(stream, READ_BYTES)
             if os.fstat(stream.fileno()).st_size == self.position.offset and not self._log:
                 return None
             log = self._log = self._log or self._skip_to(stream, self.position.offset)
@@ -80,8 +79,20 @@ class Tail:
                 entries = next(self._polling, None)
             if entries is None and log.offset <= self.position.offset:
                 return None
-            self.position = _position(stream, max(log.offset, self.position.offset))
+            reached = _position(stream, max(log.offset, self.position.offset))
+            # After a rewrite meanwhile, `reached` would vouch for bytes that were never read.
+            if self._ahead(stream, len(ahead)) != ahead:
+                raise Rewritten
+            self.position = reached
         return Piece(self._wanted(entries or []), self.position)
+
+    def _ahead(self, stream: BinaryIO, size: int) -> bytes:
+        """Return what follows the position, if what led up to it is still there."""
+        stream.seek(self.position.offset)
+        ahead = stream.read(size)
+        if self.position != _position(stream, self.position.offset):
+            raise Rewritten
+        return ahead
 
     def _skip_to(self, stream: BinaryIO, offset: int) -> Log:
         """A reader needs what came before, to pair a result with its call."""

@@ -68,7 +68,7 @@ class Log:
     def poll(self) -> Iterator[list[Entry]]:
         """Read what the file has gained. A partial last line or frame waits for the next poll."""
         assert self.path is not None
-        with self.path.open("rb") as stream:
+        with self.path.open("rb", buffering=0) as stream:  # A buffer would hide a short read.
             # After a crash the host cuts a torn tail off and writes it anew, so it is read anew.
             stream.seek(self.offset)
             self._start = b""
@@ -77,7 +77,10 @@ class Log:
             else:
                 self.plain_bytes = self.offset
                 self._lines.take_waiting()
-            yield from self._feed_all(stream, READ_BYTES)
+            while not self.is_stopped and (data := stream.read(READ_BYTES)):
+                yield from self.feed(data)
+                if len(data) < READ_BYTES:
+                    return  # By now the file may be another, which does not continue this line.
 
     def read(self, stream: BinaryIO, step: int = READ_BYTES) -> Iterator[list[Entry]]:
         """Read a whole log, to its last byte."""

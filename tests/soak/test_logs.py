@@ -1,11 +1,14 @@
 """Logs are cut, replaced, moved and deleted at random while Aura follows them."""
 
+import json
 import random
 import time
 from collections import Counter
 
 import pytest
 
+from aura.daemon.hosts.tail import Rewritten, Tail
+from aura.daemon.sessions.log import Log
 from aura.schema.connections import Connections
 from aura.schema.daemon import LinkWorkspace
 from aura.schema.hosts import Exclude, HostStatus
@@ -111,3 +114,30 @@ def test_a_moved_workspace_stays_connected_or_excluded(fresh, neighbour, spawn, 
     log.ran("after linking")
 
     assert outputs(neighbour) == ([] if is_excluded else ["after moving", "after linking"])
+
+
+def test_the_start_of_one_line_is_never_joined_to_the_end_of_another(fresh):
+    log = Transcript(fresh)
+    first, torn, other = log.prompt("first"), log.prompt("wrong"), log.prompt("other")
+    log.write(first + torn[:-20])
+    tail = Tail(log.path, None, None, [])
+    tail.next_piece()
+
+    log.path.write_bytes(first + other)
+
+    (entry,) = tail.next_piece().entries
+    assert json.loads(other)["uuid"] in entry.key
+
+
+def test_a_rewrite_during_a_read_is_noticed(fresh, monkeypatch):
+    log, poll = Transcript(fresh).ran("old"), Log.poll
+
+    def poll_and_rewrite(self):
+        pieces = list(poll(self))
+        log.path.write_bytes(log.command("new and longer"))
+        return iter(pieces)
+
+    monkeypatch.setattr(Log, "poll", poll_and_rewrite)
+
+    with pytest.raises(Rewritten):
+        Tail(log.path, None, None, []).next_piece()
