@@ -66,7 +66,7 @@ class Ledger:
         kept = checkpoint.read_checkpoint(files.checkpoint)
         if kept and kept.head.seq and not replace and not files.database.exists():
             raise refusal_for(checkpoint.missing_ledger(files.database, kept))
-        with explained(files.database):
+        with explained(files.database, *storage.BAD_VALUE):
             connection = _Connection(lambda: storage.connect_writer(files.database), 64)
             await connection
             try:

@@ -14,6 +14,8 @@ from aura.schema.errors import Refused
 log = logging.getLogger("aura")
 
 FORMAT_VERSION = 1
+# What a stored value of the wrong type or form causes, in code that has no other input.
+BAD_VALUE = (ValueError, TypeError, LookupError)
 APPLICATION_ID = 0x41555241  # "AURA"
 BUSY_WAIT_SECONDS = 5.0
 WAL_BYTES_KEPT = 8 << 20
@@ -112,7 +114,7 @@ def newer_format(what: str) -> Refused:
     return Refused(
         "newer_format",
         f"{what}, which a newer Aura wrote. This one reads up to format {FORMAT_VERSION} and "
-        "has changed nothing. Upgrade Aura to open it.",
+        "has changed nothing. Upgrade Aura to open it, or check for damage with `aura verify`.",
     )
 
 
@@ -177,11 +179,12 @@ def is_damage(error: Exception) -> bool:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(path: Path, *also: type[Exception]) -> Iterator[None]:
     """Turn the storage failures that a person can do something about into refusals."""
+    failures: tuple[type[Exception], ...] = (sqlite3.DatabaseError, *also)
     try:
         yield
-    except sqlite3.DatabaseError as error:
+    except failures as error:
         if is_damage(error):  # A changed byte can cause any error, but so can a bug of ours.
             log.error("The ledger %s failed", path, exc_info=error)
         code, advice = _CIRCUMSTANCES.get(_code_of(error), _DAMAGED)

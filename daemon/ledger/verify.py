@@ -126,7 +126,7 @@ def _verify(
             if kept and kept != checkpoint.read_checkpoint(files.checkpoint):
                 kept = kept._replace(closed=False)  # A daemon opened it meanwhile.
             return _verify_snapshot(db, files, kept, projections, against)
-    except (sqlite3.DatabaseError, ValueError) as error:
+    except (sqlite3.DatabaseError, *storage.BAD_VALUE) as error:
         if not storage.is_damage(error):
             raise
         message = (
@@ -155,7 +155,7 @@ def _verify_snapshot(
     ]
     faults = [fault for fault in found if fault]
     if projections and not faults:
-        faults = _compare_projections(db, projections)
+        faults = _check_file(db) or _compare_projections(db, projections)
     return Verified(
         ok=not faults,
         events=chain.events,
@@ -174,6 +174,17 @@ def _stray_bodies(db: sqlite3.Connection, chain: ChainCheck) -> Iterable[Fault]:
     beyond = "SELECT min(seq) FROM bodies WHERE seq > ? OR seq < 1"
     if (seq := db.execute(beyond, (chain.head.seq,)).fetchone()[0]) is not None:
         yield _fault("event_missing", "has a body, but was removed", seq, None)
+
+
+def _check_file(db: sqlite3.Connection) -> list[Fault]:
+    """A damaged index hides events from lookups, though the chain still reaches them all."""
+    advance("Checking the file", 0, 0)
+    (found,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+    message = (
+        f"The events are sound, but their file is not: {' '.join(found.split())}. Save them with "
+        "`aura export jsonl`, stop the daemon, move the file away and run `aura import jsonl`."
+    )
+    return [] if found == "ok" else [Fault("file_damaged", message)]
 
 
 def _compare_projections(db: sqlite3.Connection, projections: Sequence[Projection]) -> list[Fault]:

@@ -157,8 +157,13 @@ class Writer:
 
     def step(self, steps: Iterator[None]) -> bool:
         """Take one step of long work, in a commit of its own. Return whether there are more."""
-        with transaction(self.db, "IMMEDIATE"):
-            return next(steps, False) is None
+        try:
+            with transaction(self.db, "IMMEDIATE"):
+                return next(steps, False) is None
+        except sqlite3.OperationalError:
+            with suppress(sqlite3.Error):
+                self._truncate_log()  # If the step filled the disk, give that space back.
+            raise
 
     def scrub_due(self) -> bool:
         return storage.get_meta(self.db, SCRUB_DUE) == "1"

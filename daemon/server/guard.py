@@ -125,4 +125,8 @@ def as_refusal(error: Exception) -> Refused:
     log.error("A request failed", exc_info=error)
     if isinstance(error, OSError):
         return Refused("system_error", f"{error}. Check the path, permissions and disk space.")
-    return Refused("internal", "Aura failed on this request. `aura daemon logs` has the cause.")
+    return Refused(
+        "internal",
+        "Aura failed on this request. `aura daemon logs` has the cause, and `aura verify` tells "
+        "whether the ledger is damaged.",
+    )

@@ -123,7 +123,9 @@ class Load:
 
     def _upkeep(self):
         for _ in self._words():
-            yield self.rng.choice((Rebuild(), Rebuild(), Prune(), Search(query="module")))
+            yield self.rng.choice(
+                (Rebuild(), Rebuild(), Prune(before="2000-01-01"), Search(query="module"))
+            )
 
     @contextmanager
     def running(self):

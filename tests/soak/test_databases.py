@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
+from msgspec import to_builtins
 
 from aura.daemon.ledger.storage import wal_of
 from aura.daemon.workflows.checking import check_ledger
@@ -20,7 +21,6 @@ from aura.schema.search import Search
 from aura.schema.upkeep import Backup, Restore, Stats
 from tests.soak.checks import (
     SEED,
-    assert_helpful,
     assert_sound,
     files_of,
     kill,
@@ -29,6 +29,7 @@ from tests.soak.checks import (
     stored_texts,
     times,
 )
+from tests.soak.looking import perform
 
 PAGE_BYTES = 4096
 
@@ -100,11 +101,12 @@ def test_random_damage_is_explained_and_a_backup_mends_it(fresh, neighbour, spaw
         if is_sound:  # The damage fell on unused bytes.
             assert [fresh.agent.call(request) for request in reads] == sound
         for request in (*reads, Stats(), Record(text="More"), Forget(matching="More"), Rebuild()):
-            try:
-                fresh.person.call(request)
-            except Refused as refused:
-                assert_helpful(refused.code, refused.message)
+            status, reply = perform(fresh, request.operation.name, to_builtins(request), "person")
+            assert status == 200 or (not is_sound and "`aura " in reply), reply
         neighbour.agent.call(Record(text="Unharmed"))
+        copied = neighbour.person.call(Backup(path=str(tmp_path / "all"))).ledgers
+        assert str(neighbour.workspace) in {each.workspace for each in copied}
+        shutil.rmtree(tmp_path / "all")
 
         fresh.person.call(Restore(path=backup))
         assert_sound(fresh)
@@ -168,3 +170,20 @@ def test_a_ledger_whose_link_was_lost_is_pointed_out(fresh, spawn):
     spawn(fresh)
 
     assert [str(database) in notice for notice in fresh.status().notices] == [True]
+
+
+def test_verify_finds_an_index_that_has_lost_events(fresh, spawn):
+    spawn(fresh)
+    fresh.agent.call(Record(text="Keyed", idempotency_key="key"))
+    fresh.stop()
+    database = files_of(fresh).database
+    with closing(sqlite3.connect(database)) as db:
+        sql = "SELECT rootpage FROM sqlite_master WHERE name = 'events_by_origin'"
+        (page,) = db.execute(sql).fetchone()
+    with database.open("r+b") as file:
+        file.seek(page * PAGE_BYTES - 5)  # Inside the page's only key.
+        file.write(b"\0\0\0")
+
+    faults = check_ledger(Links(fresh.home), fresh.workspace, Verify()).faults
+
+    assert [fault.code for fault in faults] == ["file_damaged"]

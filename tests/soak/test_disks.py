@@ -132,12 +132,13 @@ def test_aura_starts_and_gives_its_memory_on_a_full_disk(request, tally, fresh):
 def test_prune_gives_space_back_with_no_room_for_a_copy(request, tally, fresh, spawn):
     disk, log = SmallDisk(fresh.home.root), Transcript(fresh)
     spawn(fresh)
-    log.ran(*(os.urandom(8000).hex() for _ in range(300)))
+    rng = random.Random(SEED)  # Output with no words, so that the search index stays small.
+    log.ran(*("".join(rng.choices("!#%&()*+,/;<=>?@", k=16_000)) for _ in range(300)))
     fresh.agent.call(ImportSession(path=str(log.path)))
     with closing(sqlite3.connect(files_of(fresh).database)) as db:
         db.executescript("CREATE TABLE bulk AS SELECT randomblob(20000000)")
     fresh.person.call(Forget(matching="nothing"))
-    disk.fill(leaving_bytes=12 << 20)
+    disk.fill(leaving_bytes=8 << 20)
 
     pruned = fresh.person.call(Prune(before="2999-01-01"))
 

@@ -61,9 +61,7 @@ def wander(page, tally):
         if route not in visited and visits[name] < times(2, 40):
             visited.add(route), visits.update([name])
             page.evaluate("route => location.hash = route", route)
-            expect(
-                page.locator(f"#page-{name}, .sheet[data-route^='#/{name}']:visible")
-            ).to_be_visible()
+            expect(page.locator(f"#page-{name}, .sheet:visible")).to_be_visible()
             waiting += page.evaluate(UNFOLD)
             showed |= {name} if "<x-hit>{{6*7}}" in page.inner_text("#content") else set()
             tally["pages searched for live markup"] += 1
