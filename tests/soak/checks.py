@@ -19,6 +19,8 @@ from tests.waiting import eventually
 FULL = bool(os.environ.get("AURA_SOAK"))
 SEED = int(os.environ.get("AURA_SOAK_SEED", "1"))
 
+only_in_soak = pytest.mark.skipif(not FULL, reason="It is slow, so only `make soak` runs it")
+
 _ADVICE = re.compile(
     r"`aura |(^|[.;,] )(Check|Close|Correct|Free|Give|Keep|Make|Pass|Send|Try|Upgrade|Use) "
 )

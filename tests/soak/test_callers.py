@@ -97,7 +97,7 @@ def test_no_odd_value_in_any_field_breaks_an_operation(fresh, spawn, tally):
     asked = {request.operation.name: to_builtins(request) for request in tour.requests}
     asked |= dict(reads(fresh, ["plain"]))
     cases = sorted(odd_requests(asked), key=repr)
-    chosen = random.Random(SEED).sample(cases, times(400, len(cases)))
+    chosen = random.Random(SEED).sample(cases, times(200, len(cases)))
 
     answers = [(*case, *perform(fresh, *case, "person")) for case in chosen]
 

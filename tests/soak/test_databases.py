@@ -89,7 +89,7 @@ def test_random_damage_is_explained_and_a_backup_mends_it(fresh, neighbour, spaw
     reads = (Package(), State(), Search(query="decision"), Log(limit=99), Inbox())
     sound = [fresh.agent.call(request) for request in reads]
 
-    for _ in range(times(8, 300)):
+    for _ in range(times(4, 300)):
         fresh.stop()
         database = files_of(fresh).database
         database.write_bytes(damaged(database.read_bytes(), rng))

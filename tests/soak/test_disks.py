@@ -25,6 +25,7 @@ from tests.soak.checks import (
     assert_sound,
     files_of,
     kill,
+    only_in_soak,
     refusal,
     sign,
     stored_texts,
@@ -128,6 +129,7 @@ def test_aura_starts_and_gives_its_memory_on_a_full_disk(request, tally, fresh):
     tally["starts on a full disk"] += 1
 
 
+@only_in_soak
 @with_own_mounts
 def test_prune_gives_space_back_with_no_room_for_a_copy(request, tally, fresh, spawn):
     disk, log = SmallDisk(fresh.home.root), Transcript(fresh)
@@ -147,6 +149,7 @@ def test_prune_gives_space_back_with_no_room_for_a_copy(request, tally, fresh, s
     tally["prunes on a nearly full disk"] += 1
 
 
+@only_in_soak
 @with_own_mounts
 def test_a_backup_that_does_not_fit_leaves_nothing_behind(request, tally, fresh, spawn, tmp_path):
     spawn(fresh)

@@ -30,7 +30,7 @@ from aura.schema.taste import TastePropose
 from aura.schema.todos import ListTodos
 from tests.ledger.test_writing import AGENT, note, run_with_ledger
 from tests.logs import Claude, framed
-from tests.soak.checks import FULL, assert_sound
+from tests.soak.checks import FULL, assert_sound, only_in_soak
 from tests.soak.looking import ask
 
 MIB = 1 << 20
@@ -91,7 +91,7 @@ def test_the_sizes_of_a_requests_fields(fresh, call, limit):
 
 @pytest.mark.parametrize("unit", ["token=", "-----BEGIN PRIVATE KEY-----", "://a:", "长", "aB"])
 def test_a_request_of_the_largest_size_and_the_worst_text(call, tally, unit):
-    size = (8 if FULL else 1) * MIB - 1000
+    size = 8 * MIB - 1000 if FULL else 100_000
     id = call(Record(text=unit * (size // len(unit.encode())))).id
 
     assert call(Search(query=unit * 3)).hits is not None
@@ -99,6 +99,7 @@ def test_a_request_of_the_largest_size_and_the_worst_text(call, tally, unit):
     tally["limits tried"] += 1
 
 
+@only_in_soak
 def test_a_full_inbox_and_a_full_map(call, limit, tally):
     cited = {"source": call(Record(text="Evidence")).id, "reason": "Seen"}
     for propose in (
@@ -179,6 +180,7 @@ def test_the_sizes_of_files(fresh, call, limit, tally):
         tally["limits tried"] += 1
 
 
+@only_in_soak
 def test_logs_that_are_too_long_too_deep_or_too_well_compressed(fresh, call, tally):
     start, path = bytes(Claude().prompt("First")), fresh.workspace / "log.jsonl"
     for code, data, size in (

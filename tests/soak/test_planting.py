@@ -58,7 +58,7 @@ def wander(page, tally):
     while waiting:
         route = waiting.pop(0).partition("&at=")[0].partition("?at=")[0]
         name = route[2:].partition("?")[0]
-        if route not in visited and visits[name] < times(2, 40):
+        if route not in visited and visits[name] < times(1, 40):
             visited.add(route), visits.update([name])
             page.evaluate("route => location.hash = route", route)
             expect(page.locator(f"#page-{name}, .sheet:visible")).to_be_visible()
@@ -81,7 +81,8 @@ def test_markup_stays_text_on_every_page_and_in_every_export(fresh, spawn, brows
     replay = browse((fresh.user_home / "replay.html").as_uri())
     replay.evaluate(WATCH, HITS), replay.evaluate(UNFOLD)
     assert "<x-hit>" in replay.inner_text("body")
-    for drawn in (views(fresh, "agent"), views(fresh, "person"), panes(fresh)):
+    holders = times(["person"], ["person", "agent"])
+    for drawn in (panes(fresh), *(views(fresh, holder) for holder in holders)):
         assert live.evaluate(PARSE, [drawn | {"unescaped": MARKUP}, HITS]) == ["unescaped"]
         tally["pages searched for live markup"] += len(drawn)
     for export in (ExportMap(), ExportPlan()):
