@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -44,6 +46,27 @@ def decompress(data: bytes) -> bytes:
     if zstandard.frame_content_size(data) > BODY_BYTES_MAX:
         raise zstandard.ZstdError("the frame is larger than any body")
     return _zstd.decompressor.decompress(data, allow_extra_data=False)
+
+
+def decompress_all(stored: Sequence[Any]) -> list[bytes | None]:
+    """Return each body, or None where there is none or it is damaged.
+
+    One call does them all without the GIL, so a thread can run this beside other work.
+    """
+    frames = [data for data in stored if data is not None]
+    with suppress(zstandard.ZstdError, TypeError, ValueError):
+        if 0 <= sum(map(zstandard.frame_content_size, frames)) <= BODY_BYTES_MAX:
+            done = _zstd.decompressor.multi_decompress_to_buffer(frames)
+            bodies = (done[place].tobytes() for place in range(len(frames)))
+            return [None if data is None else next(bodies) for data in stored]
+    return list(map(_decompress_if_sound, stored))
+
+
+def _decompress_if_sound(data: Any) -> bytes | None:
+    try:
+        return decompress(data)
+    except (zstandard.ZstdError, TypeError):
+        return None
 
 
 class Draft(Struct, gc=False):

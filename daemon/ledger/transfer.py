@@ -118,7 +118,7 @@ class ExportCheck:
                 continue
             if number - line.seq != jumps[-1][1]:
                 jumps.append((line.seq, number - line.seq))
-            chain.take([row])
+            chain.take([row], [bytes(line.body)])
             if line.absent == "withheld" and line.audience == "personal":
                 chain.withhold(row[1])
                 self.withheld += 1

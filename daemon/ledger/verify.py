@@ -1,19 +1,20 @@
 """Checks a ledger's chain, bodies, checkpoint and projections. It needs no daemon."""
 
+import itertools
 import sqlite3
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice, zip_longest
+from itertools import pairwise, zip_longest
 from operator import methodcaller
 from typing import Any
 
-import zstandard
 from msgspec import json
 
 from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.chain import SALT_BYTES, Head, body_hash, genesis, link_hash
 from aura.daemon.ledger.checkpoint import Checkpoint
-from aura.daemon.ledger.codec import decompress
+from aura.daemon.ledger.codec import decompress_all
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.projection import Projection
 from aura.daemon.ledger.replica import Replica
@@ -22,7 +23,7 @@ from aura.daemon.ledger.view import View
 from aura.schema.ledger import BodiesErased, Fault, Verified
 
 FAULTS_MAX = 50
-ROWS_PER_REPORT = 10_000
+ROWS_PER_PAGE = 2000
 
 # A row is the header's fields, the link hash, the salt and the stored body.
 STORED_ROWS = (
@@ -40,26 +41,30 @@ class ChainCheck:
         self._bodiless: dict[Any, int] = {}  # By id, until an erasure accounts for them.
         self.erased: set[bytes] = set()
 
-    def take(self, rows: Iterable[Sequence[Any]]) -> bool:
-        """Check the next rows, and return whether there were any."""
-        (ledger, last, previous), before = self.head, self.events
-        for row in rows:
-            seq, salt, data = row[0], row[15], row[16]
+    def take(self, rows: Sequence[Sequence[Any]], bodies: Sequence[bytes | None]) -> None:
+        """Check the next rows. `bodies` are theirs, decompressed."""
+        ledger, last, previous = self.head
+        for row, body in zip(rows, bodies, strict=True):
+            seq, salt = row[0], row[15]
             if seq != last + 1:
                 self._out_of_step(last + 1, row)
             elif link_hash(previous, row[:14]) != row[14]:
                 self._add("event_changed", "was changed, moved or inserted", seq, row[1])
-            elif data is None and salt is None:
+            elif salt is None and row[16] is None:
                 self._bodiless[row[1]] = seq
-            elif not _body_matches(salt, data, row[13]):
+            elif not (
+                body
+                and type(salt) is bytes
+                and len(salt) == SALT_BYTES
+                and body_hash(salt, body) == row[13]
+            ):
                 self._add("body_changed", "has a changed body", seq, row[1])
             elif row[2] == BodiesErased.event_type:
                 self.erased.update(map(bytes.fromhex, json.decode(row[12])["events"]))
-            self.events += 1
             if seq > last:
                 last, previous = seq, row[14] if type(row[14]) is bytes else b""
         self.head = Head(ledger, last, previous)
-        return self.events > before
+        self.events += len(rows)
 
     def withhold(self, id: bytes) -> None:
         """Accept that an export left out this event's body on purpose."""
@@ -90,11 +95,16 @@ def _fault(code: str, what: str, seq: int, id: object) -> Fault:
     return Fault(code, f"Event {seq}{f' ({name})' if name else ''} {what}.", seq, name)
 
 
-def _body_matches(salt: Any, data: Any, expected: bytes) -> bool:
-    try:
-        return len(salt) == SALT_BYTES and body_hash(salt, decompress(data)) == expected
-    except (zstandard.ZstdError, TypeError):
-        return False
+def _take_all(chain: ChainCheck, db: sqlite3.Connection) -> None:
+    """Check each page of rows while a second thread decompresses the next page's bodies."""
+    rows, last = db.execute(STORED_ROWS), View(db, personal=True).last_seq()
+    with ThreadPoolExecutor(1) as pool:
+        pages = iter(lambda: rows.fetchmany(ROWS_PER_PAGE), [])
+        begun = ((page, pool.submit(decompress_all, [row[16] for row in page])) for page in pages)
+        for current, _ in pairwise(itertools.chain(begun, [None])):
+            assert current
+            chain.take(current[0], current[1].result())
+            advance("Checking the chain", chain.events, last)
 
 
 def verify(
@@ -144,9 +154,7 @@ def _verify_snapshot(
     against: Head | None,
 ) -> Verified:
     chain = ChainCheck(storage.get_meta(db, "ledger") or "")
-    rows, last = db.execute(STORED_ROWS), View(db, personal=True).last_seq()
-    while chain.take(islice(rows, ROWS_PER_REPORT)):
-        advance("Checking the chain", chain.events, last)
+    _take_all(chain, db)
     found = [
         *chain.faults(),
         *_stray_bodies(db, chain),
