@@ -1,7 +1,7 @@
 """The sections of config.toml, and the operations that read and change them."""
 
 import tomllib
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar, get_origin, get_type_hints
 
 from msgspec import Struct, convert
 
@@ -26,10 +26,17 @@ def config_text(home: Home) -> str:
     return home.config.read_text(encoding="utf-8-sig") if home.config.exists() else ""
 
 
+def settings_from(table: Any, settings: type[S]) -> S:
+    """Convert a section's table. A choice among fixed words may be in any letter case."""
+    for name, hint in get_type_hints(settings).items() if table and type(table) is dict else ():
+        if get_origin(hint) is Literal and isinstance(table.get(name), str):
+            table[name] = table[name].lower()
+    return convert(table, settings, strict=False)
+
+
 def load_settings(home: Home, settings: type[S]) -> S:
     try:
-        table = tomllib.loads(config_text(home)).get(settings.section, {})
-        return convert(table, settings, strict=False)
+        return settings_from(tomllib.loads(config_text(home)).get(settings.section, {}), settings)
     except ValueError as error:
         raise Refused(
             "bad_config",

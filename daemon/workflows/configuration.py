@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import ValidationError, convert, json, to_builtins
+from msgspec import ValidationError, json, to_builtins
 
 from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.catalog import settings_sections
@@ -17,6 +17,7 @@ from aura.schema.settings import (
     ShowConfig,
     config_text,
     load_settings,
+    settings_from,
 )
 
 
@@ -43,7 +44,7 @@ def _typed(settings: type[Settings], name: str, text: str) -> Any:
     if described(settings)[name].get("type") == "array":
         value = [item.strip() for item in text.split(",") if item.strip()]
     try:
-        return to_builtins(convert({name: value}, settings, strict=False))[name]
+        return to_builtins(settings_from({name: value}, settings))[name]
     except ValidationError as error:
         raise Refused(
             "bad_setting",

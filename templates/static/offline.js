@@ -21,9 +21,8 @@ function show() {
   if (!current.ready) {
     current.ready = true;
     aura.localise(current.node);
-    const names = new Set(sheets.map((sheet) => sheet.name));
     for (const link of current.node.querySelectorAll('a[href^="#/"]')) {
-      if (names.has(aura.route(link.hash).name)) continue;
+      if (sheetFor(link.hash)) continue;
       link.removeAttribute("href");
       link.classList.add("absent");
     }

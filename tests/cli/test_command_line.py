@@ -59,7 +59,7 @@ def test_settings_are_typed_and_keep_the_persons_comments(fresh):
 
     assert fresh.refused("config", "capture.keep", "tools")["code"] == "person_only"
     assert fresh.refused("config", "capture.keep", "some", terminal=True)["code"] == "bad_setting"
-    fresh.ok("config", "capture.keep", "tools", terminal=True)
+    fresh.ok("config", "capture.keep", "Tools", terminal=True)
 
     assert "# Mine" in fresh.home.config.read_text(encoding="utf-8")
     assert fresh.ok("config", "capture.keep")["settings"][0]["value"] == "tools"
