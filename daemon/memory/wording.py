@@ -1,14 +1,11 @@
 """When two keys or two texts are the same, and when they only resemble each other."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Sequence
 from hashlib import blake2b
 
 # The share of their words that two texts must have in common to be taken for one memory.
 RESEMBLANCE_MIN = 0.6
-TASK_WORDS_MAX = 100
 
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W_\u3040-\u9fff\uac00-\ud7af]+")
 _REVISION_WORD = re.compile(
@@ -41,14 +38,3 @@ def overlap(first: frozenset[str], second: frozenset[str]) -> float:
 
 def holds(text: str, parts: frozenset[str]) -> int:
     return sum(map(text.casefold().__contains__, parts))
-
-
-def relevance(task: str, texts: Sequence[str]) -> list[float]:
-    """Score each text by the task's words in it. A word that few of them have counts for more."""
-    lowered, scores = [text.casefold() for text in texts], [0.0] * len(texts)
-    wanted = [word for word in sorted(words(task)) if len(word) > 2 or not word.isascii()]
-    for word in wanted[:TASK_WORDS_MAX]:
-        having = [place for place, text in enumerate(lowered) if word in text]
-        for place in having:
-            scores[place] += math.log(len(texts) / len(having))
-    return scores

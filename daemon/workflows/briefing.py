@@ -2,7 +2,10 @@
 
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries
-from aura.daemon.memory.wording import relevance
+from aura.daemon.search.documents import facet
+from aura.daemon.search.finding import find
+from aura.daemon.search.postings import Filters
+from aura.daemon.search.query import any_of, read_query
 from aura.daemon.workflows import repository
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.dependencies import flag_changed
@@ -11,10 +14,12 @@ from aura.daemon.workflows.package import Item, Part, bullet
 from aura.daemon.workflows.taste import both_scopes
 from aura.schema.memory import Layer, MemoryView, State
 from aura.schema.package import ExportMarkdown, Markdown, Package
+from aura.schema.search import QUERY_CHARS_MAX
 from aura.schema.taste import TasteView
 
 # With its ids, hardly an item is shorter, so a budget bounds how many are worth describing.
 ITEM_BYTES_MIN = 90
+RANKED_MAX = 60
 
 _ACTIVE_TASTE = "kind = 'taste' AND status = 'active'"
 
@@ -43,25 +48,30 @@ def _taste_text(taste: TasteView) -> str:
     return "\n".join([taste.attitude, *(f"{name}: {text}" for name, text in extras if text)])
 
 
-def _chosen(view: View, request: Package, layer: Layer, branch: str) -> tuple[list[Item], int]:
-    """Return as many of a layer's memories as could fit, best first, and how many there are."""
-    most = max(100, request.budget // ITEM_BYTES_MIN)
-    now = queries.moment(view, None)
-    found, total = queries.in_force(
-        view, now, layer, branch=branch, limit=None if request.task else most
+def _ranks(view: View, task: str) -> dict[str, int]:
+    """Return the place, from 0, of each of the memories that bear most on a task."""
+    query, memories = (
+        read_query(task[:QUERY_CHARS_MAX], quotes=False),
+        any_of([facet("kind", "memory")]),
     )
-    if request.task:
-        events = view.by_seq(memory.seq for memory in found)
-        scores = relevance(request.task, [events[memory.seq].content() for memory in found])
-        found = [
-            memory for _, memory in sorted(zip(scores, found, strict=True), key=lambda p: -p[0])
-        ]
+    found = find(view, query, Filters((memories,)), RANKED_MAX).best
+    return {match.event.id: place for place, match in enumerate(found)}
+
+
+def _chosen(
+    view: View, layer: Layer, branch: str, budget: int, ranks: dict[str, int]
+) -> tuple[list[Item], int]:
+    """Return as many of a layer's memories as could fit, best first, and how many there are."""
+    most, now = max(100, budget // ITEM_BYTES_MIN), queries.moment(view, None)
+    found, total = queries.in_force(view, now, layer, branch=branch, limit=None if ranks else most)
+    found.sort(key=lambda memory: ranks.get(memory.id, RANKED_MAX))
     return list(map(_memory_item, queries.described(view, found[:most]))), total
 
 
 def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
-    decisions, decided = _chosen(view, request, "high", branch)
-    notes, noted = _chosen(view, request, "mid", branch)
+    ranks = _ranks(view, request.task) if request.task else {}
+    decisions, decided = _chosen(view, "high", branch, request.budget, ranks)
+    notes, noted = _chosen(view, "mid", branch, request.budget, ranks)
     _, anywhere = queries.in_force(view, queries.moment(view, None), "mid", limit=1)
     return [
         Part(

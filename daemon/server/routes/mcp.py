@@ -1,6 +1,7 @@
 """MCP over streamable HTTP, at `/mcp?workspace=FOLDER`. `aura mcp` relays to it."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
@@ -83,6 +84,7 @@ class _Endpoint:
         try:
             sdk = await asyncio.to_thread(import_module, "aura.daemon.server.mcp_server")
             managers = {served: sdk.manager(instructs=served) for served in (True, False)}
+            gc.freeze()  # Or each full collection would pause to look over the SDK.
         except Exception as error:
             self._managers = None
             ready.set_exception(error)

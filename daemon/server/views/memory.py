@@ -14,7 +14,7 @@ from aura.schema.review import CANDIDATES_MAX, Inbox
 
 MEMORIES_PER_PAGE = 40
 CANDIDATES_PER_PAGE = 25
-HISTORIES_PER_PAGE = 15
+HISTORIES_PER_PAGE = 10
 
 
 def _latest(view: View) -> dict[str, Any]:
