@@ -66,6 +66,7 @@ class Features(Struct, frozen=True):
 def apply_all(
     db: sqlite3.Connection, projections: Iterable[Projection], events: Sequence[Event]
 ) -> None:
+    present = {type(event.facts) for event in events}
     for projection in projections:
-        if followed := projection.followed(events):
-            projection.apply(db, followed)
+        if any(issubclass(each, projection.follows or Facts) for each in present):
+            projection.apply(db, projection.followed(events))

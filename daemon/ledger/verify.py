@@ -23,7 +23,7 @@ from aura.daemon.ledger.view import View
 from aura.schema.ledger import BodiesErased, Fault, Verified
 
 FAULTS_MAX = 50
-ROWS_PER_PAGE = 2000
+ROWS_PER_PAGE = 500
 
 # A row is the header's fields, the link hash, the salt and the stored body.
 STORED_ROWS = (
@@ -95,8 +95,9 @@ def _fault(code: str, what: str, seq: int, id: object) -> Fault:
     return Fault(code, f"Event {seq}{f' ({name})' if name else ''} {what}.", seq, name)
 
 
-def _take_all(chain: ChainCheck, db: sqlite3.Connection) -> None:
+def _checked_chain(db: sqlite3.Connection) -> ChainCheck:
     """Check each page of rows while a second thread decompresses the next page's bodies."""
+    chain = ChainCheck(storage.get_meta(db, "ledger") or "")
     rows, last = db.execute(STORED_ROWS), View(db, personal=True).last_seq()
     with ThreadPoolExecutor(1) as pool:
         pages = iter(lambda: rows.fetchmany(ROWS_PER_PAGE), [])
@@ -105,6 +106,7 @@ def _take_all(chain: ChainCheck, db: sqlite3.Connection) -> None:
             assert current
             chain.take(current[0], current[1].result())
             advance("Checking the chain", chain.events, last)
+    return chain
 
 
 def verify(
@@ -130,8 +132,6 @@ def _verify(
         return Verified(ok=not faults, events=0, path=path if faults else None, faults=faults)
     try:
         with closing(storage.connect_inspector(files.database)) as db, storage.transaction(db):
-            # A changed row need not be UTF-8, and must still be named.
-            db.text_factory = methodcaller("decode", "utf-8", "replace")
             storage.check_format(db, files.database)
             if kept and kept != checkpoint.read_checkpoint(files.checkpoint):
                 kept = kept._replace(closed=False)  # A daemon opened it meanwhile.
@@ -153,8 +153,12 @@ def _verify_snapshot(
     projections: Sequence[Projection],
     against: Head | None,
 ) -> Verified:
-    chain = ChainCheck(storage.get_meta(db, "ledger") or "")
-    _take_all(chain, db)
+    try:
+        chain = _checked_chain(db)
+    except sqlite3.OperationalError:
+        # A changed row need not be UTF-8, and must still be named. Allowing for that is slower.
+        db.text_factory = methodcaller("decode", "utf-8", "replace")
+        chain = _checked_chain(db)
     found = [
         *chain.faults(),
         *_stray_bodies(db, chain),

@@ -141,6 +141,8 @@ async def _serve(home: Home, listener: socket.socket, umask: int) -> None:
 def serve(home: Home, port: int | None, umask: int) -> None:
     # A thread that is busy in Python hands over sooner, so an import delays requests less.
     sys.setswitchinterval(0.001)
+    # Reading a log or a long session makes many objects and hardly a cycle.
+    gc.set_threshold(20_000)
     with listen(home, port) as listener:
         if sys.platform == "win32":
             asyncio.run(_serve(home, listener, umask))
