@@ -75,6 +75,11 @@ def conversation_id(session: str) -> str:
     return blake2b(session.encode(), digest_size=8).hexdigest()
 
 
+def conversation_of(session: str | None) -> str | None:
+    """Return the `conversation_id` of a session that may not have been named."""
+    return conversation_id(session) if session else None
+
+
 def origin_key(*parts: str) -> bytes:
     """Return the key that makes an event idempotent, from a host's ids or a caller's key."""
     return blake2b("\0".join(parts).encode(), digest_size=12).digest()

@@ -1,6 +1,7 @@
 """Writing a file so that readers, and a crash, see either all of the old or all of the new."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import BinaryIO
 from aura.schema.errors import Refused
 
 
-def _sync_folder(folder: Path) -> None:
-    """Make a rename outlast a power cut, where the system can. Windows opens no folder."""
-    with suppress(OSError):
+def sync_folder(folder: Path) -> None:
+    """Make a rename in a folder outlast a power cut."""
+    if sys.platform != "win32":  # Windows cannot open a folder.
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -35,7 +36,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
-            _sync_folder(path.parent)
+            with suppress(OSError):  # Not every file system can.
+                sync_folder(path.parent)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

@@ -22,6 +22,7 @@ from aura.daemon.files.paths import explained, read_bytes
 from aura.daemon.files.splicing import Patch, inverted, patched
 from aura.daemon.files.text import version_of
 from aura.schema.errors import Refused
+from aura.schema.replacing import sync_folder
 
 KEPT_DAYS = 7
 KEPT_BYTES_MAX = 256 << 20
@@ -43,15 +44,6 @@ class Step(NamedTuple):
     record: FileRecord
     before: bytes | None
     after: bytes | None
-
-
-def _sync_folder(folder: Path) -> None:
-    if sys.platform != "win32":  # Windows cannot open a folder.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _staging_path(record: FileRecord, name: str) -> Path:
@@ -87,7 +79,7 @@ def _make_folders(record: FileRecord) -> None:
             folder.mkdir()
             # Whoever may read the file may enter its folders.
             folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o700 | mode | (mode & 0o444) >> 2)
-            _sync_folder(folder.parent)
+            sync_folder(folder.parent)
 
 
 def _remove(record: FileRecord) -> None:
@@ -130,19 +122,19 @@ class Journal:
             self._swap(name, record, before, is_removal=after is None)
         for folder in set(map(_standing_folder, records)):
             with explained(folder, "write"):
-                _sync_folder(folder)
+                sync_folder(folder)
 
     def _begin(self, name: str, records: list[FileRecord]) -> None:
         with explained(self.folder, "write"):
             if not self.folder.exists():
                 self.folder.mkdir(mode=0o700)
-                _sync_folder(self.folder.parent)
+                sync_folder(self.folder.parent)
             with self._file(name, "pending").open("xb") as file:
                 file.write(msgpack.encode(records))
                 if len(records) > 1:  # One rename is all or nothing by itself, even without power.
                     file.flush()
                     os.fsync(file.fileno())
-                    _sync_folder(self.folder)
+                    sync_folder(self.folder)
 
     def _swap(self, name: str, record: FileRecord, before: bytes | None, is_removal: bool) -> None:
         path = Path(record.path)
@@ -180,7 +172,7 @@ class Journal:
                     staged.replace(path)
                 elif version != record.before:
                     log.warning("%s was changed by another program, and is left as it is", path)
-                _sync_folder(_standing_folder(record))
+                sync_folder(_standing_folder(record))
         self._file(name, "pending").unlink(missing_ok=True)
 
     def records(self, name: str, state: str = "undo") -> list[FileRecord] | None:

@@ -13,7 +13,7 @@ from aura.daemon.workflows.following import follower_of
 from aura.daemon.workflows.toolsets import conversations_with, is_enabled, tools_by_toolset
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
-from aura.schema.events import conversation_id
+from aura.schema.events import conversation_of
 from aura.schema.hosts import Tool, ToolResult
 from aura.schema.operations import AnyRequest, Reply
 
@@ -85,7 +85,7 @@ def tool_of(request: type[AnyRequest]) -> Tool:
 
 def tools_for(call: Call, session: str | None) -> list[Tool]:
     """A host that lists tools before it names the conversation gets those of any conversation."""
-    conversation = conversation_id(session) if session else None
+    conversation = conversation_of(session)
     return [
         tool_of(request)
         for toolset, requests in sorted(tools_by_toolset().items())

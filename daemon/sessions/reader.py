@@ -11,7 +11,7 @@ from aura.daemon.sessions.echo import is_aura_call, is_aura_context
 from aura.daemon.sessions.findings import Findings
 from aura.daemon.sessions.records import Record, as_json, records_in
 from aura.schema.capture import Severity
-from aura.schema.events import Audience, Body, Facts, conversation_id
+from aura.schema.events import Audience, Body, Facts, conversation_of
 from aura.schema.sessions import (
     EntryBody,
     EntryCaptured,
@@ -121,8 +121,8 @@ class Reader:
     def describe(self, key: str, cwd: str, parent: str = "", forked_from: str = "") -> None:
         facts = SessionDescribed(
             self.host,
-            parent=conversation_id(parent) if parent else None,
-            forked_from=conversation_id(forked_from) if forked_from else None,
+            parent=conversation_of(parent),
+            forked_from=conversation_of(forked_from),
         )
         self._keep(key, facts, SessionBody(self.session, cwd))
 
@@ -197,7 +197,7 @@ class Reader:
             exit_code=result.exit_code,
             duration_ms=result.duration_ms,
             echo=call.echo,
-            child=conversation_id(result.child) if result.child else None,
+            child=conversation_of(result.child),
         )
 
     def answer_nothing(self, key: str, call_id: str, result: Result) -> None:

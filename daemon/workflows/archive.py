@@ -10,7 +10,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.archive import Listed, Log, Logged, Show, Shown
 from aura.schema.catalog import event_types
 from aura.schema.errors import Refused
-from aura.schema.events import Event, Facts, conversation_id
+from aura.schema.events import Event, Facts, conversation_id, conversation_of
 from aura.schema.ledger import Mention, NoteRecorded, NoteText, Record, Recorded
 from aura.schema.package import PackageHanded
 from aura.schema.times import iso
@@ -80,7 +80,7 @@ def in_session(session: str) -> tuple[str, list[object]]:
 async def record(call: Call, request: Record) -> Recorded:
     if not request.text.strip():
         raise Refused("empty_text", "There is no text to record. Give what was observed.")
-    conversation = conversation_id(request.session) if request.session else None
+    conversation = conversation_of(request.session)
 
     def decide(batch: Batch) -> Recorded:
         note = NoteText(request.text, request.session)

@@ -6,7 +6,7 @@ from aura.daemon.maps.editing import Locks
 from aura.daemon.runs import queries as run_queries
 from aura.daemon.runs.tables import PlanState, RunState, active_run, plan_of, runs
 from aura.daemon.workflows.evidence import shown
-from aura.schema.events import Event, conversation_id
+from aura.schema.events import Event
 from aura.schema.maps import MAIN_PROJECT, Map
 from aura.schema.projects import Overview
 from aura.schema.review import Citation
@@ -15,10 +15,6 @@ from aura.schema.sessions import EntryCaptured
 from aura.schema.times import iso
 
 RUNS_LISTED_MAX = 100
-
-
-def conversation_of(session: str | None) -> str | None:
-    return conversation_id(session) if session else None
 
 
 def locks_of(view: View, map: str) -> Locks:

@@ -15,7 +15,6 @@ from aura.daemon.files.paths import Boundary
 from aura.daemon.files.planning import Plan
 from aura.daemon.files.reading import read_files
 from aura.daemon.files.sightings import Sightings
-from aura.daemon.files.text import Document
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask_key_material
 from aura.daemon.ledger.view import View
@@ -60,11 +59,6 @@ def boundary_of(call: Call) -> Boundary:
     _ = call.root  # Refuses a workspace that is not a folder.
     git = git_folder(call.folder.resolve())
     return Boundary(call.folder, [call.library.home.root, *(git[1:] if git else ())])
-
-
-async def load_document(call: Call, path: str, encoding: str | None = None) -> Document:
-    boundary = boundary_of(call)
-    return await asyncio.to_thread(planning.load, boundary, boundary.confine(path), encoding)
 
 
 async def read(call: Call, request: ReadFiles) -> Readings:

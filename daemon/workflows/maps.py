@@ -11,10 +11,10 @@ from aura.daemon.maps.editing import Editor, Locks, reframed
 from aura.daemon.maps.tree import pool_of
 from aura.daemon.outbox import queries as messages
 from aura.daemon.workflows import outbox, toolsets
-from aura.daemon.workflows.boards import conversation_of, locks_of, map_of, overview_of
+from aura.daemon.workflows.boards import locks_of, map_of, overview_of
 from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.errors import Refused
-from aura.schema.events import Event
+from aura.schema.events import Event, conversation_of
 from aura.schema.map_events import (
     AgentAsked,
     AskEnded,

@@ -9,7 +9,7 @@ from aura.daemon.workflows import inbox
 from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
-from aura.schema.events import conversation_id
+from aura.schema.events import conversation_of
 from aura.schema.package import PACKAGE_HEADING, Package, Packaged, PackageHanded, PackageTask
 
 # Below this budget the standing text is cut to its shortest, to leave room for memory.
@@ -131,7 +131,7 @@ async def package(call: Call, request: Package) -> Packaged:
 
 async def _record(call: Call, request: Package, packaged: Packaged) -> None:
     facts = PackageHanded(tuple(packaged.items), _size(packaged.markdown), packaged.left_out)
-    conversation = conversation_id(request.session) if request.session else None
+    conversation = conversation_of(request.session)
     await call.write(
         lambda batch: batch.append(facts, PackageTask(request.task), conversation=conversation),
         repeated=lambda first: first,

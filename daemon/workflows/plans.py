@@ -12,12 +12,12 @@ from aura.daemon.maps.tree import pool_of
 from aura.daemon.runs import exports
 from aura.daemon.runs.queries import place_of, require_plan, words_of
 from aura.daemon.runs.tables import PlanState, active_run, plan_of
-from aura.daemon.workflows.boards import board_of, conversation_of, map_of
+from aura.daemon.workflows.boards import board_of, map_of
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.inbox import signature
 from aura.daemon.workflows.maps import require_pool
 from aura.schema.errors import Refused
-from aura.schema.events import Event
+from aura.schema.events import Event, conversation_of
 from aura.schema.maps import Exported, ExportMap
 from aura.schema.plan_rules import (
     plan_faults,

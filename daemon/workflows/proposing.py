@@ -14,7 +14,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.evidence import cite, require_sources
 from aura.daemon.workflows.inbox import signature
 from aura.schema.errors import Refused
-from aura.schema.events import conversation_id
+from aura.schema.events import conversation_of
 from aura.schema.fences import visible
 from aura.schema.memory import (
     MemoryFields,
@@ -81,7 +81,7 @@ def _advice(reply: Remembered, alike: list[Related]) -> str:
 
 
 async def remember(call: Call, request: Remember) -> Remembered:
-    conversation = conversation_id(request.session) if request.session else None
+    conversation = conversation_of(request.session)
     reason = required(request.reason, "reason")
 
     def prepare(view: View) -> tuple[MemoryProposed, MemoryText, list[Related]]:

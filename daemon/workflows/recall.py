@@ -4,7 +4,7 @@ from aura.daemon.search.finding import evidence_for
 from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.evidence import is_evidence
 from aura.daemon.workflows.package import Item, Part
-from aura.schema.events import Event, conversation_id
+from aura.schema.events import Event, conversation_of
 from aura.schema.fences import fenced
 from aura.schema.package import Package
 from aura.schema.sessions import EntryCaptured
@@ -30,7 +30,7 @@ async def _parts(call: Call, request: Package) -> list[Part]:
     # The automatic package has no task, and so never carries one vendor's transcripts to another.
     if not request.task.strip():
         return []
-    own = conversation_id(request.session) if request.session else None
+    own = conversation_of(request.session)
     found = await call.read(
         lambda view: evidence_for(
             view,

@@ -10,14 +10,14 @@ from aura.daemon.runs.prompts import pointer_for, prompt_for
 from aura.daemon.runs.queries import place_of, require_plan, require_run, signature_in, words_of
 from aura.daemon.runs.tables import IS_ACTIVE, RunState, runs
 from aura.daemon.workflows import outbox
-from aura.daemon.workflows.boards import board_for, conversation_of, run_summaries
+from aura.daemon.workflows.boards import board_for, run_summaries
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.evidence import cite
 from aura.daemon.workflows.inbox import signature
 from aura.daemon.workflows.maps import new_id, switch_tools_on
 from aura.daemon.workflows.plans import check_version, refuse_during_run
 from aura.schema.errors import Refused
-from aura.schema.events import Body, Event
+from aura.schema.events import Body, Event, conversation_of
 from aura.schema.maps import TOOLSET
 from aura.schema.outbox import MESSAGE_BYTES_MAX, MessageQueued
 from aura.schema.plans import Plan

@@ -15,7 +15,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.inbox import signature
 from aura.daemon.workflows.proposing import cleaned, required
 from aura.schema.errors import Refused
-from aura.schema.events import Event, conversation_id
+from aura.schema.events import Event, conversation_of
 from aura.schema.ledger import Scope
 from aura.schema.review import CANDIDATES_MAX, Citation, Signature, inbox_full
 from aura.schema.sessions import EntryCaptured
@@ -111,7 +111,7 @@ def _file(
             return TasteFiled(status="already_pending", id=item.head, message="It awaits signing.")
     if not (signed or quoted):
         _check_room(batch)
-    id = batch.append(facts, text, conversation=conversation_id(session) if session else None).id
+    id = batch.append(facts, text, conversation=conversation_of(session)).id
     if not (signed or quoted):
         return TasteFiled(status="proposed", id=id, message="It awaits the person's signature.")
     version = batch.append(TasteReviewed(id, "adopt", quoted=quoted), signed or Signature())
@@ -143,7 +143,7 @@ async def taste_add(call: Call, request: TasteAdd) -> TasteFiled:
 
 async def taste_propose(call: Call, request: TastePropose) -> TasteFiled:
     text = _text(request)
-    conversation = conversation_id(request.session) if request.session else None
+    conversation = conversation_of(request.session)
     sources = await call.read(lambda view: evidence.cite(view, request.source, conversation))
     facts = TasteProposed("adopted", sources=evidence.require_sources(sources))
     return await call.write(
@@ -185,7 +185,7 @@ async def taste_review(call: Call, request: TasteReview) -> TasteFiled:
         event = batch.append(
             TasteRequested(item.id, request.action, wording),
             Signature(reason=request.reason.strip()),
-            conversation=conversation_id(request.session) if request.session else None,
+            conversation=conversation_of(request.session),
         )
         return TasteFiled(status="requested", id=event.id, message="The person must confirm it.")
 
