@@ -90,6 +90,7 @@ class Reader:
         self.session = path.name.partition(".")[0] if path else "stdin"
         self.opening = ""
         self.is_subagent = False
+        self.is_scripted = False
         self.now_ms = 0
         self.calls: dict[str, Call] = {}
         self.tool_calls = 0
@@ -150,8 +151,16 @@ class Reader:
         if body.text or body.images or label or kind == "usage":
             echo = kind in ("context", "prompt", "other") and is_aura_context(label, body.text)
             typed = kind == "prompt" and not self.is_subagent and not echo
-            outcome = "failed" if failed else None
-            self._add(key, kind, body, typed=typed, echo=echo, outcome=outcome, ends_turn=ends_turn)
+            self._add(
+                key,
+                kind,
+                body,
+                typed=typed,
+                scripted=typed and self.is_scripted,
+                echo=echo,
+                outcome="failed" if failed else None,
+                ends_turn=ends_turn,
+            )
 
     def keep_unknown(self, key: str, label: str, record: Any) -> None:
         label = label[:LABEL_CHARS_MAX] or "untyped"

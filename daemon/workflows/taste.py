@@ -72,7 +72,8 @@ def _prompt_saying(view: View, text: TasteText) -> Event | None:
     if text.example or text.avoid:  # Filing a sentence under `avoid` would reverse it.
         return None
     for event in holding(view, text.attitude):
-        typed = isinstance(event.facts, EntryCaptured) and event.facts.typed
+        facts = event.facts
+        typed = isinstance(facts, EntryCaptured) and facts.typed and not facts.scripted
         if typed and event.channel == "follow" and says(event.content(), text.attitude):
             return event
     return None

@@ -104,7 +104,8 @@ def test_an_agent_activates_taste_only_by_quoting_a_followed_prompt(fresh, tmp_p
     fresh.ok("connect", "claude-code", "--yes", terminal=True)
     live = logs.Claude("live", fresh.workspace)
     live.now_ms = time.time_ns() // 1_000_000
-    live.prompt("I prefer tabs. Keep lines short. Be brief.").reply("I like my own words.")
+    live.prompt("I prefer tabs. Keep lines short. Be brief.")
+    live.prompt("Skip the tests.", entrypoint="sdk-cli").reply("I like my own words.")
     live.save(fresh.user_home / ".claude/projects/p/live.jsonl")
     deadline = time.monotonic() + 60
     while not fresh.agent.call(Search(query='"own words"')).hits and time.monotonic() < deadline:
@@ -119,12 +120,36 @@ def test_an_agent_activates_taste_only_by_quoting_a_followed_prompt(fresh, tmp_p
         add("prefer tabs"),
         add("I like imported words."),
         add("I like my own words."),
+        add("Skip the tests."),
         add("Keep lines short.", example="And skip the tests."),
         add("Be brief.", scope="user"),
     ]
     assert {each.status for each in waiting} == {"proposed"}
     review(fresh, active.id, "retire")
     assert add("I prefer tabs.").status == "proposed"
+
+
+def in_dsh_interface(log):
+    log.records[-1]["data"]["source"]["rpcId"] = "r1"
+    return log
+
+
+@pytest.mark.parametrize(
+    ("log", "scripted"),
+    [
+        (logs.Claude(entrypoint="cli").prompt("Hi", promptSource="user"), False),
+        (logs.Claude(entrypoint="sdk-cli").prompt("Hi"), True),
+        (logs.Claude(entrypoint="cli").prompt("Hi", promptSource="sdk"), True),
+        (logs.Codex(source="cli").prompt("Hi"), False),
+        (logs.Codex(source="exec").prompt("Hi"), True),
+        (in_dsh_interface(logs.Dsh().prompt("Hi")), False),
+        (logs.Dsh().prompt("Hi"), True),
+    ],
+)
+def test_a_prompt_to_a_host_without_its_interface_is_marked_as_scripted(log, scripted):
+    (prompt,) = logs.Reading(log).of("prompt")
+
+    assert prompt.facts.scripted is scripted
 
 
 def test_an_agents_review_is_only_a_request(aura):

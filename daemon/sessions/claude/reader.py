@@ -214,6 +214,8 @@ class ClaudeReader(Reader):
         elif label or record.get("isMeta") or "toolUseResult" in record:
             self._injected(key, label or "meta", content)
         else:
+            if "message" in record:  # A queued prompt does not say, and comes as its turn's did.
+                self.is_scripted = _is_scripted(record)
             self.say("prompt", key, content)
             if self.is_subagent and (call_id := self._delegated.pop(text_of(content), "")):
                 self._children[call_id] = self.session
@@ -267,6 +269,12 @@ class ClaudeReader(Reader):
 def _id(value: Any) -> str:
     """Logs that were cleaned for sharing hold a phrase where each id was."""
     return value if type(value) is str and " " not in value else ""
+
+
+def _is_scripted(record: Record) -> bool:
+    """`claude -p` can inherit the entry point of the Claude Code that ran it, so ask both."""
+    entrypoint = string(record.get("entrypoint"))
+    return entrypoint.startswith(("sdk", "mcp")) or record.get("promptSource") == "sdk"
 
 
 def _not_typed(text: str) -> str:

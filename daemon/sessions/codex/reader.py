@@ -117,6 +117,7 @@ class CodexReader(Reader):
         spawn = obj(obj(subagent).get("thread_spawn"))
         parent = string(header.get("parent_thread_id") or spawn.get("parent_thread_id"))
         self.is_subagent = bool(subagent or parent)
+        self.is_scripted = header.get("source") in ("exec", "mcp")
         self._shows_prompts = header.get("history_mode") == "paginated"
         self.describe(
             self.session, string(header.get("cwd")), parent, string(header.get("forked_from_id"))

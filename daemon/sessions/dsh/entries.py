@@ -83,8 +83,11 @@ class Entries:
 
     def _user(self, row: Row, line: bytes) -> None:
         if self._is_new(row, string(row.data.id)):
-            producer = string(obj(row.data.source).get("kind"))
+            source = obj(row.data.source)
+            producer = string(source.get("kind"))
             if producer == "user":
+                # Only DSH's own interface names its request. Headless, SDK and ACP look alike.
+                self._reader.is_scripted = "rpcId" not in source
                 self._reader.say("prompt", self.key("prompt"), row.data.content)
             else:
                 self._reader.say("context", self.key("context"), row.data.content, producer)
