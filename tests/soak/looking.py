@@ -1,9 +1,12 @@
 """Everything that a caller can get out of a daemon, and everything that it left on disk."""
 
 import html
+import itertools
 import json
 import re
-from contextlib import closing, suppress
+import subprocess
+from collections import deque
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
@@ -15,6 +18,7 @@ from aura.daemon.ledger.storage import connect_inspector
 from aura.daemon.server.pages import pages
 from aura.daemon.server.views.workbench import PANES
 from aura.schema.catalog import operations
+from tests.driver import AURA
 from tests.soak.checks import stored_events
 
 # One opens a browser, and the others wait for news.
@@ -45,27 +49,45 @@ def call_tool(aura, name, arguments, holder="agent", **headers):
     return ask(aura, "/mcp", json.dumps(message), holder, **headers)
 
 
-def views(aura, holder):
-    """Return each page that links lead to, by its route."""
-    waiting, found = [*pages(), "search?q=n1"], {}
+def _crawl(aura, prefix, holder, routes, link, one_of_each):
+    """With `one_of_each`, of the routes that differ only in their values the first is taken."""
+    waiting, found, taken = deque(routes), {}, set()
     while waiting:
-        if (route := re.sub(r"[?&]at=[^&]*", "", waiting.pop())) not in found:
-            status, found[route] = ask(aura, f"/views/{route}", holder=holder)
+        route = re.sub(r"[?&]at=[^&]*", "", waiting.popleft())
+        if (kind := re.sub(r"=[^&]*", "", route) if one_of_each else route) not in taken:
+            taken.add(kind)
+            status, found[route] = ask(aura, prefix + route, holder=holder)
             assert status == 200, (route, found[route])
-            links = map(html.unescape, re.findall(r'href="#/([^"]*)"', found[route]))
-            waiting += [link for link in links if link.count("=") <= 2]
+            waiting += map(html.unescape, re.findall(link, found[route]))
     return found
 
 
-def panes(aura):
+def views(aura, holder, one_of_each=False):
+    """Return each page that links of up to two parameters lead to, by its route."""
+    link = r'href="#/([^"=]*(?:=[^"=]*){0,2})"'
+    return _crawl(aura, "/views/", holder, [*pages(), "search?q=n1"], link, one_of_each)
+
+
+def panes(aura, one_of_each=False):
     """Return each pane of the workbench that its buttons lead to, by its route."""
-    waiting, found = [*PANES], {}
-    while waiting:
-        if (route := waiting.pop()) not in found:
-            status, found[route] = ask(aura, f"/workbench/{route}", holder="person")
-            assert status == 200, (route, found[route])
-            waiting += map(html.unescape, re.findall(r'data-go="([^"]*)"', found[route]))
-    return found
+    return _crawl(aura, "/workbench/", "person", PANES, r'data-go="([^"]*)"', one_of_each)
+
+
+@contextmanager
+def relay(aura):
+    """Start `aura mcp`, shake hands, and yield a function from a method to its result."""
+    pipes, ids = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}, itertools.count()
+    with subprocess.Popen([AURA, "mcp"], env=aura.env, cwd=aura.workspace, **pipes) as process:
+
+        def request(method, **params):
+            message = {"jsonrpc": "2.0", "id": next(ids), "method": method, "params": params}
+            process.stdin.write(json.dumps(message).encode() + b"\n")
+            process.stdin.flush()
+            return json.loads(process.stdout.readline())["result"]
+
+        client = {"name": "test", "version": "1"}
+        request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        yield request
 
 
 def reads(aura, words):

@@ -2,7 +2,9 @@
 
 import itertools
 import subprocess
+import tempfile
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 from markupsafe import escape
 
@@ -57,6 +59,13 @@ def numbered(text):
     return lambda: f"{text} n{next(numbers)}"
 
 
+def noname_file(aura, say):
+    noname = Noname(Path(tempfile.mkdtemp(dir=aura.user_home)))
+    noname.propose(f"prp_{noname.path.parents[1].name}", say(), {"text": say()})
+    noname.taste(f"tst_{noname.path.parents[1].name}", say(), "active")
+    return noname.path
+
+
 class Tour:
     """`say` returns a short text, new each time. `whisper` does so for personal notes."""
 
@@ -76,13 +85,15 @@ class Tour:
         self.conversation()
         return self
 
-    def agent(self, request):
+    def send(self, client, request):
         self.requests.append(request)
-        return self.aura.agent.call(request)
+        return client.call(request)
+
+    def agent(self, request):
+        return self.send(self.aura.agent, request)
 
     def person(self, request):
-        self.requests.append(request)
-        return self.aura.person.call(request)
+        return self.send(self.aura.person, request)
 
     def said(self, names):
         return {name: self.say() for name in names.split()}
@@ -92,7 +103,8 @@ class Tour:
 
     def git(self, *arguments):
         git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *arguments]
-        subprocess.run(git, cwd=self.aura.workspace, check=True, capture_output=True)
+        options = {"cwd": self.aura.workspace, "env": self.aura.env, "stderr": subprocess.PIPE}
+        return subprocess.check_output(git, **options).decode().strip()
 
     def commit(self, name):
         (self.aura.workspace / name).write_text(self.say(), encoding="utf-8")
@@ -168,10 +180,7 @@ class Tour:
         notes = self.aura.workspace / f"{self.file_name()}.md"
         notes.write_text(f"# {self.say()}\n\n- Never skip {self.say()}\n", encoding="utf-8")
         self.agent(ImportMarkdown(path=str(notes), preview=False))
-        noname = Noname(self.aura.workspace)
-        noname.propose("prp_1", self.say(), {"text": self.say()})
-        noname.taste("tst_1", self.say(), "active")
-        self.person(ImportNoname(path=str(noname.path)))
+        self.person(ImportNoname(path=str(noname_file(self.aura, self.say))))
 
     def map(self):
         project = self.person(WriteProject(**self.said("title goal"))).id
