@@ -35,6 +35,13 @@ class Projection(Struct, frozen=True, kw_only=True):
     # Steps, each committed apart, that drop what `erase` only marked as deleted.
     scrub: Callable[[sqlite3.Connection], Iterable[None]] | None = None
 
+    def create(self, db: sqlite3.Connection) -> None:
+        for statement in self.schema:
+            db.execute(statement)
+
+    def mark_installed(self, db: sqlite3.Connection) -> None:
+        db.execute("INSERT OR REPLACE INTO projections VALUES (?, ?)", (self.name, self.version))
+
     def followed(self, events: Sequence[Event]) -> Sequence[Event]:
         if self.follows is None:
             return events

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from aura.daemon.ledger.secret_names import (
     LITERALS,
@@ -34,12 +34,15 @@ _RULES: list[tuple[Iterable[str], Callable[[str], Iterable[tuple[int, int]]]]] =
 ]
 # One pass finds every literal, and a rule then runs only on the lines that have its own.
 _TRIGGERS = [(word.encode(), rule) for rule, (words, _) in enumerate(_RULES) for word in words]
-_find_triggers = BytesAhoCorasick([word for word, _ in _TRIGGERS]).find_matches_as_indexes
+_LITERALS = [word for word, _ in _TRIGGERS]
+_find_triggers = BytesAhoCorasick(_LITERALS).find_matches_as_indexes
+# This kind of matcher cannot report overlaps, but takes a third less time.
+_find_some = BytesAhoCorasick(_LITERALS, MatchKind.LeftmostFirst).find_matches_as_indexes
 
 
 def may_hold_secret(encoded: bytes) -> bool:
     """Tell quickly whether `mask` could change any string in this UTF-8 text or JSON."""
-    return bool(_find_triggers(encoded.lower()))
+    return bool(_find_some(encoded.lower()))
 
 
 def _suspect_lines(encoded: bytes) -> dict[tuple[int, int], set[int]]:

@@ -28,8 +28,7 @@ class Replica:
         self.db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
         self.db.execute("PRAGMA journal_mode = OFF")
         for projection in projections:
-            for statement in projection.schema:
-                self.db.execute(statement)
+            projection.create(self.db)
 
     def close(self) -> None:
         self.db.close()
@@ -71,8 +70,7 @@ class Replica:
                 if table in present:
                     db.execute(f"ALTER TABLE {table} RENAME TO {_OUTGOING}{table}")
                 db.execute(f"ALTER TABLE {_INCOMING}{table} RENAME TO {table}")
-            row = (projection.name, projection.version)
-            db.execute("INSERT OR REPLACE INTO projections VALUES (?, ?)", row)
+            projection.mark_installed(db)
         for page in View(db, personal=True).pages(after=self.position):
             apply_all(db, self.projections, page)
 

@@ -41,6 +41,13 @@ _TABLES = (
 )
 
 
+# Before it binds a value of these types, `sqlite3` raises and catches an error in search of an
+# adapter, unless one is registered.
+sqlite3.register_adapter(bytes, bytes.__bytes__)
+sqlite3.register_adapter(bool, int)
+sqlite3.register_adapter(type(None), lambda _: None)
+
+
 class LedgerFiles(NamedTuple):
     database: Path
     checkpoint: Path
@@ -132,6 +139,7 @@ def insert_rows(db: sqlite3.Connection, into: str, rows: Sequence[Sequence[objec
 
     `executemany` takes the GIL back after every row, and so waits behind any busy thread.
     Statement sizes are powers of two so that the connection's statement cache stays small.
+    With OR FAIL, SQLite keeps no journal to undo one statement; the caller must roll back.
     """
     done = 0
     while done < len(rows):
@@ -140,7 +148,7 @@ def insert_rows(db: sqlite3.Connection, into: str, rows: Sequence[Sequence[objec
         count = 1 << fits.bit_length() - 1
         values = ",".join([f"({','.join('?' * width)})"] * count)
         parameters = list(chain.from_iterable(rows[done : done + count]))
-        db.execute(f"INSERT INTO {into} VALUES {values}", parameters)
+        db.execute(f"INSERT OR FAIL INTO {into} VALUES {values}", parameters)
         done += count
 
 

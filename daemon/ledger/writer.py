@@ -25,6 +25,7 @@ from aura.schema.times import now_ms
 log = logging.getLogger("aura")
 
 PAGES_PER_CUT = 64
+PAGES_TRIMMED_MAX = 2048
 
 Job = tuple[Author, Callable[[Batch], Any]]
 
@@ -39,7 +40,11 @@ def install_features(db: sqlite3.Connection, features: Features) -> None:
         for statement in tables.schema:
             db.execute(statement)
     stored = dict(db.execute("SELECT name, version FROM projections"))
-    if stale := [p for p in features.projections if stored.get(p.name) != p.version]:
+    if not (stored or View(db, personal=True).last_seq()):
+        for projection in features.projections:
+            projection.create(db)
+            projection.mark_installed(db)
+    elif stale := [p for p in features.projections if stored.get(p.name) != p.version]:
         with closing(Replica(stale)) as replica:
             replica.catch_up(View(db, personal=True))
             deque(replica.install(db), maxlen=0)
@@ -55,7 +60,7 @@ class Writer:
             if storage.check_format(db, files.database) == 0:
                 storage.create_tables(db, kept.head.ledger if kept else os.urandom(16).hex())
             install_features(db, features)
-        self.head = self._stored_head()
+        self.head = self._opened_at = self._stored_head()
         self.fault = checkpoint.compare(db, kept, str(files.checkpoint))
         # Erasures that committed, but that a crash kept out of the checkpoint file.
         self._unlisted: Erased = {}
@@ -199,6 +204,13 @@ class Writer:
             self.db.executescript(f"PRAGMA incremental_vacuum({PAGES_PER_CUT})")
             self._truncate_log()
 
+    def _trim(self) -> None:
+        """Cut off the pages that merges of an index have freed, if that can be done at once."""
+        if self.fault is None and self.head != self._opened_at:
+            with suppress(sqlite3.Error):
+                self.db.execute("PRAGMA busy_timeout = 0")
+                self.db.executescript(f"PRAGMA incremental_vacuum({PAGES_TRIMMED_MAX})")
+
     def reanchor(self, author: Author) -> int | None:
         """Accept the ledger as it stands, and erase again what the checkpoint lists.
 
@@ -236,6 +248,7 @@ class Writer:
     def close(self) -> None:
         with suppress(Refused):
             self._check_files()
+            self._trim()
         # After a fault at opening the checkpoint is the evidence, and stays as it is.
         kept = checkpoint.read_checkpoint(self.files.checkpoint)
         if self.fault is None or (kept and kept.head == self.head):

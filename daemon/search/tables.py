@@ -40,7 +40,7 @@ def _index(db: sqlite3.Connection, events: Sequence[Event]) -> None:
         part = rows[start : start + ROWS_PER_SEGMENT_MAX]
         size = 1 << (len(part) - 1).bit_length()  # Few sizes, for the cache of statements.
         db.execute(
-            f"""INSERT INTO search_words (rowid, words)
+            f"""INSERT OR FAIL INTO search_words (rowid, words)
             SELECT * FROM (VALUES {",".join(["(?,?)"] * size)}) WHERE column1 IS NOT NULL""",
             [*chain.from_iterable(part), *[None, None] * (size - len(part))],
         )

@@ -1,6 +1,6 @@
 """Put a log's entries on the ledger, each exactly once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,6 +38,14 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
                 audience=entry.derived.audience if entry.derived else "shared",
             )
     return sealed
+
+
+def joined(pieces: Sequence[Sealed]) -> Sealed:
+    whole = Sealed({}, pieces[-1].opening)
+    for piece in pieces:
+        for origin, entry in piece.drafts.items():
+            whole.drafts.setdefault(origin, entry)
+    return whole
 
 
 def record(batch: Batch, sealed: Sealed) -> int:

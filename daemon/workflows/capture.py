@@ -1,9 +1,9 @@
-"""Importing a session log: one thread reads and seals while the writer stores the last batch."""
+"""Importing a session log: one thread reads and seals ahead, while the writer stores."""
 
 import asyncio
 import os
 import time
-from collections.abc import Generator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from aura.daemon.ledger.batch import Author, Batch
 from aura.daemon.sessions.discovery import described
 from aura.daemon.sessions.log import Log
 from aura.daemon.sessions.reader import Entry
-from aura.daemon.sessions.recording import Sealed, record, seal
+from aura.daemon.sessions.recording import Sealed, joined, record, seal
 from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.library import Library
 from aura.daemon.workflows.links import workspace_root
 from aura.daemon.workflows.listeners import tell_listeners
 from aura.schema.capture import CaptureSettings, ImportSession, SessionImported
@@ -21,61 +22,85 @@ from aura.schema.errors import Refused
 from aura.schema.settings import load_settings
 
 IMPORTER = Author("host", "import")
-# A signature waits behind one commit of an import, so these keep that to a few dozen milliseconds.
-BYTES_PER_COMMIT = 1 << 20
-ENTRIES_PER_COMMIT = 500
-ENTRIES_PER_LIVE_COMMIT = 256  # While others write too, so that none of them waits long.
+BYTES_PER_PIECE = 1 << 20
+ENTRIES_PER_PIECE = 256
+PIECES_AHEAD_MAX = 8
+# Large commits cost less, but a signature may have to wait behind one. So a commit takes as many
+# pieces as fit in this time, and only one while others are writing too.
+COMMIT_SECONDS = 0.08
 ERRORS_REPORTED_MAX = 5
 PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
 
 
-def _commit(batch: Batch, sealed: Sealed) -> int:
-    record(batch, sealed)
+def _commit(batch: Batch, pieces: list[Sealed]) -> int:
+    record(batch, joined(pieces))
     tell_listeners("ON_IMPORTED", batch, [event for event, _ in batch.events])
     return len(batch.events)
+
+
+def _pieces(log: Log, path: Path, settings: CaptureSettings) -> Iterator[Sealed]:
+    waiting: list[Entry] = []
+    sealed_bytes = 0
+    with path.open("rb") as stream:
+        for entries in log.read(stream):
+            waiting += entries
+            is_heavy = log.plain_bytes - sealed_bytes >= BYTES_PER_PIECE
+            while len(waiting) >= (1 if is_heavy else ENTRIES_PER_PIECE):
+                yield seal(waiting[:ENTRIES_PER_PIECE], settings)
+                del waiting[:ENTRIES_PER_PIECE]
+                sealed_bytes = log.plain_bytes
+    if waiting:
+        yield seal(waiting, settings)
 
 
 class _Import:
     def __init__(self, path: Path, root: Path, settings: CaptureSettings) -> None:
         self.root = root
         self.log = Log(path)
-        self.is_live = False
-        self.batches = self._batches(path, settings)
+        self.has_ended = False
+        self._pieces = _pieces(self.log, path, settings)
+        self._pieces_per_commit = 1
 
-    def _batches(self, path: Path, settings: CaptureSettings) -> Generator[Sealed, None, None]:
-        waiting: list[Entry] = []
-        committed = 0
-        with path.open("rb") as stream:
-            for entries in self.log.read(stream):
-                waiting += entries
-                read = self.log.plain_bytes
-                while self.is_live and len(waiting) > ENTRIES_PER_LIVE_COMMIT:
-                    yield seal(waiting[:ENTRIES_PER_LIVE_COMMIT], settings)
-                    waiting, committed = waiting[ENTRIES_PER_LIVE_COMMIT:], read
-                if len(waiting) >= ENTRIES_PER_COMMIT or read - committed >= BYTES_PER_COMMIT:
-                    yield seal(waiting, settings)
-                    waiting, committed = [], read
-        if waiting:
-            yield seal(waiting, settings)
-
-    async def run(self, call: Call, deadline: float) -> tuple[int, bool]:
-        """Return the number of events added, and whether the log has ended."""
-        added = 0
-        writing: asyncio.Task[int] | None = None
+    async def run(self, library: Library, deadline: float) -> int:
+        """Import until the log ends or the deadline passes. Return the number of events added."""
+        ready = asyncio.Queue[Sealed | None](PIECES_AHEAD_MAX)
+        reading = asyncio.create_task(self._read(ready, deadline))
         try:
-            while sealed := await asyncio.to_thread(next, self.batches, None):
-                ledger = await call.library.ensure(self.root)
-                self.is_live = ledger.is_live
-                added += await writing if writing else 0
-                writing = asyncio.create_task(
-                    ledger.write(IMPORTER, partial(_commit, sealed=sealed))
-                )
+            added = await self._write(ready, library)
+            if failure := await reading:
+                raise failure
+            return added
+        finally:
+            reading.cancel()
+
+    async def _read(self, ready: asyncio.Queue[Sealed | None], deadline: float) -> Exception | None:
+        """Return what ended the reading early, since what came before it is still to be stored."""
+        failure = None
+        try:
+            while piece := await asyncio.to_thread(next, self._pieces, None):
+                await ready.put(piece)
                 if time.monotonic() > deadline:
                     break
-        finally:
-            added += await writing if writing else 0
-        return added, sealed is None
+            self.has_ended = piece is None
+        except Exception as error:
+            failure = error
+        await ready.put(None)
+        return failure
+
+    async def _write(self, ready: asyncio.Queue[Sealed | None], library: Library) -> int:
+        added, piece = 0, await ready.get()
+        while piece:
+            ledger, pieces = await library.ensure(self.root), [piece]
+            room = 1 if ledger.is_live else self._pieces_per_commit
+            while len(pieces) < room and not ready.empty() and (piece := ready.get_nowait()):
+                pieces.append(piece)
+            started = time.perf_counter()
+            added += await ledger.write(IMPORTER, partial(_commit, pieces=pieces))
+            seconds_each = (time.perf_counter() - started) / len(pieces)
+            self._pieces_per_commit = round(COMMIT_SECONDS / seconds_each)
+            piece = piece and await ready.get()
+        return added
 
 
 # An import that is not resumed in time is dropped. Starting it again skips what it had added.
@@ -115,7 +140,7 @@ async def import_session(call: Call, request: ImportSession) -> SessionImported:
         job = _paused.pop(request.resume or "", None) or await asyncio.to_thread(
             _start, call, request
         )
-        added, has_ended = await job.run(call, deadline)
+        added = await job.run(call.library, deadline)
     except OSError as error:
         message = f"{request.path} cannot be read: {error.strerror}. Check its permissions."
         raise Refused("unreadable", message) from error
@@ -128,7 +153,7 @@ async def import_session(call: Call, request: ImportSession) -> SessionImported:
         bytes_read=log.offset,
         verdict=log.findings.verdict(),
         findings=errors[:ERRORS_REPORTED_MAX],
-        resume=None if has_ended else _pause(job),
+        resume=None if job.has_ended else _pause(job),
     )
 
 
