@@ -6,16 +6,33 @@ from aura.schema.catalog import gather
 from aura.schema.daemon import THROWAWAY_HOURS, MakeSignInLink
 
 
+def _stop(aura: Invocation, all: bool) -> None:
+    from aura.cli.demo.stage import demo_folders, remove_demo
+
+    folders = demo_folders()
+    # Naming a demo that is gone must not take another in its place.
+    named = [folder for folder in folders if aura.workspace.is_relative_to(folder)]
+    chosen = folders if all else named if named or aura.workspace_given else folders[-1:]
+    for folder in chosen:
+        remove_demo(folder)
+    left = len(folders) - len(chosen)
+    others = f" {left} more can go with `aura demo --stop --all`." * bool(left)
+    reply = {"removed": len(chosen), "left": left}
+    aura.answer(reply, f"Removed {counted(len(chosen), 'demo')}.{others}")
+
+
 @aura_command
-@click.option("--stop", is_flag=True, help="Stop and delete every demo.")
-def command(aura: Invocation, stop: bool) -> None:
+@click.option("--stop", is_flag=True, help="Delete the demo of --workspace, or else the latest.")
+@click.option("--all", is_flag=True, help="With --stop, delete every demo of yours.")
+def command(aura: Invocation, stop: bool, all: bool) -> None:
     """Fill a throwaway home with a sample project, and print a sign-in link for it."""
     from aura.cli.demo.sample import import_sample
-    from aura.cli.demo.stage import Demo, remove_demos
+    from aura.cli.demo.stage import Demo
 
     if stop:
-        removed = remove_demos()
-        return aura.answer({"removed": removed}, f"Removed {counted(removed, 'demo')}.")
+        return _stop(aura, all)
+    if all:
+        raise click.UsageError("--all goes with --stop.")
     demo = Demo()
     import_sample(demo)
     for fill in gather("aura.cli.demo", "fill"):

@@ -61,13 +61,16 @@ def _despite_read_only(remove: Callable[[str], object], path: str, error: object
     remove(path)
 
 
-def remove_demos() -> int:
-    """Stop and delete this user's demos, and return their number."""
-    removed = 0
-    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+def demo_folders() -> list[Path]:
+    """Return this user's demos, oldest first."""
+    began = {}
+    for folder in Path(tempfile.gettempdir()).resolve().glob(f"{PREFIX}*"):
         is_ours = not hasattr(os, "getuid") or folder.lstat().st_uid == os.getuid()
-        if is_ours and (home := Home(folder / "aura")).throwaway.exists():
-            launch.stop(home)
-            shutil.rmtree(folder, onerror=_despite_read_only)
-            removed += 1
-    return removed
+        if is_ours and (mark := Home(folder / "aura").throwaway).exists():
+            began[folder] = mark.stat().st_mtime_ns
+    return sorted(began, key=began.__getitem__)
+
+
+def remove_demo(folder: Path) -> None:
+    launch.stop(Home(folder / "aura"))
+    shutil.rmtree(folder, onerror=_despite_read_only)
