@@ -44,9 +44,7 @@ class Edit(Struct):
                 shown += [f"- {line}" for line in old[span[0] : span[1]]]
                 shown += [f"+ {line}" for line in new[span[2] : span[3]]]
         return [
-            line if len(line) <= LINE_CHARS_MAX else f"{line[0]} (a long line)"
-            for line in shown
-            if line[1:].strip(" \t{}[],")
+            line if len(line) <= LINE_CHARS_MAX else f"{line[0]} (a long line)" for line in shown
         ]
 
 

@@ -24,6 +24,16 @@ def test_only_a_person_connects_and_a_dry_run_changes_nothing(fresh):
     assert files(fresh) == [] and not fresh.home.root.exists()
 
 
+def test_the_preview_of_a_new_file_is_the_whole_file(fresh):
+    preview = fresh.run("connect", "claude-code", "--dry-run").out
+    shown = preview.partition("settings.json\n")[2].partition("Create ")[0]
+
+    fresh.ok("connect", "claude-code", "--yes", terminal=True)
+
+    written = (fresh.user_home / ".claude/settings.json").read_text("utf-8")
+    assert [line.removeprefix("  + ") for line in shown.splitlines()] == written.splitlines()
+
+
 def test_the_settings_go_with_the_last_workspace_and_capture_stops(fresh, tmp_path):
     (other := tmp_path / "other").mkdir()
 
