@@ -14,6 +14,8 @@ CONTEXT_CHARS_MAX = 300
 
 _FRONT_MATTER = re.compile(r"\A\s*---\n[\w-]+:.*?\n---[ ]*$", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+# Editors and input methods put these after a bullet, where Markdown wants a plain space.
+_OTHER_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
 _LEADS_ON = re.compile(r"[:：][*_]*\Z|\A\*\*[^*\n]+\*\*\Z")
 _FILE_TITLE = re.compile(r"\.md\b|\b(?:instructions|guidelines|guide)\b", re.IGNORECASE)
@@ -41,7 +43,7 @@ class _Document:
 
         text = _FRONT_MATTER.sub(lambda match: re.sub(r".", " ", match[0]), text)
         parser = MarkdownIt("commonmark").enable("table").disable("inline")
-        self.blocks = SyntaxTreeNode(parser.parse(text)).children
+        self.blocks = SyntaxTreeNode(parser.parse(_OTHER_SPACE.sub(" ", text))).children
         self._text = text
         self._starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
 

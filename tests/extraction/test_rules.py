@@ -105,6 +105,16 @@ def test_a_rule_keeps_the_headings_and_the_line_that_give_it_meaning():
     ]
 
 
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000"])
+def test_another_kind_of_space_after_a_bullet_or_a_heading_makes_no_difference(space):
+    markdown = "## Git\n-_Sign commits\n-_Never force-push\n".replace("_", space)
+
+    assert texts(markdown.replace("# ", f"#{space}")) == [
+        "Git: Sign commits",
+        "Git: Never force-push",
+    ]
+
+
 def test_code_tables_and_numbered_steps_stay_in_one_piece():
     code, table = "```sh\n# not a heading\nmake\n```", "| a | b |\n|---|---|\n| 1 | 2 |"
 
