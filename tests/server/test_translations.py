@@ -6,6 +6,7 @@ from collections import defaultdict
 from babel.messages.pofile import read_po
 from jinja2.ext import extract_from_ast
 
+from aura.daemon.search.documents import kinds
 from aura.daemon.server.pages import pages
 from aura.daemon.server.rendering import TEMPLATES, chinese, environment, language_for
 
@@ -22,6 +23,12 @@ def phrases():
 
 def test_every_phrase_has_chinese():
     assert sorted(set(phrases()) - chinese().keys()) == []
+
+
+def test_every_kind_that_a_search_can_find_has_a_chinese_name():
+    word = environment("zh-CN").get_template("parts/common.html").module.word
+
+    assert [kind for kind in kinds() if word(kind).isascii()] == []
 
 
 def test_translations_keep_their_placeholders_and_tags():

@@ -1,10 +1,10 @@
 """The Search page, to which the box in the header leads."""
 
-from typing import Any, get_args
+from typing import Any
 
 from aura.daemon.server.pages import Page, Visit
+from aura.schema.hosts import HOST_NAMES
 from aura.schema.search import HITS_MAX, QUERY_CHARS_MAX, Hit, Search
-from aura.schema.sessions import Host
 
 HITS_PER_STEP = 25
 
@@ -27,7 +27,7 @@ async def _search(visit: Visit) -> dict[str, Any]:
         tool=chosen["tool"],
         failed=bool(chosen["failed"]),
         session=chosen["session"],
-        host=next((host for host in get_args(Host) if host == chosen["host"]), None),
+        host=next((host for host in HOST_NAMES if host == chosen["host"]), None),
         since=chosen["since"],
         until=chosen["until"],
     )
@@ -36,6 +36,7 @@ async def _search(visit: Visit) -> dict[str, Any]:
     return {
         "chosen": chosen,
         "found": found,
+        "hosts": HOST_NAMES,
         "filtered": any(chosen[name] for name in _FIELDS[1:]),
         "pieces": _pieces,
         "more": limit + HITS_PER_STEP if is_full else None,
