@@ -4,7 +4,7 @@ import click
 
 from aura.cli.invocation import Invocation, aura_command
 from aura.cli.wording import counted
-from aura.schema.events import conversation_id
+from aura.schema.events import conversations_meant
 from aura.schema.toolsets import SwitchToolset, Toolset, Toolsets
 
 
@@ -25,12 +25,12 @@ def switch_command(enabled: bool, help: str) -> click.Command:
     @aura_command
     @click.argument("name")
     @click.option("--all", "everywhere", is_flag=True, help="In every workspace.")
-    @click.option("--session", metavar="S", help="Only in this conversation, by the host's id.")
+    @click.option("--session", metavar="S", help="Only in this conversation.")
     def command(aura: Invocation, name: str, everywhere: bool, session: str | None) -> None:
         if everywhere and session:
             raise click.UsageError("Give --all or --session, not both.")
         request = SwitchToolset(name=name, enabled=enabled, everywhere=everywhere)
-        request.conversation = conversation_id(session) if session else None
+        request.conversation = conversations_meant(session)[0] if session else None
         show(aura, aura.call(request))
 
     command.help = help

@@ -1,5 +1,6 @@
 """What every event is made of: a header, permanent facts and an erasable body."""
 
+import re
 from hashlib import blake2b
 from typing import ClassVar, Literal, TypeVar
 
@@ -78,6 +79,16 @@ def conversation_id(session: str) -> str:
 def conversation_of(session: str | None) -> str | None:
     """Return the `conversation_id` of a session that may not have been named."""
     return conversation_id(session) if session else None
+
+
+def conversations_meant(name: str) -> list[str]:
+    """Return the ids that a person may mean by Aura's id or a host's, the likelier first.
+
+    A host's id may look like one of Aura's, so such a name stands for both.
+    """
+    name = name.strip()
+    own = [name.lower()] if re.fullmatch("[0-9a-fA-F]{16}", name) else []
+    return [*own, conversation_id(name)]
 
 
 def origin_key(*parts: str) -> bytes:

@@ -64,8 +64,3 @@ def changes(view: View, conversation: str) -> list[Event]:
     """Return the events that made a conversation's todos and marker states, in order."""
     where = "e.conversation = ? AND (e.type LIKE 'todo.%' OR e.type LIKE 'marker.%')"
     return [event for page in view.pages(where, [bytes.fromhex(conversation)]) for event in page]
-
-
-def is_known(view: View, conversation: str) -> bool:
-    sql = "SELECT 1 FROM events WHERE conversation = ? LIMIT 1"
-    return view.db.execute(sql, [bytes.fromhex(conversation)]).fetchone() is not None

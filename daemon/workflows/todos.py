@@ -1,7 +1,6 @@
 """Todos in capture, in the outbox, in the package and at the start of a conversation."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,12 +12,13 @@ from aura.daemon.outbox import queries as messages
 from aura.daemon.todos import extensions, marker, queries
 from aura.daemon.todos.reading import Reading
 from aura.daemon.workflows import outbox
+from aura.daemon.workflows.archive import known_conversation
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.configuration import set_config
 from aura.daemon.workflows.library import Library
 from aura.daemon.workflows.package import Item, Part, bullet
 from aura.schema.errors import Refused
-from aura.schema.events import Event, conversation_id
+from aura.schema.events import Event
 from aura.schema.home import Home
 from aura.schema.hosts import HostStarted
 from aura.schema.ledger import Forget
@@ -80,17 +80,14 @@ def _is_subagent(view: View, conversation: str, news: Sequence[Event]) -> bool:
 
 
 def _conversation(view: View, session: str | None) -> str | None:
-    """A session is named by the host's id, or by the id that Aura's pages show."""
     if session is None:
         return next(iter(queries.latest_conversations(view, 1)), None)
-    is_ours = re.fullmatch("[0-9a-f]{16}", session) and queries.is_known(view, session)
-    return session if is_ours else conversation_id(session)
+    return known_conversation(view, session)
 
 
 async def list_todos(call: Call, request: ListTodos) -> Todos:
     def query(view: View) -> Todos:
-        conversation = _conversation(view, request.session)
-        if not (conversation and queries.is_known(view, conversation)):
+        if not (conversation := _conversation(view, request.session)):
             return Todos(todos=[], conversation=None)
         todos = queries.todos(view, conversation, include_deleted=request.include_deleted)
         states = queries.states(view, conversation)

@@ -10,7 +10,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
 from aura.schema.catalog import gather, operations
 from aura.schema.errors import Refused
-from aura.schema.events import conversation_id
+from aura.schema.events import conversations_meant
 from aura.schema.operations import AnyRequest
 from aura.schema.stored import load_state, save_state
 from aura.schema.toolsets import CORE, ListToolsets, SwitchToolset, Toolset, Toolsets
@@ -83,8 +83,7 @@ def require_toolset(call: Call, request: AnyRequest) -> None:
     if call.author.channel == "cli" and toolset in OPEN_TO_SHELLS:
         return
     session = getattr(request, "session", None)
-    # A conversation goes by the host's id for it, or by Aura's.
-    names = (conversation_id(session), session) if session else ()
+    names = conversations_meant(session) if session else ()
     chosen = _switches(call.library).get(toolset, _Switch()).conversations.get(str(call.root), {})
     if not is_enabled(call, toolset, next((name for name in names if name in chosen), None)):
         raise Refused(

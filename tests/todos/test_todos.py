@@ -2,7 +2,10 @@ import re
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
+from aura.schema.archive import Log
+from aura.schema.events import conversation_id
 from aura.schema.hosts import HostPrompted, HostStarted
 from aura.schema.ledger import Forget
 from aura.schema.outbox import ListOutbox
@@ -48,6 +51,16 @@ def test_a_followed_conversation_is_told_its_new_ids_and_errors(fresh, host):
     told = fresh.agent.call(HostPrompted(host=host, session=log.session)).context
     assert "Added todo #2: 写测试" in told
     assert "Refused [[todo:dep:1,2]]: #2 already waits for #1" in told
+
+
+@pytest.mark.parametrize("session", ["plain-name", "0123456789abcdef"])
+def test_a_conversation_goes_by_the_hosts_id_or_auras_everywhere(aura, browse, session):
+    imported(aura, Claude(session).prompt("Plan the shop").reply("[[todo:new:a]]"))
+
+    for name in (session, conversation_id(session), conversation_id(session).upper()):
+        assert len(aura.person.call(ListTodos(session=name)).todos) == 1
+        assert aura.agent.call(Log(session=name)).events
+    expect(browse(aura, f"session?id={session}").locator("#content")).to_contain_text("the shop")
 
 
 @pytest.mark.parametrize(("builder", "tool"), [(Claude, "TodoWrite"), (Dsh, "todo_write")])

@@ -1,6 +1,5 @@
 """The list of sessions, and one session folded."""
 
-import re
 from bisect import bisect_left
 from typing import Any
 
@@ -9,8 +8,9 @@ from aura.daemon.server.pages import Page, Visit
 from aura.daemon.server.transcript import ASSETS, HOSTS, amount, context_of
 from aura.daemon.sessions import queries
 from aura.daemon.sessions.folding import Turn, fold
+from aura.daemon.workflows.archive import known_conversation
 from aura.schema.errors import Refused
-from aura.schema.events import conversation_id
+from aura.schema.events import conversations_meant
 from aura.schema.settings import load_settings
 from aura.schema.summaries import SummarySettings
 from aura.schema.times import now_ms
@@ -21,8 +21,7 @@ LIVE_MS = 600_000  # A session this recent may have reasoning in progress.
 
 
 def conversation_named(text: str) -> str:
-    """Take Aura's id of a conversation, or the host's."""
-    return text if re.fullmatch(r"[0-9a-f]{16}", text) else conversation_id(text)
+    return conversations_meant(text)[0]
 
 
 async def _list(visit: Visit) -> dict[str, Any]:
@@ -33,7 +32,8 @@ async def _list(visit: Visit) -> dict[str, Any]:
     return {"sessions": sessions, "host": host, "hosts": HOSTS, "amount": amount, **paging}
 
 
-def _read_part(view: View, visit: Visit, id: str) -> dict[str, Any]:
+def _read_part(view: View, visit: Visit) -> dict[str, Any]:
+    id = known_conversation(view, visit.parameters.get("id", "")) or ""
     session, seqs = queries.find(view, id), queries.entry_seqs(view, id)
     if session is None:
         raise Refused(
@@ -57,8 +57,7 @@ def _holds(turn: Turn, id: str) -> bool:
 
 
 async def _session(visit: Visit) -> dict[str, Any]:
-    id = conversation_named(visit.parameters.get("id", ""))
-    context = await visit.call.read(lambda view: _read_part(view, visit, id))
+    context = await visit.call.read(lambda view: _read_part(view, visit))
     settings = load_settings(visit.call.library.home, SummarySettings)
     return context | {"has_model": settings.is_configured and visit.call.is_person}
 
