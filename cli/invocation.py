@@ -102,6 +102,7 @@ def aura_command(function: Callable[..., None]) -> click.Command:
 
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+LAYER = click.Choice(["high", "mid"], case_sensitive=False)
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask. This grants nothing.")
 output_option = click.option("--output", "-o", type=FILE, required=True, help="The file to write.")
 user_option = click.option(
@@ -118,3 +119,6 @@ signer_option = click.option(
     "--as", "signer", metavar="NAME", default="", help="Sign as this. Default: review.signer."
 )
 as_of_option = click.option("--as-of", metavar="WHEN", help="A past time, an age or an event id.")
+only_layer_option = click.option(
+    "--layer", type=LAYER, help="Only decisions (high), or only progress (mid)."
+)

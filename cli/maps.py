@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import FILE, Invocation, aura_command, signer_option
+from aura.cli.invocation import FILE, LAYER, Invocation, aura_command, signer_option
 from aura.cli.wording import counted, indented
 from aura.schema.errors import Refused
 from aura.schema.maps import Exported, MapChanged
@@ -18,16 +18,18 @@ to_option = click.option(
     "--to", metavar="ID", help="From `aura outbox list`. Default: whichever is prompted next."
 )
 export_option = click.option("--output", "-o", type=FILE, help="The file. Default: print it.")
-layer_option = click.option("--layer", type=click.Choice(["high", "mid"], case_sensitive=False))
+layer_option = click.option(
+    "--layer", type=LAYER, help="For a memory. Default: mid for a task's result, and else high."
+)
 
 
 def node_options(command: Callable[..., None]) -> Callable[..., None]:
     marks = click.Choice(["unexplored", "exploring", "expanded", "parked"], case_sensitive=False)
     for option in (
-        click.option("--status", type=marks),
-        click.option("--next-step"),
-        click.option("--open-questions"),
-        click.option("--understanding"),
+        click.option("--status", type=marks, help="How far it is explored."),
+        click.option("--next-step", help="What to do next about it."),
+        click.option("--open-questions", help="What is still unknown."),
+        click.option("--understanding", help="What is known so far."),
         click.option("--parent", metavar="NODE", help="A node's id, or `root`."),
     ):
         command = option(command)

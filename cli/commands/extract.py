@@ -13,7 +13,13 @@ from aura.schema.review import CANDIDATES_MAX
 @click.option("--create", is_flag=True, help="Put the candidates in the inbox.")
 @click.option("--session", metavar="S", help="Only this conversation.")
 @click.option("--since", metavar="TIME", help="From a date, or an age such as 3d.")
-@click.option("--limit", type=click.IntRange(1, CANDIDATES_MAX), default=30, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, CANDIDATES_MAX),
+    default=30,
+    show_default=True,
+    help="The most candidates.",
+)
 def command(aura: Invocation, keys: tuple[str, ...], **options: Any) -> None:
     """Preview memory candidates found by rule in what you said and in unresolved failures.
 

@@ -6,7 +6,9 @@ from aura.schema.review import Inbox
 
 
 @aura_command
-@click.option("--limit", type=click.IntRange(1, 2000), default=50, show_default=True)
+@click.option(
+    "--limit", type=click.IntRange(1, 2000), default=50, show_default=True, help="The most items."
+)
 @click.option("--full", is_flag=True, help="Add reasons and evidence.")
 def command(aura: Invocation, limit: int, full: bool) -> None:
     """List what awaits a person's signature."""

@@ -10,10 +10,20 @@ from aura.schema.events import Actor
 
 @aura_command
 @click.option("--type", metavar="TYPE", help="Such as memory.proposed, or just memory.")
-@click.option("--actor", type=click.Choice(get_args(Actor), case_sensitive=False))
+@click.option(
+    "--actor",
+    type=click.Choice(get_args(Actor), case_sensitive=False),
+    help="Only what this one recorded.",
+)
 @click.option("--session", metavar="S", help="Only this conversation.")
 @click.option("--before-seq", type=click.IntRange(1), metavar="N", help="Start below event N.")
-@click.option("--limit", type=click.IntRange(1, EVENTS_PER_LIST_MAX), default=30, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, EVENTS_PER_LIST_MAX),
+    default=30,
+    show_default=True,
+    help="The most events.",
+)
 @user_option
 def command(aura: Invocation, **options: Any) -> None:
     """List events, newest first."""

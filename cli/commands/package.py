@@ -14,6 +14,7 @@ from aura.schema.package import BUDGET_BYTES_DEFAULT, BUDGET_BYTES_MAX, BUDGET_B
     default=BUDGET_BYTES_DEFAULT,
     show_default=True,
     metavar="BYTES",
+    help="The most that it may take.",
 )
 @click.option("--session", metavar="S", help="Record that this conversation was given it.")
 def command(aura: Invocation, **options: Any) -> None:

@@ -2,14 +2,14 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import Invocation, aura_command, idempotency_option, signer_option
+from aura.cli.invocation import LAYER, Invocation, aura_command, idempotency_option, signer_option
 from aura.schema.memory import Remember, WriteMemory
 
 
 @aura_command
 @click.option(
     "--layer",
-    type=click.Choice(["high", "mid"], case_sensitive=False),
+    type=LAYER,
     required=True,
     help="high: a lasting decision. mid: progress on this branch.",
 )

@@ -10,12 +10,18 @@ from aura.schema.sessions import Host
 
 @aura_command
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, HITS_MAX), default=HITS_BY_DEFAULT)
+@click.option(
+    "--limit", type=click.IntRange(1, HITS_MAX), default=HITS_BY_DEFAULT, help="The most hits."
+)
 @click.option("--kind", metavar="KIND", help="Such as memory, taste, note, prompt, reply or tool.")
 @click.option("--tool", metavar="NAME", help="Only calls and results of this tool.")
 @click.option("--failed", is_flag=True, help="Only what failed.")
 @click.option("--session", metavar="S", help="Only this conversation.")
-@click.option("--host", type=click.Choice(get_args(Host), case_sensitive=False))
+@click.option(
+    "--host",
+    type=click.Choice(get_args(Host), case_sensitive=False),
+    help="Only this host's conversations.",
+)
 @click.option("--since", metavar="TIME", help="From a date, or an age such as 3d.")
 @click.option("--until", metavar="TIME", help="Up to a date, or an age.")
 def command(aura: Invocation, query: tuple[str, ...], **options: Any) -> None:

@@ -1,15 +1,13 @@
 from typing import Any
 
-import click
-
 from aura.cli import describing
-from aura.cli.invocation import Invocation, as_of_option, aura_command
+from aura.cli.invocation import Invocation, as_of_option, aura_command, only_layer_option
 from aura.cli.wording import local_time
 from aura.schema.memory import State
 
 
 @aura_command
-@click.option("--layer", type=click.Choice(["high", "mid"], case_sensitive=False))
+@only_layer_option
 @as_of_option
 def command(aura: Invocation, **options: Any) -> None:
     """List signed memory."""

@@ -2,8 +2,10 @@ import os
 import subprocess
 import time
 
+import click
 import pytest
 
+from aura.schema.home import Home
 from aura.schema.ledger import Record
 from aura.schema.memory import Remember, State
 from aura.schema.review import Inbox
@@ -17,6 +19,17 @@ def test_every_command_has_help_and_the_shared_options():
         return command.help and {"--json", "--workspace"} <= flags
 
     assert [name for name, command in commands() if not is_complete(command)] == []
+
+
+def test_every_option_has_help():
+    bare = [
+        f"{name} {option.opts[0]}"
+        for name, command in commands()
+        for option in command.params
+        if isinstance(option, click.Option) and not option.help
+    ]
+
+    assert bare == []
 
 
 @pytest.mark.parametrize("arguments", [["nothing"], ["record"], ["review", "x", "bless"]])
@@ -91,3 +104,21 @@ def test_bare_review_walks_the_inbox(aura):
     assert [each.key for each in aura.agent.call(State()).memories] == ["one"]
     waiting = [(item.title, item.deferred) for item in aura.agent.call(Inbox()).items]
     assert waiting == [("three", False), ("two", True)]
+
+
+def test_stopping_a_demo_leaves_the_others(fresh, tmp_path):
+    folders = [tmp_path / f"aura-demo-{name}" for name in "cadb"]
+    for age, folder in enumerate(folders):
+        (home := Home(folder / "aura")).create()
+        home.throwaway.touch()
+        os.utime(home.throwaway, (age, age))
+    scratch = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path))
+
+    def left_after(*arguments):
+        fresh.ok("demo", "--stop", *arguments, env=scratch)
+        return [folder for folder in folders if folder.exists()]
+
+    assert left_after() == folders[:3]
+    assert left_after("--workspace", folders[0] / "shop") == folders[1:3]
+    assert left_after("--workspace", folders[0] / "shop") == folders[1:3]
+    assert left_after("--all") == []

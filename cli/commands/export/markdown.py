@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from aura.cli.invocation import FILE, Invocation, aura_command
+from aura.cli.invocation import FILE, Invocation, aura_command, only_layer_option
 from aura.schema.errors import Refused
 from aura.schema.memory import Layer
 from aura.schema.package import ExportMarkdown
@@ -10,7 +10,7 @@ from aura.schema.package import ExportMarkdown
 
 @aura_command
 @click.option("--output", "-o", type=FILE, help="The file to write. Default: print it.")
-@click.option("--layer", type=click.Choice(["high", "mid"], case_sensitive=False))
+@only_layer_option
 @click.option("--force", is_flag=True, help="Overwrite a file that this command did not write.")
 def command(aura: Invocation, output: Path | None, layer: Layer | None, force: bool) -> None:
     """Write signed memory as Markdown, for an AGENTS.md or a pull request."""

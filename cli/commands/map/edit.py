@@ -9,7 +9,7 @@ from aura.schema.maps import NodeChange, UpdateMap
 
 @aura_command
 @click.argument("id", metavar="NODE")
-@click.option("--title")
+@click.option("--title", help="Its new title.")
 @node_options
 @map_option
 def command(aura: Invocation, map: str | None, **fields: Any) -> None:

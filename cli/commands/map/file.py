@@ -8,8 +8,10 @@ from aura.schema.maps import FileMap
 
 
 @aura_command
-@click.option("--project", metavar="ID")
-@click.option("--archive/--restore", "archived", default=None)
+@click.option("--project", metavar="ID", help="The project to move it to.")
+@click.option(
+    "--archive/--restore", "archived", default=None, help="Put it into the archive, or take it out."
+)
 @map_option
 def command(aura: Invocation, **fields: Any) -> None:
     """Move a map to another project, or into or out of the archive."""

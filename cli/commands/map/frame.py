@@ -8,8 +8,8 @@ from aura.schema.maps import ReadMap, UpdateMap
 
 
 @aura_command
-@click.option("--topic")
-@click.option("--goal")
+@click.option("--topic", help="What the map is about.")
+@click.option("--goal", help="What it should lead to.")
 @click.option("--principle", help="What the root directions are divided by.")
 @map_option
 def command(aura: Invocation, map: str | None, **fields: Any) -> None:

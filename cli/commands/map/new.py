@@ -9,9 +9,11 @@ from aura.schema.maps import CreateMap, UpdateMap
 
 @aura_command
 @click.argument("topic")
-@click.option("--goal", default="")
+@click.option("--goal", default="", help="What it should lead to.")
 @click.option("--principle", default="", help="What the root directions are divided by.")
-@click.option("--project", default="main", metavar="ID")
+@click.option(
+    "--project", default="main", metavar="ID", help="From `aura map list`. Default: main."
+)
 @click.option("--ask", "seed", is_flag=True, help="Ask the agent for the first directions.")
 @click.option("--from", "source", metavar="ID", help="Ask it to organise this conversation.")
 @to_option

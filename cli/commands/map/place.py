@@ -9,10 +9,10 @@ from aura.schema.maps import PlaceNode
 
 @aura_command
 @click.argument("node", required=False)
-@click.option("--dx", type=int, default=0)
-@click.option("--dy", type=int, default=0)
-@click.option("--width", type=int)
-@click.option("--height", type=int)
+@click.option("--dx", type=int, default=0, help="Right of its usual place.")
+@click.option("--dy", type=int, default=0, help="Below its usual place.")
+@click.option("--width", type=int, help="160 to 360. Default: the usual.")
+@click.option("--height", type=int, help="64 to 240. Default: the usual.")
 @map_option
 def command(aura: Invocation, **fields: Any) -> None:
     """Set a card's offset and size in pixels. Without NODE, put every card back."""

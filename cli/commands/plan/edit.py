@@ -9,11 +9,11 @@ from aura.schema.plans import EditStep
 
 @aura_command
 @click.argument("node")
-@click.option("--title")
-@click.option("--instruction")
+@click.option("--title", help="Its new title.")
+@click.option("--instruction", help="What the agent is told to do.")
 @click.option("--criterion", "criteria", multiple=True, help="Repeatable. They replace the old.")
-@click.option("--input", "inputs", multiple=True, help="Likewise.")
-@click.option("--output", "outputs", multiple=True, help="Likewise.")
+@click.option("--input", "inputs", multiple=True, help="What it needs. Repeatable, as above.")
+@click.option("--output", "outputs", multiple=True, help="What it makes. Repeatable, as above.")
 @map_option
 def command(aura: Invocation, **fields: Any) -> None:
     """Reword one node of a plan. For its structure, export it, edit that, and write it back."""

@@ -11,7 +11,7 @@ from aura.schema.runs import Cited, ReportStep, Result
 @click.argument("run")
 @click.argument("node")
 @click.argument("outcome", type=click.Choice(get_args(Result), case_sensitive=False))
-@click.option("--summary", required=True)
+@click.option("--summary", required=True, help="What happened.")
 @click.option(
     "--evidence", multiple=True, help="An event id, a call id or a quotation. Repeatable."
 )

@@ -9,7 +9,11 @@ from aura.schema.sources import FETCH_CHARS, FETCH_CHARS_MAX, FetchSource
 @aura_command
 @click.argument("url")
 @click.option(
-    "--max-chars", type=click.IntRange(100, FETCH_CHARS_MAX), default=FETCH_CHARS, show_default=True
+    "--max-chars",
+    type=click.IntRange(100, FETCH_CHARS_MAX),
+    default=FETCH_CHARS,
+    show_default=True,
+    help="The most to print.",
 )
 @click.option("--offset", type=click.IntRange(0), default=0, help="Start at this character.")
 @click.option("--refresh", is_flag=True, help="Ask the site even if the copy is recent.")

@@ -10,7 +10,7 @@ from aura.schema.taste import RequestedAction, TasteReview
 @click.argument("id")
 @click.argument("action", type=click.Choice(get_args(RequestedAction), case_sensitive=False))
 @click.option("--text", "attitude", help="For edit: the new words.")
-@click.option("--reason", default="")
+@click.option("--reason", default="", help="Why, for the person to read.")
 def command(aura: Invocation, **fields: Any) -> None:
     """Ask the person to change a taste."""
     filed = aura.call(TasteReview(**fields))

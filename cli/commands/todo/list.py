@@ -5,7 +5,7 @@ from aura.schema.todos import ListTodos
 
 
 @aura_command
-@click.option("--session", metavar="S", help="The host's id. Default: the latest with todos.")
+@click.option("--session", metavar="S", help="The conversation. Default: the latest with todos.")
 @click.option("--all", "include_deleted", is_flag=True, help="Also show removed todos.")
 def command(aura: Invocation, session: str | None, include_deleted: bool) -> None:
     """List a conversation's todos."""

@@ -16,10 +16,10 @@ image_option = click.option(
 
 @aura_command
 @click.argument("tastes", nargs=-1, required=True)
-@click.option("--title", required=True)
-@click.option("--attitude", required=True)
-@click.option("--tensions", default="")
-@click.option("--influence", default="")
+@click.option("--title", required=True, help="Its name.")
+@click.option("--attitude", required=True, help="What its tastes have in common.")
+@click.option("--tensions", default="", help="Where they pull against each other.")
+@click.option("--influence", default="", help="How they should shape the work.")
 @image_option
 def command(aura: Invocation, **fields: Any) -> None:
     """Group the tastes with these ids under a new card."""

@@ -9,10 +9,10 @@ from aura.schema.taste import CardEdit
 
 @aura_command
 @click.argument("id")
-@click.option("--title")
-@click.option("--attitude")
-@click.option("--tensions")
-@click.option("--influence")
+@click.option("--title", help="Its name.")
+@click.option("--attitude", help="What its tastes have in common.")
+@click.option("--tensions", help="Where they pull against each other.")
+@click.option("--influence", help="How they should shape the work.")
 @image_option
 @signer_option
 def command(aura: Invocation, **fields: Any) -> None:

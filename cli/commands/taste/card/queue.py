@@ -6,7 +6,9 @@ from aura.schema.taste import CardQueue
 
 
 @aura_command
-@click.option("--limit", type=click.IntRange(1, 100), default=5, show_default=True)
+@click.option(
+    "--limit", type=click.IntRange(1, 100), default=5, show_default=True, help="The most cards."
+)
 def command(aura: Invocation, limit: int) -> None:
     """List the cards most due for review."""
     reply = aura.call(CardQueue(limit=limit))

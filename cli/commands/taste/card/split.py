@@ -8,7 +8,13 @@ from aura.schema.taste import CardPart, CardSplit
 @aura_command
 @click.argument("id")
 @click.option(
-    "--part", "parts", type=(str, str), multiple=True, required=True, metavar="TITLE ID,ID"
+    "--part",
+    "parts",
+    type=(str, str),
+    multiple=True,
+    required=True,
+    metavar="TITLE ID,ID",
+    help="A new card and its tastes. Give two or more.",
 )
 @signer_option
 def command(aura: Invocation, id: str, parts: list[tuple[str, str]], signer: str) -> None:
