@@ -46,7 +46,10 @@ class Invocation:
         self.as_json = bool(ctx.meta.get("aura.json"))
         self.workspace_given = "aura.workspace" in ctx.meta
         self.workspace = Path(ctx.meta.get("aura.workspace", ".")).expanduser().resolve()
-        self.home = Home()
+
+    @cached_property
+    def home(self) -> Home:
+        return Home()
 
     @cached_property
     def client(self) -> "TerminalClient":

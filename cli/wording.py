@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from aura.schema.ledger import Mention
+if TYPE_CHECKING:
+    from aura.schema.ledger import Mention
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
@@ -18,7 +20,7 @@ def indented(text: str, spaces: int = 2) -> str:
     return "\n".join(" " * spaces + line for line in text.split("\n"))
 
 
-def mentions(heading: str, events: Iterable[Mention]) -> list[str]:
+def mentions(heading: str, events: Iterable["Mention"]) -> list[str]:
     lines = [f"  {each.id}  {each.type}  {each.excerpt[:100]}".rstrip() for each in events]
     return [heading, *lines] if lines else []
 

@@ -10,6 +10,8 @@ Actor = Literal["person", "agent", "host", "aura"]
 Channel = Literal["cli", "http", "library", "page", "mcp", "plugin", "hook", "import", "follow"]
 Audience = Literal["shared", "personal"]
 
+_ORIGIN_HASHER = blake2b(digest_size=12)
+
 
 class Body(Struct, omit_defaults=True, kw_only=True, gc=False):
     """All of an event's text, keys and paths. It is masked on the way in and can be erased."""
@@ -93,4 +95,6 @@ def conversations_meant(name: str) -> list[str]:
 
 def origin_key(*parts: str) -> bytes:
     """Return the key that makes an event idempotent, from a host's ids or a caller's key."""
-    return blake2b("\0".join(parts).encode(), digest_size=12).digest()
+    hasher = _ORIGIN_HASHER.copy()  # Half the time of making one.
+    hasher.update("\0".join(parts).encode())
+    return hasher.digest()

@@ -14,8 +14,6 @@ BUDGET_BYTES_DEFAULT = 9000
 BUDGET_BYTES_MIN = 150
 BUDGET_BYTES_MAX = 1_000_000
 
-PACKAGE_HEADING = "# Aura memory"
-
 
 class PackageTask(Body):
     task: str = ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Literal
 
@@ -27,10 +28,12 @@ Outcome = Literal["ok", "failed", "running", "unknown"]
 
 # Whatever Aura hands to a host holds this, so that it is known when it returns in the log.
 CONTEXT_MARK = "<!-- aura -->"
+PACKAGE_HEADING = "# Aura memory"
 
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 
 
+@lru_cache(maxsize=64)  # A result soon follows its call.
 def call_ref(call_id: str) -> str:
     """Return the opaque id that facts carry in place of a host's call id."""
     return blake2b(call_id.encode(), digest_size=6).hexdigest()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -22,10 +22,14 @@ MASK = "[masked]"
 _NAME_THEN_VALUE = re.compile(r"""name: ["']?(\w{1,80})["']?\r?\n.{0,80}?value: ["']?([^\s"']+)""")
 
 
-def _matches(pattern: re.Pattern[str], line: str) -> Iterator[tuple[int, int]]:
-    return (
-        m.span("value") for m in pattern.finditer(line) if not PLACEHOLDER.fullmatch(m["value"])
-    )
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII)
+
+
+def _matches(pattern: str, line: str) -> Iterator[tuple[int, int]]:
+    found = _compiled(pattern).finditer(line)
+    return (m.span("value") for m in found if not PLACEHOLDER.fullmatch(m["value"]))
 
 
 _RULES: list[tuple[Iterable[str], Callable[[str], Iterable[tuple[int, int]]]]] = [

@@ -45,9 +45,9 @@ _IN_CONTEXT = (
     ("redis-cli", rf"redis-cli[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
 )
 
-# In each pattern, the group `value` is the secret.
+# In each pattern, the group `value` is the secret. Few are ever needed, so none is compiled here.
 SHAPES = [
-    (literals.split(), re.compile(pattern, re.ASCII))
+    (literals.split(), pattern)
     for literals, pattern in (
         *((literals, f"{_WORD_START}(?P<value>{shape})") for literals, shape in _ISSUED),
         *_IN_CONTEXT,

@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -18,7 +18,7 @@ _MAY_BE_MARKDOWN = re.compile(r"[\n*_`\[<#~|\\&]|^[\s\d>+-]")
 
 def prose(text: str) -> Markup:
     if len(text) > MARKDOWN_CHARS_MAX or not _MAY_BE_MARKDOWN.search(text):
-        return Markup('<p class="text">{}</p>').format(text)
+        return Markup(f'<p class="text">{escape(text)}</p>')
     return _rendered(text)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import urlencode
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 import aura.templates
 from aura.daemon.server.differences import word_difference
@@ -71,8 +71,14 @@ class _Phrases:
         translated = Markup(chinese().get(key, english)).format(**values)
         if self._language == "zh-CN":
             return translated
-        both = Markup('<span data-lang="en">{}</span><span data-lang="zh-CN">{}</span>')
-        return both.format(Markup(english).format(**values), translated)
+        return in_both(Markup(english).format(**values), translated)
+
+
+def in_both(english: str, chinese: str) -> Markup:
+    return Markup(
+        f'<span data-lang="en">{escape(english)}</span>'
+        f'<span data-lang="zh-CN">{escape(chinese)}</span>'
+    )
 
 
 def href(page: str, /, **parameters: object) -> str:
@@ -88,9 +94,8 @@ def _time(value: int | str | None, style: str = "minute") -> Markup:
     if value is None:
         return Markup()
     text = iso(value) if isinstance(value, int) else value
-    return Markup('<time datetime="{}" data-style="{}">{} UTC</time>').format(
-        text, style, text[:16].replace("T", " ")
-    )
+    text, style, shown = escape(text), escape(style), escape(text[:16].replace("T", " "))
+    return Markup(f'<time datetime="{text}" data-style="{style}">{shown} UTC</time>')
 
 
 @cache
@@ -104,6 +109,7 @@ def environment(language: Language) -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        optimized=False,  # Folding constants costs more than it saves.
     )
     phrases = _Phrases(language)
     env.globals.update(_=phrases.say, n_=phrases.count, label=phrases.label, href=href)

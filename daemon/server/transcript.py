@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from aura.daemon.server.prose import prose
-from aura.daemon.server.rendering import Language, Sheet, href, offline_file, render
+from aura.daemon.server.rendering import Language, Sheet, href, in_both, offline_file, render
 from aura.daemon.sessions.details import details_json, image_url
 from aura.daemon.sessions.folding import Turn, duration, one_line
 from aura.daemon.sessions.queries import Session
@@ -42,9 +42,7 @@ def _latest(turn: Turn, language: Language) -> Markup:
     english, chinese = (title_of(step, each) for each in LANGUAGES)
     if language != "both":
         return escape(english if language == "en" else chinese)
-    return Markup('<span data-lang="en">{}</span><span data-lang="zh-CN">{}</span>').format(
-        english, chinese
-    )
+    return in_both(english, chinese)
 
 
 def context_of(session: Session, turns: list[Turn], **more: Any) -> dict[str, Any]:

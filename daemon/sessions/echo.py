@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from aura.daemon.sessions.records import obj
-from aura.schema.package import PACKAGE_HEADING
-from aura.schema.sessions import CONTEXT_MARK
+from aura.schema.sessions import CONTEXT_MARK, PACKAGE_HEADING
 
 _MARKS = (CONTEXT_MARK, f"{PACKAGE_HEADING}\n", "<aura-message id=")
 

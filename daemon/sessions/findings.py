@@ -1,17 +1,9 @@
 """What is wrong with a log, line by line."""
 
+from aura.daemon.sessions.unreadable import Unreadable
 from aura.schema.capture import Finding, Severity, Verdict
 
 FINDINGS_MAX = 10_000  # Of each severity, in one file.
-
-
-class Unreadable(Exception):
-    """Nothing after this point of the file can or should be read."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
-        self.code = code
-        self.message = message
 
 
 class Findings:

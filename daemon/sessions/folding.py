@@ -56,6 +56,7 @@ class Item(Struct, gc=False):
     body: EntryBody
     results: list["Item"] = []
     number: int = 0  # A call's place among the calls of its turn.
+    _brief: str = ""
 
     @property
     def is_erased(self) -> bool:
@@ -85,6 +86,10 @@ class Item(Struct, gc=False):
 
     @property
     def brief(self) -> str:
+        self._brief = self._brief or self._shortened()
+        return self._brief
+
+    def _shortened(self) -> str:
         arguments = self.body.arguments
         if type(arguments) is str:
             return one_line(

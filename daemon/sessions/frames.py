@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import zstandard
 
-from aura.daemon.sessions.findings import Unreadable
+from aura.daemon.sessions.unreadable import Unreadable
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 BLOCKS_AT_ONCE = 64  # A block holds at most 128 KiB.

@@ -1,19 +1,22 @@
 """Cut bytes into lines as they arrive."""
 
+from io import BytesIO
+
 LINE_BYTES_MAX = 64 << 20
-# Stands in for a line over the limit. No real line can equal it, since it holds a line feed.
-TOO_LONG = b"too long\n"
+# Stands in for a line over the limit. No real line can equal it, since it has two line feeds.
+TOO_LONG = b"too long\n\n"
 
 
 class Lines:
-    """Only the LF byte ends a line: U+2028 and U+0085 occur raw inside JSON strings."""
+    """Lines keep their LF. Only it ends one: U+2028 and U+0085 occur raw inside JSON strings."""
 
     def __init__(self) -> None:
         self.waiting_bytes = 0
         self._waiting: list[bytes] = []
 
     def feed(self, data: bytes) -> list[bytes]:
-        *lines, rest = data.split(b"\n")
+        lines = BytesIO(data).readlines()  # Several times as fast as `split`.
+        rest = lines.pop() if lines and not data.endswith(b"\n") else b""
         if lines and self.waiting_bytes:
             self._hold(lines[0])
             lines[0] = self.take_waiting()

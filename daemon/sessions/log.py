@@ -13,18 +13,20 @@ from typing import BinaryIO
 from aura.daemon.sessions.claude.reader import ClaudeReader, is_claude
 from aura.daemon.sessions.codex.reader import CodexReader, is_codex
 from aura.daemon.sessions.dsh.reader import DshReader, is_dsh
-from aura.daemon.sessions.findings import Findings, Unreadable
+from aura.daemon.sessions.findings import Findings
 from aura.daemon.sessions.frames import MAGIC, Frames
 from aura.daemon.sessions.lines import LINE_BYTES_MAX, TOO_LONG, Lines
 from aura.daemon.sessions.reader import Entry, Reader
 from aura.daemon.sessions.records import TOO_DEEP, records_in
 from aura.daemon.sessions.unpacking import unpacked_apart
+from aura.daemon.sessions.unreadable import Unreadable
 from aura.schema.capture import Severity
 
 READ_BYTES = 512 << 10
 UNRECOGNISED_LINES_MAX = 1_000
 
 _READERS = ((is_dsh, DshReader), (is_claude, ClaudeReader), (is_codex, CodexReader))
+_OPENING_BRACE = ord("{")
 _NOT_A_LOG = "This is not a session log of DSH, Claude Code or Codex."
 
 
@@ -156,10 +158,11 @@ class Log:
             lines = self._recognise(lines)
         if (reader := self.reader) is None:
             return
+        read = reader.read
         for reader.line, line in enumerate(lines, self._line + 1):
             try:
-                if line[:1] == b"{":
-                    reader.read(line)
+                if line[0] == _OPENING_BRACE:
+                    read(line)
                 else:
                     self._take_unusual(reader, line)
             except RecursionError:  # It was just shallow enough to decode.
@@ -198,7 +201,7 @@ class Log:
     def _check_first_frame(self, header: bytes) -> None:
         if isinstance(self.reader, DshReader) and self._frames:
             self.reader.is_committed = True
-            if self._frames.first_frame_bytes != len(header) + 1:
+            if self._frames.first_frame_bytes != len(header.removesuffix(b"\n")) + 1:
                 self.reader.host_loads = False
                 message = "DSH opens a log only if its first zstd frame is the header alone."
                 self.findings.add(1, "error", "bad_first_frame", message)

@@ -27,7 +27,9 @@ _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNOREC
 def records_in(line: bytes, report: Report) -> list[Record]:
     """Return the line's object. For a damaged line, report it and return what can be saved."""
     try:
-        values = [_decode(line)]
+        values = [value := _decode(line)]
+        if type(value) is dict:
+            return values
     except RecursionError:
         report(*TOO_DEEP)
         return []

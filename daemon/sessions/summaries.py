@@ -48,7 +48,7 @@ _PHRASES = {
     "running": ("It went on in the background.", "已转入后台运行。"),
     "unknown": ("No outcome is recorded.", "尚无结果记录。"),
 }
-_SENTENCE = re.compile(r".{12,}?(?:[.!?](?=\s|$)|[。！？])|.+")
+_SENTENCE = re.compile(r".{12}(?:[^.!?。！？\n]++|[.!?](?=\S))*+[.!?。！？]?|.+")
 _HEADING = re.compile(r"\A\s*\*\*([^*\n]{3,60})\*\*\s*\n")
 _COMPLAINT = re.compile(r"^.*(?:error|fail|exception|denied|not found|失败|错误).*", re.I | re.M)
 _MARKER = re.compile(r"Exit code \d+|\[.*\]|</?\w+>.*")
@@ -60,13 +60,12 @@ class Summary(NamedTuple):
 
 
 def summarise(step: Step, languages: Sequence[Language]) -> dict[str, Summary]:
-    title, sentences = _title(step), [_quote(step), _results(step.calls)]
+    title, quote, results = _title(step), _quote(step), _results(step.calls)
     return {
-        language: Summary(
-            _worded(title, language),
-            "".join([_worded(each, language) for each in sentences if each]).rstrip(),
+        each: Summary(
+            _worded(title, each), (_worded(quote, each) + _worded(results, each)).rstrip()
         )
-        for language in languages
+        for each in languages
     }
 
 
@@ -82,10 +81,11 @@ def title_of(step: Step, language: Language) -> str:
 
 
 def _worded(phrase: _Phrase, language: str) -> str:
-    name, *values = phrase
-    if name == "more":
-        values[0] = _worded(values[0], language)
-    return _PHRASES[name][language.startswith("zh")].format(*values)
+    if not phrase:
+        return ""
+    if phrase[0] == "more":
+        phrase = "more", _worded(phrase[1], language), phrase[2]
+    return _PHRASES[phrase[0]][language[:2] == "zh"].format(*phrase[1:])
 
 
 def _quote(step: Step) -> _Phrase:

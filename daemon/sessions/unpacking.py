@@ -10,8 +10,8 @@ from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
 
-from aura.daemon.sessions.findings import Unreadable
 from aura.daemon.sessions.frames import Frames
+from aura.daemon.sessions.unreadable import Unreadable
 
 READ_BYTES = 1 << 20
 

@@ -8,9 +8,15 @@ from aura.daemon.ledger.view import View, as_event_id
 from aura.daemon.search.finding import holding
 from aura.schema.errors import Refused
 from aura.schema.events import Event
-from aura.schema.package import PACKAGE_HEADING
 from aura.schema.review import Citation, Evidence
-from aura.schema.sessions import CONTEXT_MARK, EntryBody, EntryCaptured, call_ref, strings_in
+from aura.schema.sessions import (
+    CONTEXT_MARK,
+    PACKAGE_HEADING,
+    EntryBody,
+    EntryCaptured,
+    call_ref,
+    strings_in,
+)
 from aura.schema.times import iso
 
 QUOTATION_BYTES_MIN = 8

@@ -10,7 +10,8 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_of
-from aura.schema.package import PACKAGE_HEADING, Package, Packaged, PackageHanded, PackageTask
+from aura.schema.package import Package, Packaged, PackageHanded, PackageTask
+from aura.schema.sessions import PACKAGE_HEADING
 
 # Below this budget the standing text is cut to its shortest, to leave room for memory.
 TERSE_BELOW_BYTES = 1200

@@ -7,7 +7,7 @@ from aura.schema.events import conversation_id
 from aura.schema.host_variables import HOST_VARIABLES
 from aura.schema.hosts import HostStatus
 from aura.schema.outbox import ListOutbox, SendMessage
-from aura.schema.package import PACKAGE_HEADING
+from aura.schema.sessions import PACKAGE_HEADING
 from aura.schema.summaries import SummariseStep
 from tests.hosts.model import Step
 from tests.waiting import eventually

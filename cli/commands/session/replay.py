@@ -32,6 +32,9 @@ def command(aura: Invocation, file: Path, output: Path, form: str | None) -> Non
         raise Refused("same_file", f"{output} is the log itself. Give -o another name.")
     gc.disable()  # Everything that is read lives until the command ends.
     played = replay(file)
+    kept: list[object] = [played]
+    kept.append(kept)  # With a cycle that no collection visits, exiting need not free each entry.
+    gc.freeze()
     if errors := sum(found.severity == "error" for found in played.findings):
         aura.tell(f"The log has {counted(errors, 'error')}. `aura session validate` lists them.")
     is_markdown = form == "markdown" or (not form and output.suffix.lower() == ".md")

@@ -16,9 +16,8 @@ MARKER_CHARS_MAX = 400
 _SHELLS = ("bash", "pwsh", "terminal_send")
 # A failed command is not an error result: only its last line tells.
 _ENDING = re.compile(
-    r"^\[(?:(?:exit code:|Command finished with exit code) (-?\d{1,10})"
-    r"|killed by (signal): (\w+)|(timed out) after \d+ms)\]\s*\Z",
-    re.MULTILINE,
+    r"\[(?:(?:exit code:|Command finished with exit code) (-?\d{1,10})"
+    r"|killed by (signal): (\w+)|(timed out) after \d+ms)\]"
 )
 _BACKGROUND = re.compile(
     r"(?:^started|^\[still running after \d+ms; moved to) background job", re.M
@@ -215,7 +214,7 @@ class Entries:
 
 
 def _read_markers(text: str, result: Result) -> None:
-    ending = _ENDING.search(text, max(0, len(text) - MARKER_CHARS_MAX))
+    ending = _ENDING.fullmatch(text[-MARKER_CHARS_MAX:].rstrip().rpartition("\n")[2])
     if ending and ending[1]:
         result.exit_code = int(ending[1])
         result.outcome = "failed" if result.exit_code else result.outcome

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 # Old releases wrote these in good faith, though today's loader refuses them.
 _ONCE_ALLOWED = ("call_without_result", "not_migratable")
 _ARIADNES = ("brainstorm/map", "brainstorm/project")
+_TURN_EDGES = frozenset(("turn/start", "turn/end"))
 _NEITHER = (UNSET, UNSET)
 _UNPARSABLE = ("invalid_json", "not_an_object", "nul_bytes", "fused_records")
 
@@ -227,21 +228,22 @@ class DshReader(Reader):
         return self._seq - 1
 
     def _event(self, row: Row, line: bytes) -> None:
-        kind = row.type
+        kind, time = row.type, row.time
         if row.seq == self._seq >= 0:
             self._seq += 1
         else:
             row.seq = self._number(row.seq)
-        if 0 < row.time < TIME_MS_MAX:
-            self.now_ms = row.time
-        if (
-            row.ignorable is not UNSET
-            or row.time != self.now_ms
-            or kind not in KNOWN_TYPES
-            or not (kind in SURFACE_ROLES or row.surface_op is row.source_event_seqs is UNSET)
+        if is_timed := 0 < time < TIME_MS_MAX:
+            self.now_ms = time
+        is_known = kind in KNOWN_TYPES
+        if not (
+            is_timed
+            and is_known
+            and row.ignorable is UNSET
+            and (kind in SURFACE_ROLES or row.surface_op is row.source_event_seqs is UNSET)
         ):
             self._check_envelope(row)
-        if kind in ("turn/start", "turn/end"):
+        if kind in _TURN_EDGES:
             self._rules.surface.cross_turn(self.line)
             if self._is_dropping and kind == "turn/end" and not self._is_unfinished:
                 self.host_loads = False
@@ -250,12 +252,13 @@ class DshReader(Reader):
             return
         if handler := self._entries.handlers.get(kind):
             handler(row, line)
+        elif is_known:
+            if self.keeps_entries and kind not in self._entries.handlers:
+                self.keep_plainly(self._entries.key(kind), kind, all_data(line))
         elif kind in _ARIADNES:
             self._brainstorm(kind, line)
-        elif kind not in KNOWN_TYPES:
+        else:
             self.keep_unknown(self._entries.key(kind), kind, obj(parsed(line)).get("data"))
-        elif self.keeps_entries and kind not in self._entries.handlers:
-            self.keep_plainly(self._entries.key(kind), kind, all_data(line))
 
     def _brainstorm(self, kind: str, line: bytes) -> None:
         """These rows hold personal notes, so none of them is ever kept as it stands."""
