@@ -16,7 +16,7 @@ from aura.daemon.taste import queries as taste
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.links import USER
 from aura.schema.errors import Refused
-from aura.schema.events import Event, conversation_id
+from aura.schema.events import Event, conversations_meant
 from aura.schema.memory import MemoryProposed, MemoryText
 from aura.schema.search import Found, Hit, Search, Standing
 from aura.schema.sessions import EntryBody, EntryCaptured
@@ -54,8 +54,8 @@ def _filters(request: Search) -> Filters:
         choices.append([facet("tool", request.tool.casefold())])
     if request.host:
         choices.append([facet("host", request.host)])
-    if request.session:  # The host's own id, or Aura's.
-        ids = (conversation_id(request.session), request.session)
+    if request.session:
+        ids = conversations_meant(request.session)
         choices.append([facet("conversation", id) for id in ids])
     since = parse_time(request.since) if request.since else ALL_TIME[0]
     until = parse_time(request.until, end_of_day=True) if request.until else ALL_TIME[1]

@@ -8,11 +8,12 @@ from aura.daemon.ledger.view import View
 from aura.daemon.server.pages import Visit
 from aura.daemon.server.routes.review import call_of
 from aura.daemon.server.site import site_of
-from aura.daemon.server.views.sessions import ENTRIES_PER_PART, conversation_named
+from aura.daemon.server.views.sessions import ENTRIES_PER_PART
 from aura.daemon.sessions.details import details_json
 from aura.daemon.sessions.folding import fold
 from aura.daemon.sessions.queries import entries
 from aura.daemon.sessions.summaries import Language
+from aura.daemon.workflows.archive import known_conversation
 
 
 async def turns(request: Request) -> Response:
@@ -20,13 +21,10 @@ async def turns(request: Request) -> Response:
     given = request.query_params
     language: Language = "zh-CN" if given.get("language") == "zh-CN" else "en"
     visit = Visit(call_of(request), site_of(request).dispatcher, given, language)
-    id, first, last = (
-        conversation_named(given.get("id", "")),
-        visit.number("from"),
-        visit.number("to"),
-    )
+    first, last = visit.number("from"), visit.number("to")
 
     def read(view: View) -> bytes:
+        id = known_conversation(view, given.get("id", "")) or ""
         folded = fold(entries(view, id, first, last, ENTRIES_PER_PART))
         pairs = (b'"%s":%s' % (t.items[0].id.encode(), details_json(t, [language])) for t in folded)
         return b"{%s}" % b",".join(pairs)

@@ -10,7 +10,6 @@ from aura.daemon.sessions import queries
 from aura.daemon.sessions.folding import Turn, fold
 from aura.daemon.workflows.archive import known_conversation
 from aura.schema.errors import Refused
-from aura.schema.events import conversations_meant
 from aura.schema.settings import load_settings
 from aura.schema.summaries import SummarySettings
 from aura.schema.times import now_ms
@@ -18,10 +17,6 @@ from aura.schema.times import now_ms
 SESSIONS_PER_PAGE = 50
 ENTRIES_PER_PART = 20_000
 LIVE_MS = 600_000  # A session this recent may have reasoning in progress.
-
-
-def conversation_named(text: str) -> str:
-    return conversations_meant(text)[0]
 
 
 async def _list(visit: Visit) -> dict[str, Any]:
