@@ -1,6 +1,6 @@
 """`aura mcp`: relays MCP between standard streams and the daemon, which runs the server.
 
-Each request has a connection of its own, so a restart of the daemon costs the client nothing.
+The server keeps no sessions, so a restart of the daemon costs the client nothing.
 """
 
 import json
@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -20,6 +21,7 @@ MESSAGE_BYTES_MAX = 8 << 20
 REQUESTS_AT_ONCE_MAX = 32
 FINISH_WAIT_SECONDS = 10
 SWITCHES_POLL_SECONDS = 1
+REUSE_SECONDS_MAX = 30  # Well short of when the daemon closes an idle connection.
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INTERNAL_ERROR = -32700, -32600, -32601, -32603
@@ -50,6 +52,7 @@ class Relay:
         }
         self._query = urlencode(caller, errors="replace")
         self._version: str | None = None
+        self._idle: list[tuple[Connection, float]] = []  # With the time of its last use.
         self._writing = threading.Lock()
         self._slots = threading.Semaphore(REQUESTS_AT_ONCE_MAX)
 
@@ -125,12 +128,21 @@ class Relay:
         headers["Accept"] = "application/json, text/event-stream"
         return self._post("/mcp", body, headers)
 
+    def _connection(self) -> Connection:
+        with suppress(IndexError):
+            while True:
+                connection, used_at = self._idle.pop()
+                is_recent = time.monotonic() - used_at < REUSE_SECONDS_MAX
+                if is_recent and connection.is_open and not connection.is_outdated():
+                    return connection
+                connection.close()
+        return Connection.ensure(self._home)
+
     def _post(self, path: str, body: bytes, headers: dict[str, str]) -> Json:
-        connection = Connection.ensure(self._home)
-        try:
-            answer = dict(json.loads(connection.send(f"{path}?{self._query}", body, headers)[1]))
-        finally:
-            connection.close()
+        connection = self._connection()
+        _, reply = connection.send(f"{path}?{self._query}", body, headers)
+        self._idle.append((connection, time.monotonic()))
+        answer = dict(json.loads(reply))
         if "error" in answer and "jsonrpc" not in answer:
             raise Refused(**answer["error"])
         return answer

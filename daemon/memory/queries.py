@@ -70,12 +70,14 @@ def in_force(
     layer: Layer | None = None,
     *,
     branch: str | None = None,
+    first: Sequence[str] = (),
     offset: int = 0,
     limit: int | None = None,
 ) -> tuple[list[Memory], int]:
     """Return a page of the memories that hold at a moment, the last signed first, and their total.
 
-    In the present and with a branch, those that belong to another are left out.
+    In the present, a branch leaves out those that belong to another, and those named in `first`
+    lead the page in that order.
     """
     if at.seq is not None:
         past = [m for m in memories_at(view, at) if m.holds_at(at.ms) and layer in (None, m.layer)]
@@ -90,7 +92,11 @@ def in_force(
     where = "status = 'current' AND layer IN (?, ?) AND id NOT IN (SELECT value FROM json_each(?))"
     values = (layer or "high", layer or "mid", json.dumps(left_out))
     order = f"signed_seq DESC LIMIT {min(limit or MANY, MANY)} OFFSET {min(offset, MANY)}"
-    return stored.where(where, *values, order=order), stored.count(where, *values)
+    page = {memory.id: memory for memory in stored.where(where, *values, order=order)}
+    named = f"id IN (SELECT value FROM json_each(?)) AND +{where}"
+    leading = {memory.id: memory for memory in stored.where(named, json.dumps(first), *values)}
+    page = {id: leading[id] for id in first if id in leading} | page
+    return list(page.values())[:limit], stored.count(where, *values)
 
 
 def statuses(view: View, ids: Sequence[str]) -> dict[str, MemoryStatus]:

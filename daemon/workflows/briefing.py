@@ -48,30 +48,29 @@ def _taste_text(taste: TasteView) -> str:
     return "\n".join([taste.attitude, *(f"{name}: {text}" for name, text in extras if text)])
 
 
-def _ranks(view: View, task: str) -> dict[str, int]:
-    """Return the place, from 0, of each of the memories that bear most on a task."""
+def _bearing_on(view: View, task: str) -> list[str]:
+    """Return the ids of the memories that bear most on a task, best first."""
     query, memories = (
         read_query(task[:QUERY_CHARS_MAX], quotes=False),
         any_of([facet("kind", "memory")]),
     )
     found = find(view, query, Filters((memories,)), RANKED_MAX).best
-    return {match.event.id: place for place, match in enumerate(found)}
+    return [match.event.id for match in found]
 
 
 def _chosen(
-    view: View, layer: Layer, branch: str, budget: int, ranks: dict[str, int]
+    view: View, layer: Layer, branch: str, budget: int, ranked: list[str]
 ) -> tuple[list[Item], int]:
     """Return as many of a layer's memories as could fit, best first, and how many there are."""
     most, now = max(100, budget // ITEM_BYTES_MIN), queries.moment(view, None)
-    found, total = queries.in_force(view, now, layer, branch=branch, limit=None if ranks else most)
-    found.sort(key=lambda memory: ranks.get(memory.id, RANKED_MAX))
-    return list(map(_memory_item, queries.described(view, found[:most]))), total
+    found, total = queries.in_force(view, now, layer, branch=branch, first=ranked, limit=most)
+    return list(map(_memory_item, queries.described(view, found))), total
 
 
 def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
-    ranks = _ranks(view, request.task) if request.task else {}
-    decisions, decided = _chosen(view, "high", branch, request.budget, ranks)
-    notes, noted = _chosen(view, "mid", branch, request.budget, ranks)
+    ranked = _bearing_on(view, request.task) if request.task else []
+    decisions, decided = _chosen(view, "high", branch, request.budget, ranked)
+    notes, noted = _chosen(view, "mid", branch, request.budget, ranked)
     _, anywhere = queries.in_force(view, queries.moment(view, None), "mid", limit=1)
     return [
         Part(

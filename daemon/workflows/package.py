@@ -1,5 +1,6 @@
 """Fits what is signed into the bytes that a host will pass to its model."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -115,7 +116,8 @@ async def package(call: Call, request: Package) -> Packaged:
     # The package is for an agent, whoever asks for it.
     agent = Call(call.library, call.author._replace(actor="agent"), str(call.folder))
     sections: list[PackageSection] = gather("aura.daemon.workflows", "PACKAGE_SECTION")
-    parts = [part for section in sections for part in await section(agent, request)]
+    found = await asyncio.gather(*(section(agent, request) for section in sections))
+    parts = [part for each in found for part in each]
     waiting = await inbox.counts(agent)
     has_events = await agent.read(lambda view: view.last_seq())
     packaged = assemble(

@@ -1,9 +1,8 @@
-"""Each interface after a year of heavy use, and at a tenth of that. It takes about 15 minutes."""
+"""Each interface after a year of heavy use, and at a tenth of that. It takes about 25 minutes."""
 
 import itertools
 import json
 import random
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -14,16 +13,18 @@ import psutil
 
 from aura.schema.archive import Log, Show
 from aura.schema.capture import ImportSession
-from aura.schema.ledger import ExportJsonl, Forget, Rebuild, Record, Verify
+from aura.schema.ledger import ExportJsonl, Forget, ImportJsonl, Rebuild, Record, Verify
 from aura.schema.memory import Remember, State, Why
 from aura.schema.package import Package
 from aura.schema.review import Inbox, Review
 from aura.schema.search import Search
 from aura.schema.taste import CardQueue, ListTaste
-from aura.schema.upkeep import Backup, Prune, Stats
+from aura.schema.upkeep import Backup, Prune, Restore, Stats
 from tests.bench import scale_home
 from tests.bench.measuring import percentile, report, seconds
-from tests.driver import AURA, Driver, Person
+from tests.bench.scale_operations import time_everything
+from tests.driver import Driver, Person
+from tests.soak.looking import relay
 
 SIZES = (100_000, 1_000_000)
 TARGET_MS, BUSY_TARGET_MS = 50, 100
@@ -61,7 +62,7 @@ def over_http(aura, source):
         300,
     )
     row("HTTP package", lambda: call(Package()), TARGET_MS)
-    row("HTTP package with a task", lambda: call(Package(task=words())), TARGET_MS)
+    row("HTTP package with a task", lambda: call(Package(task=words())), TARGET_MS, runs=300)
     others = {
         "record": lambda: Record(text=words()),
         "show": lambda: Show(id=source),
@@ -118,41 +119,14 @@ def pages(aura, conversation, source):
 
 
 def over_mcp(aura):
-    options = {"env": aura.env, "cwd": aura.workspace, "stdin": subprocess.PIPE}
-    with subprocess.Popen([AURA, "mcp"], stdout=subprocess.PIPE, bufsize=-1, **options) as relay:
+    with relay(aura) as ask:
 
-        def ask(method, **params):
-            message = {"jsonrpc": "2.0", "id": next(numbers), "method": method, "params": params}
-            relay.stdin.write(json.dumps(message).encode() + b"\n")
-            relay.stdin.flush()
-            assert not json.loads(relay.stdout.readline())["result"].get("isError")
+        def call(tool, **arguments):
+            assert not ask("tools/call", name=f"aura_{tool}", arguments=arguments).get("isError")
 
-        client = {"name": "bench", "version": "1"}
-        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-        row(
-            "MCP search",
-            lambda: ask("tools/call", name="aura_search", arguments={"query": words()}),
-            TARGET_MS,
-        )
-        for tool in ("package", "state", "inbox"):
-            target = TARGET_MS if tool == "package" else None
-            row(
-                f"MCP {tool}",
-                lambda t=tool: ask("tools/call", name=f"aura_{t}", arguments={}),
-                target,
-                20,
-            )
-
-
-def command_line(aura):
-    for command in (
-        ["search", "socket error"],
-        ["package"],
-        ["record", "seen"],
-        ["inbox"],
-        ["log"],
-    ):
-        row(f"CLI {command[0]}, whole process", lambda c=command: aura.ok(*c), runs=8)
+        row("MCP search", lambda: call("search", query=words()), TARGET_MS, runs=100)
+        row("MCP package", lambda: call("package"), TARGET_MS)
+        row("MCP package with a task", lambda: call("package", task=words()), TARGET_MS, runs=100)
 
 
 def while_busy(aura, name, request, source):
@@ -181,7 +155,6 @@ def slow_work(aura, folder, source):
     while_busy(aura, "a full verify", Verify(), source)
     while_busy(aura, "a rebuild", Rebuild(), source)
     while_busy(aura, "an export", ExportJsonl(path=str(folder / "ledger.jsonl")), source)
-    (folder / "ledger.jsonl").unlink()
     while_busy(aura, "a backup", Backup(path=str(folder / "backup")), source)
     while_busy(
         aura, "forgetting one event", Forget(id=aura.agent.call(Record(text="gone")).id), source
@@ -191,6 +164,13 @@ def slow_work(aura, folder, source):
     sizes = f"{pruned.bytes_before / 1e6:.0f} MB to {pruned.bytes_after / 1e6:.0f} MB"
     report(f"prune {pruned.erased:,} outputs", f"{time.perf_counter() - started:.1f} s; {sizes}")
     memory_row(aura, "after all of that")
+    (empty := folder / "empty").mkdir()
+    (empty / ".git").mkdir()
+    for name, request in {
+        "restore": Restore(path=str(folder / "backup")),
+        "import jsonl": ImportJsonl(path=str(folder / "ledger.jsonl"), workspace=str(empty)),
+    }.items():
+        report(name, f"{seconds(lambda request=request: aura.person.call(request)):.0f} s")
 
 
 def measure(aura, folder):
@@ -209,10 +189,10 @@ def measure(aura, folder):
     over_http(aura, hit.id)
     pages(aura, conversation, hit.id)
     over_mcp(aura)
-    command_line(aura)
     for root in aura.workspace.parent.glob("other*"):
         aura.agent.call(Search(query="socket", workspace=str(root)))
     memory_row(aura, "with every workspace open")
+    time_everything(aura)
     slow_work(aura, folder, hit.id)
 
 

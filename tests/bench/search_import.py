@@ -14,6 +14,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from aura.schema.capture import ImportSession
 from tests.bench.long_session import long_session
 from tests.bench.measuring import VOCABULARY, peer, report
@@ -85,7 +87,8 @@ def inside(agentsview, log):
             with closing(HTTPConnection("127.0.0.1", PEER_PORT)) as theirs:
                 _wait_for_peer(theirs)
                 time.sleep(2)  # Its first scan of the logs.
-                medians = _take_turns(driver, theirs)
+                idle_mb = psutil.Process(server.pid).memory_info().rss / 1e6
+                medians = {**_take_turns(driver, theirs), "peer_mb": idle_mb}
         finally:
             server.terminate()
             driver.stop()
@@ -103,9 +106,10 @@ def run(folder):
         "from tests.bench.search_import import inside; inside(*sys.argv[1:])"
     )
     isolated([sys.executable, "-c", start, agentsview, log], folder)
-    ours, theirs, with_tools = json.loads((folder / "medians.json").read_bytes()).values()
+    ours, theirs, with_tools, peer_mb = json.loads((folder / "medians.json").read_bytes()).values()
     measured = (
         f"{ours:.2f} ms, {ours / theirs:.2f} of agentsview's {theirs:.2f} ms "
         f"({with_tools:.0f} ms with tool output)"
     )
     report(work, measured, "0.5 of agentsview", ours <= theirs / 2)
+    report("agentsview's memory, idle with that log", f"{peer_mb:.0f} MB")

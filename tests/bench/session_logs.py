@@ -1,46 +1,31 @@
 """Import, validate and replay beside their peers, and the opening of a long session's page."""
 
-import random
+import re
 import shutil
 import time
+from functools import partial
+from pathlib import Path
 from statistics import median
 
+from aura.schema.capture import ImportSession
 from aura.schema.daemon import MakeSignInLink
+from tests.bench import long_dsh
 from tests.bench.long_session import long_session
-from tests.bench.measuring import peer, prose, report
+from tests.bench.measuring import peer, report, seconds
 from tests.bench.session_peers import can_isolate, dsh_loads, isolated, measured
-from tests.driver import AURA, Driver
-from tests.logs import Dsh, framed
+from tests.driver import AURA, SHARED, Driver
 
-RUNS = 3
-
-
-def _turn(log, rng, text):
-    def words(size):
-        start = rng.randrange(len(text) - size)
-        return text[start : start + size]
-
-    log.prompt(words(150))
-    for _ in range(11):
-        thought = {"type": "reasoning", "text": words(120)}
-        chunks = [{"type": "block-start"}, {"type": "block-end", "block": thought}] * 2
-        stream = [{"type": "chunk", "time": log.now_ms, "chunk": chunk} for chunk in chunks]
-        id = log.start_tool("bash", {"command": words(40)}, thought, stream=stream)
-        log.end_tool(id, words(300) + "\n[exit code: 1]" * (rng.random() < 0.2))
-    log.reply(words(300))
-
-
-def long_dsh_log(path, megabytes):
-    rng, log, size = random.Random(7), Dsh("long"), 0
-    text = prose(rng, 1_000_000)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        while size < megabytes * 1e6:
-            _turn(log, rng, text)
-            frames, log.records = list(log.frames()), []
-            size += sum(map(len, frames))
-            file.write(framed(*frames))
-    return path
+RUNS = 5
+RECORDED = SHARED / "logs/dsh/recorded/v4-tools.jsonl.zstd"
+SCROLL = """async () => {
+  const frame = () => new Promise(requestAnimationFrame), first = await frame();
+  let last;
+  for (let n = 0; n < 180; n++) {
+    scrollBy(0, 150);
+    last = await frame();
+  }
+  return 180 * 1000 / (last - first);
+}"""
 
 
 def _compare(work, pairs, name, share):
@@ -81,21 +66,38 @@ def _replay(folder, log):
 
 def _validate(folder):
     path = folder / ".dsh/sessions/--srv-shop--/long/session.v4.jsonl.zstd"
-    command, pairs = [AURA, "session", "validate", long_dsh_log(path, 80)], []
-    for _ in range(RUNS):
-        ours, (results, their_peak) = isolated(command, folder), dsh_loads(folder, ["long"])
-        pairs.append((ours.seconds, results["long"]["seconds"]))
-    _compare("Validate an 80 MB DSH log", pairs, "DSH", 0.5)
-    figure = f"{ours.peak_mb:.0f} MB; DSH {their_peak:.0f} MB"
-    report("Its peak memory", figure, "100 MB", ours.peak_mb < 100)
-    long_dsh_log(path, 800)
+    command, logs = [AURA, "session", "validate", path], {"short events": long_dsh.made_up}
+    if RECORDED.exists():
+        logs["a recorded turn, repeated"] = partial(long_dsh.repeated, recorded=RECORDED)
+    for name, write in logs.items():
+        write(path, 80)
+        pairs = []
+        for _ in range(RUNS):
+            ours, (results, their_peak) = isolated(command, folder), dsh_loads(folder, ["long"])
+            pairs.append((ours.seconds, results["long"]["seconds"]))
+        _compare(f"Validate an 80 MB DSH log of {name}", pairs, "DSH", 0.5)
+        figure = f"{ours.peak_mb:.0f} MB; DSH {their_peak:.0f} MB"
+        report("Its peak memory", figure, "100 MB", ours.peak_mb < 100)
+    long_dsh.made_up(path, 800)
     report("The same at 800 MB", f"{isolated(command, folder).peak_mb:.0f} MB", "flat")
+
+
+def _import_memory(folder, driver):
+    for megabytes in (80, 800):
+        log = long_dsh.made_up(folder / "long.jsonl.zstd", megabytes)
+        driver.stop()
+        driver.workspace = folder / f"long-{megabytes}"
+        (driver.workspace / ".git").mkdir(parents=True)
+        taken = seconds(lambda log=log: driver.agent.call(ImportSession(path=str(log))))
+        status = Path(f"/proc/{driver.status().pid}/status").read_text(encoding="utf-8")
+        peak_mb = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e3
+        report(f"Import {megabytes} MB of DSH", f"{taken:.1f} s, daemon's peak {peak_mb:.0f} MB")
 
 
 def _open(folder, driver, log):
     from playwright.sync_api import sync_playwright
 
-    def seconds(page, url):
+    def opening(page, url):
         page.goto("about:blank")
         started = time.perf_counter()
         page.goto(url())
@@ -112,8 +114,9 @@ def _open(folder, driver, log):
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = chromium.new_page(bypass_csp=True)
         for name, url in urls.items():
-            taken = median(seconds(page, url) for _ in range(RUNS))
+            taken = median(opening(page, url) for _ in range(RUNS))
             report(f"Open the 4,000-call session, {name}", f"{taken:.2f} s", "1 s", taken < 1)
+            report(f"Scroll it, {name}", f"{page.evaluate(SCROLL):.0f} frames a second")
 
 
 def run(folder):
@@ -124,6 +127,7 @@ def run(folder):
         _import(folder, driver, log)
         _replay(folder, log)
         _open(folder, driver, log)
+        _import_memory(folder, driver)
     finally:
         driver.stop()
     _validate(folder)
