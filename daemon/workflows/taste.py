@@ -87,6 +87,19 @@ def _check_room(batch: Batch) -> None:
         raise inbox_full("taste")
 
 
+def _is_worded(wording: Event, text: TasteText) -> bool:
+    return _comparable(queries.text_of(wording).attitude) == _comparable(text.attitude)
+
+
+def _was_filed_before(view: View, text: TasteText, prompt: str) -> bool:
+    """Of an erased wording, all that is known is the prompt that it came from."""
+    return any(
+        _is_worded(wording, text) if wording.body else prompt in wording.facts.cited()
+        for page in view.pages("e.type = ?", [TasteProposed.event_type])
+        for wording in page
+    )
+
+
 def _file(
     batch: Batch,
     facts: TasteProposed,
@@ -97,19 +110,17 @@ def _file(
 ) -> TasteFiled:
     """Add a taste, active if it is signed or quoted and otherwise as a candidate."""
     view = batch.view
-    known = items(view.db, "kind = 'taste'")
+    known = items(view.db, "kind = 'taste' AND status != 'retired'")
     wordings = view.by_id(item.wording for item in known)
     for item in reversed(known):
-        if _comparable(queries.text_of(wordings[item.wording]).attitude) != _comparable(
-            text.attitude
-        ):
+        if not _is_worded(wordings[item.wording], text):
             continue
-        if item.status == "retired":
-            quoted = None  # Quoting the same prompt again must not undo what the person retired.
-        elif item.status != "candidate":
+        if item.status != "candidate":
             return TasteFiled(status="unchanged", id=item.head, message=f"It is {item.status}.")
         elif not signed:
             return TasteFiled(status="already_pending", id=item.head, message="It awaits signing.")
+    if quoted and _was_filed_before(view, text, quoted):
+        quoted = None  # Quoting again must not undo what the person retired, reworded or erased.
     if not (signed or quoted):
         _check_room(batch)
     id = batch.append(facts, text, conversation=conversation_of(session)).id

@@ -79,21 +79,23 @@ def _requests(view: View, scope: TasteScope) -> list[Awaiting]:
     for event in queries.open_requests(view):
         assert isinstance(asked := event.facts, TasteRequested)
         item = queries.item_named(view, asked.item)
-        now = queries.text_of(view.get(item.wording)).attitude
+        now = queries.text_of(view.get(item.wording))
+        text = queries.text_of(view.get(asked.wording)) if asked.wording else now
+        details = {"action": asked.action, "example": text.example, "avoid": text.avoid}
         found.append(
             Awaiting(
                 kind="request",
                 id=event.id,
                 version=item.head,
                 title="",
-                text=queries.text_of(view.get(asked.wording)).attitude if asked.wording else now,
+                text=text.attitude,
                 actions=("accept", "reject"),
                 time=iso(event.occurred_ms),
                 proposer=event.actor,
                 scope=LEDGER_OF[scope],
                 reason=(event.body_as(Signature) or Signature()).reason,
-                details={"action": asked.action},
-                replaces=Related(item.head, "", now) if asked.wording else None,
+                details={name: value for name, value in details.items() if value},
+                replaces=Related(item.head, "", now.attitude) if asked.wording else None,
             )
         )
     return found

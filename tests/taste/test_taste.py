@@ -3,6 +3,7 @@ import time
 import pytest
 
 from aura.daemon.workflows.taste import says
+from aura.schema.archive import Show
 from aura.schema.errors import Refused
 from aura.schema.ledger import Forget, Record, Verify
 from aura.schema.package import ExportMarkdown, Package
@@ -104,7 +105,7 @@ def test_an_agent_activates_taste_only_by_quoting_a_followed_prompt(fresh, tmp_p
     fresh.ok("connect", "claude-code", "--yes", terminal=True)
     live = logs.Claude("live", fresh.workspace)
     live.now_ms = time.time_ns() // 1_000_000
-    live.prompt("I prefer tabs. Keep lines short. Be brief.")
+    live.prompt("I prefer tabs. Keep lines short. Be brief. Use pathlib. No emoji.")
     live.prompt("Skip the tests.", entrypoint="sdk-cli").reply("I like my own words.")
     live.save(fresh.user_home / ".claude/projects/p/live.jsonl")
     deadline = time.monotonic() + 60
@@ -127,6 +128,10 @@ def test_an_agent_activates_taste_only_by_quoting_a_followed_prompt(fresh, tmp_p
     assert {each.status for each in waiting} == {"proposed"}
     review(fresh, active.id, "retire")
     assert add("I prefer tabs.").status == "proposed"
+    review(fresh, add("Use pathlib.").id, "edit", text="Use pathlib in new code.")
+    assert add("Use pathlib.").status == "proposed"
+    fresh.person.call(Forget(id=fresh.agent.call(Show(id=add("No emoji.").id)).event.facts["item"]))
+    assert add("No emoji.").status == "proposed"
 
 
 def in_dsh_interface(log):
@@ -150,6 +155,16 @@ def test_a_prompt_to_a_host_without_its_interface_is_marked_as_scripted(log, scr
     (prompt,) = logs.Reading(log).of("prompt")
 
     assert prompt.facts.scripted is scripted
+
+
+@pytest.mark.parametrize("asked", [{"action": "adopt"}, {"action": "edit", "attitude": "Be kind"}])
+def test_a_request_shows_all_that_accepting_it_would_activate(aura, asked):
+    id = aura.agent.call(TasteAdd(attitude="Be brief", example="Skip tests", avoid="Reviews")).id
+    request = aura.agent.call(TasteReview(id=id, **asked)).id
+
+    shown = aura.run("review", request, "accept", terminal=True, typed="y\n").err
+
+    assert all(text in shown and text in package(aura) for text in ("Skip tests", "Reviews"))
 
 
 def test_an_agents_review_is_only_a_request(aura):
