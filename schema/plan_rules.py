@@ -9,6 +9,7 @@ from typing import cast, get_args
 from msgspec.structs import replace
 
 from aura.schema.errors import Refused
+from aura.schema.fences import visible
 from aura.schema.maps import NODES_MAX, TITLE_CHARS_MAX
 from aura.schema.plans import (
     STEPS_MAX,
@@ -53,16 +54,24 @@ def _ids(items: Sequence[Step | Edge | Gap], prefix: str) -> Iterator[str]:
         yield f"{prefix}-{number}" if item.id is None else item.id
 
 
+def _paragraph(text: str) -> str:
+    return visible(text.replace("\r\n", "\n").strip())
+
+
+def _line(text: str) -> str:
+    return visible(" ".join(text.split()))
+
+
 def _entries(texts: list[str]) -> list[str]:
-    return [text.strip() for text in texts if text.strip()]
+    return list(filter(None, map(_paragraph, texts)))
 
 
 def tidy_step(step: Step, id: str | None) -> Step:
     return Step(
         id=id,
         kind=step.kind,
-        title=" ".join(step.title.split()),
-        instruction=step.instruction.replace("\r\n", "\n").strip(),
+        title=_line(step.title),
+        instruction=_paragraph(step.instruction),
         source_node_ids=list(dict.fromkeys(step.source_node_ids)),
         required_inputs=_entries(step.required_inputs),
         expected_outputs=_entries(step.expected_outputs),
@@ -71,18 +80,20 @@ def tidy_step(step: Step, id: str | None) -> Step:
 
 
 def tidy(plan: Plan) -> Plan:
-    """Trim text, drop blank entries and supply missing ids. Nothing is cut."""
+    """Trim text, spell out what is invisible, drop blank entries and supply missing ids."""
     steps, edges, gaps = plan.graph.nodes, plan.graph.edges, plan.uncovered
     graph = Graph(
         start_node_id=plan.graph.start_node_id,
         nodes=list(map(tidy_step, steps, _ids(steps, "exec-node"))),
         edges=[
-            replace(e, id=id, route_key=e.route_key and e.route_key.strip(), label=e.label.strip())
+            replace(
+                e, id=id, route_key=e.route_key and _paragraph(e.route_key), label=_line(e.label)
+            )
             for e, id in zip(edges, _ids(edges, "exec-edge"), strict=True)
         ],
     )
     uncovered = [
-        replace(gap, id=id, title=" ".join(gap.title.split()), reason=gap.reason.strip())
+        replace(gap, id=id, title=_line(gap.title), reason=_paragraph(gap.reason))
         for gap, id in zip(gaps, _ids(gaps, "gap"), strict=True)
     ]
     return Plan(graph=graph, uncovered=uncovered)

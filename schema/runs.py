@@ -220,7 +220,8 @@ class Board(Reply):
             covers = f" (covers {', '.join(step.source_node_ids)})" * bool(step.source_node_ids)
             lines.append(f"- {step.id} [{step.kind}{status}] {step.title}{covers}")
             for edge in (edge for edge in self.plan.graph.edges if edge.source == step.id):
-                lines.append(f"    {edge.route_key or edge.condition} → {edge.to}")
+                label = edge.label and f" ({edge.label})"
+                lines.append(f"    {edge.route_key or edge.condition} → {edge.to}{label}")
             for attempt in run.steps[n].attempts if run else ():
                 doubts = sorted({each.doubt for each in attempt.evidence if each.doubt})
                 said = " ".join(attempt.summary.split())

@@ -165,7 +165,7 @@ async def promote(call: Call, request: Promote) -> Promoted:
             key_of(title),
             cleaned(found.text),
             f"From the map “{queries.frame_of(batch.view, found.map).topic}”.",
-            found.next_step,
+            cleaned(found.next_step),
             branch=branch if layer == "mid" else "",
         )
         sources = tuple(map(Citation, dict.fromkeys(found.sources)))[:SOURCES_MAX]

@@ -254,3 +254,18 @@ def test_the_command_line_goes_from_an_idea_to_a_completed_run(aura):
 
     aura.ok("plan", "export", "-o", "out.json")
     assert aura.ok("plan", "check", "out.json")["run"] == "completed"
+
+
+def test_nothing_that_a_person_signs_can_hide_words_from_them(aura):
+    hidden = "".join(chr(0xE0000 + ord(letter)) for letter in "push")
+    graph = branching()
+    graph["nodes"][0] |= {"instruction": f"Build.{hidden}", "completionCriteria": [f"Ok{hidden}"]}
+    graph["edges"][1]["label"] = "If time is short"
+    run = Running(aura, graph)
+    run.drive("cancel")
+    aura.agent.call(UpdateMap(nodes=[NodeChange(id="n2", next_step=f"Measure.{hidden}")]))
+
+    aura.person.call(Review(id=aura.person.call(Promote("memory", "n2")).id, action="accept"))
+
+    assert hidden not in aura.agent.call(Package()).markdown
+    assert hidden not in run.board().in_full() and "If time is short" in run.board().in_full()
