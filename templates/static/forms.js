@@ -30,7 +30,7 @@ function fieldsOf(form, button) {
 }
 
 async function undo() {
-  const id = undoable.pop();
+  const id = undoable.pop()?.id;
   if (!id) return;
   try {
     await aura.call("review", { id, action: "undo", signer: aura.setting("signer") ?? "" });
@@ -45,12 +45,12 @@ async function undo() {
 // Perform an operation for a form or a button, and report how it went.
 async function perform(source, operation, fields, button = source) {
   if (source.ariaBusy === "true") return;
-  const problem = source.querySelector(".error");
+  const [problem, page] = [source.querySelector(".error"), aura.route().name];
   source.ariaBusy = "true";
   try {
     const reply = await aura.call(operation, fields);
     const canUndo = "undoable" in source.dataset && !("final" in button.dataset);
-    if (canUndo) undoable.push(reply.id);
+    if (canUndo) undoable.push({ id: reply.id, page });
     const done = button?.dataset.done ?? source.dataset.done;
     const action = canUndo && { label: document.getElementById("phrases").dataset.undo, run: undo };
     if (done) aura.toast(done, action ? { action } : {});
@@ -149,7 +149,8 @@ document.addEventListener("keydown", (event) => {
     const buttons = [...form.querySelectorAll("[data-default], button.primary")].filter((button) => button.checkVisibility());
     form.requestSubmit(buttons.at(-1));
   } else if (event.key === "u" && !event.repeat && aura.isShortcut(event)) {
-    undo();
+    // On another page a stray key would take a signature back unseen.
+    if (undoable.at(-1)?.page === aura.route().name) undo();
   }
 });
 

@@ -161,7 +161,7 @@ class MapView {
     let card = this.cards.get(node.id);
     const isFolded = !matches && this.folded.has(node.id);
     const isAside = matches && !matches.has(node);
-    const look = [node.version, node.status, node.pooled, node.note_version, node.depth, node.children.length, isFolded, isAside].join();
+    const look = [node.title, node.label, node.status, node.pooled, node.note_version, node.depth, node.children.length, isFolded, isAside].join();
     if (!card) {
       card = Object.assign(document.createElement("div"), { id: `node-${this.map.id}-${node.id}`, className: "map-node", role: "treeitem" });
       card.dataset.id = node.id;

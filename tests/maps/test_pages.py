@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from aura.schema.daemon import ExportHtml
 from aura.schema.hosts import HostPrompted
-from aura.schema.ledger import Verify
+from aura.schema.ledger import Forget, Verify
 from aura.schema.maps import NODES_MAX, NodeChange, PoolNodes, ReadMap, SaveNote, UpdateMap
 from aura.schema.plans import EditStep
 from aura.schema.runs import ReadPlan
@@ -283,3 +283,27 @@ def test_the_offline_file_draws_maps_and_runs_and_asks_for_nothing(aura, browse,
     expect(page.locator(".plan-box:visible")).to_have_count(5)
     expect(page.locator(".plan-step[data-node=safe]:visible")).to_contain_text("saw safe")
     assert requests == [] and "quokka" not in page.content()
+
+
+def test_enter_in_a_reason_does_not_approve_the_checkpoint(aura, browse):
+    run = Running(aura)
+    run.to_checkpoint()
+    page = browse(aura, f"run?id={run.id}")
+
+    page.get_by_label("Reason (optional)").fill("Too slow")
+    page.keyboard.press("Enter")
+    press(page, "Reject")
+
+    eventually(lambda: run.state("review").attempts)
+    assert [(a.status, a.summary) for a in run.state("review").attempts] == [
+        ("rejected", "Too slow")
+    ]
+
+
+def test_an_erased_title_leaves_a_map_that_is_open(aura, browse):
+    page = browse(aura, f"map?id={begin_map(aura)}")
+    expect(card(page, "PostgreSQL")).to_be_visible()
+
+    aura.person.call(Forget(matching="PostgreSQL"))
+
+    expect(card(page, "[erased]")).to_be_visible()

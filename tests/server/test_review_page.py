@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from aura.schema.ledger import Record
-from aura.schema.memory import Remember, State, Why
+from aura.schema.memory import Remember, State, Why, WriteMemory
 from aura.schema.review import Inbox, Review
 from aura.schema.taste import ListTaste, TasteAdd, TasteReview
 
@@ -261,3 +261,44 @@ def test_the_offline_file_asks_for_nothing_and_holds_only_what_is_cited(aura, br
     assert not any(each in html for each in ("aura_", "an uncited aside", str(aura.workspace)))
     aura.ok("export", "html", "--archive", "-o", path)
     assert "an uncited aside" in path.read_text(encoding="utf-8")
+
+
+def test_editing_a_memorys_text_keeps_the_lines_of_its_next_step(aura, browse):
+    aura.person.call(WriteMemory(layer="mid", key="port", text="Begun", next_step="Test\nShip"))
+    page = browse(aura, "now")
+
+    page.get_by_text("Change", exact=True).click()
+    page.locator(".memory").get_by_label("Text").fill("Half done")
+    page.get_by_role("button", name="Sign the new words").click()
+
+    expect(page.locator(".memory .text").first).to_have_text("Half done")
+    assert aura.agent.call(State()).memories[0].next_step == "Test\nShip"
+
+
+def test_the_undo_key_works_only_on_the_page_that_shows_what_it_undoes(aura, browse):
+    propose(aura, "storage", "Use SQLite")
+    page = browse(aura, "inbox")
+    page.get_by_role("button", name="Accept", exact=True).click()
+    expect(page.locator(".item")).to_have_count(0)
+
+    page.get_by_role("link", name="Sessions").click()
+    expect(page.get_by_text("No sessions")).to_be_visible()
+    page.keyboard.press("u")
+    page.get_by_role("link", name="Inbox").click()
+    expect(page.get_by_text("Nothing awaits review")).to_be_visible()
+    assert signed(aura) == {"storage": "Use SQLite"}
+
+    page.keyboard.press("u")
+    expect(page.locator(".item")).to_have_count(1)
+
+
+def test_a_message_that_is_refused_says_why_and_is_kept(aura, browse):
+    page = browse(aura, "hosts")
+
+    page.get_by_label("Message").fill("word " * 2000)
+    page.get_by_role("button", name="Send").click()
+    aura.agent.call(Record(text="The page is drawn again."))
+
+    expect(page.locator("#status")).to_contain_text("1 event")
+    expect(page.get_by_text("Shorten it")).to_be_visible()
+    expect(page.get_by_label("Message")).to_have_value("word " * 2000)
