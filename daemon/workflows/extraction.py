@@ -88,7 +88,9 @@ def _new(view: View, leads: Iterable[Lead]) -> tuple[list[Lead], int]:
     numbers: dict[str, Iterator[int]] = {}
     for lead in leads:
         candidate = lead.candidate
-        if (said := digest(candidate.text)) in proposed or digest(lead.exported) in proposed:
+        if (said := digest(candidate.text)) in proposed or digest(
+            lead.exported or candidate.text
+        ) in proposed:
             known.add(said)
         elif said not in new:
             base = candidate.key

@@ -3,7 +3,7 @@ import pytest
 from aura.schema.capture import ImportSession
 from aura.schema.extraction import Extract, ImportMarkdown
 from aura.schema.ledger import Record
-from aura.schema.memory import State, WriteMemory
+from aura.schema.memory import Remember, State, WriteMemory
 from aura.schema.review import CANDIDATES_MAX, Inbox, Review
 from tests.logs import Claude
 
@@ -144,3 +144,10 @@ def test_the_page_sends_one_candidate_to_the_inbox_and_then_the_rest(aura, brows
     page.click("text=Send all to the inbox")
     page.wait_for_selector("text=Nothing new was found")
     assert len(inbox(aura)) == 2
+
+
+def test_a_candidate_of_dots_does_not_hide_everything_else(aura):
+    source = aura.person.call(Record(text="Never commit to main.")).id
+    aura.agent.call(Remember(layer="high", key="todo", text="...", source=source, reason="r"))
+
+    assert [each["text"] for each in aura.ok("extract")["candidates"]] == ["Never commit to main."]
