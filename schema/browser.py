@@ -7,6 +7,13 @@ import sys
 from urllib.parse import urlsplit
 
 
+def login_name() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return None
+
+
 def open_or_explain(url: str) -> tuple[bool, str]:
     """Return whether a browser was opened, and a sentence that does not repeat the URL."""
     import webbrowser
@@ -18,5 +25,5 @@ def open_or_explain(url: str) -> tuple[bool, str]:
     port = urlsplit(url).port
     return False, (
         "There is no display here. To reach the page from your own machine, run there: "
-        f"ssh -N -L {port}:127.0.0.1:{port} {getpass.getuser()}@{socket.gethostname()}"
+        f"ssh -N -L {port}:127.0.0.1:{port} {login_name() or 'USER'}@{socket.gethostname()}"
     )

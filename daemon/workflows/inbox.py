@@ -1,10 +1,10 @@
 """One inbox, and one `review` operation, for everything that awaits a person."""
 
-import getpass
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from aura.daemon.workflows.call import Call, Handlers
+from aura.schema.browser import login_name
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.review import (
@@ -37,10 +37,7 @@ def _sections() -> list[InboxSection]:
 
 
 def default_signer(call: Call) -> str:
-    try:
-        return load_settings(call.library.home, ReviewSettings).signer or getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "person"
+    return load_settings(call.library.home, ReviewSettings).signer or login_name() or "person"
 
 
 def signature(call: Call, signer: str, reason: str = "") -> Signature:

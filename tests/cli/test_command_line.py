@@ -1,3 +1,4 @@
+import getpass
 import os
 import subprocess
 import time
@@ -5,6 +6,7 @@ import time
 import click
 import pytest
 
+from aura.schema.browser import open_or_explain
 from aura.schema.home import Home
 from aura.schema.ledger import Record
 from aura.schema.memory import Remember, State
@@ -122,3 +124,13 @@ def test_stopping_a_demo_leaves_the_others(fresh, tmp_path):
     assert left_after("--workspace", folders[0] / "shop") == folders[1:3]
     assert left_after("--workspace", folders[0] / "shop") == folders[1:3]
     assert left_after("--all") == []
+
+
+def test_a_user_without_a_name_is_still_told_how_to_reach_the_page(monkeypatch):
+    def nameless():
+        raise KeyError("getpwuid(): uid not found")
+
+    monkeypatch.setattr(getpass, "getuser", nameless)
+    monkeypatch.setenv("SSH_CONNECTION", "1")
+
+    assert "ssh -N -L 7:127.0.0.1:7 " in open_or_explain("http://127.0.0.1:7/")[1]
