@@ -1,9 +1,10 @@
 """Memory, candidates and evidence as a terminal shows them."""
 
-from aura.cli.wording import indented, local_time
+from aura.cli.wording import indented
 from aura.schema.memory import MemoryView
 from aura.schema.review import Awaiting, Evidence
 from aura.schema.taste import TasteView
+from aura.schema.times import local_time
 
 _KINDS = {
     "memory": "Memory candidate",

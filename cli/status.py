@@ -3,9 +3,9 @@
 from msgspec import to_builtins
 
 from aura.cli.invocation import Invocation
-from aura.cli.wording import local_time
 from aura.schema.daemon import MakeSignInLink, Status
 from aura.schema.hosts import HOST_NAMES, HOSTS, Hosts, HostState, HostStatus
+from aura.schema.times import local_time
 
 EXCLUDED = "This workspace is excluded from capture. `aura workspace include` takes that back."
 NO_HOST = f"No host is connected here. Run `aura connect {'|'.join(HOSTS)}`."

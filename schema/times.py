@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from aura.schema.errors import Refused
@@ -43,3 +44,11 @@ def iso(ms: int) -> str:
     except OverflowError:
         moment = _EPOCH
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def local_time(time: str) -> str:
+    """Write what `iso` returned to the minute, in the zone in which `parse_time` reads."""
+    moment = datetime.fromisoformat(time)
+    with suppress(ValueError, OverflowError, OSError):  # At the calendar's ends it stays in UTC.
+        moment = moment.astimezone()
+    return f"{moment:%Y-%m-%d %H:%M}"

@@ -3,9 +3,9 @@ from typing import Any, get_args
 import click
 
 from aura.cli.invocation import Invocation, aura_command, user_option
-from aura.cli.wording import local_time
 from aura.schema.archive import EVENTS_PER_LIST_MAX, Log
 from aura.schema.events import Actor
+from aura.schema.times import local_time
 
 
 @aura_command

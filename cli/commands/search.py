@@ -3,9 +3,9 @@ from typing import Any, get_args
 import click
 
 from aura.cli.invocation import Invocation, aura_command
-from aura.cli.wording import local_time
 from aura.schema.search import HITS_BY_DEFAULT, HITS_MAX, Search
 from aura.schema.sessions import Host
+from aura.schema.times import local_time
 
 
 @aura_command

@@ -2,8 +2,9 @@ import click
 from msgspec import json
 
 from aura.cli.invocation import Invocation, aura_command
-from aura.cli.wording import local_time, mentions
+from aura.cli.wording import mentions
 from aura.schema.archive import Show
+from aura.schema.times import local_time
 
 
 @aura_command

@@ -2,8 +2,8 @@ from typing import Any
 
 from aura.cli import describing
 from aura.cli.invocation import Invocation, as_of_option, aura_command, only_layer_option
-from aura.cli.wording import local_time
 from aura.schema.memory import State
+from aura.schema.times import local_time
 
 
 @aura_command

@@ -2,8 +2,9 @@ import click
 
 from aura.cli import describing
 from aura.cli.invocation import Invocation, as_of_option, aura_command
-from aura.cli.wording import indented, local_time
+from aura.cli.wording import indented
 from aura.schema.memory import Version, Why
+from aura.schema.times import local_time
 
 
 def _version(version: Version) -> str:

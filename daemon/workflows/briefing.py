@@ -16,6 +16,7 @@ from aura.schema.memory import Layer, MemoryView, State
 from aura.schema.package import ExportMarkdown, Markdown, Package
 from aura.schema.search import QUERY_CHARS_MAX
 from aura.schema.taste import TasteView
+from aura.schema.times import local_time
 
 # With its ids, hardly an item is shorter, so a budget bounds how many are worth describing.
 ITEM_BYTES_MIN = 90
@@ -29,7 +30,7 @@ def _memory_text(memory: MemoryView) -> str:
     if memory.next_step:
         lines.append(f"Next step: {memory.next_step}")
     if memory.valid_to:
-        lines.append(f"Holds until {memory.valid_to[:10]}.")
+        lines.append(f"Holds until {local_time(memory.valid_to)[:10]}.")
     if memory.flag:
         lines.append(f"Check first: {', '.join(memory.flag.files)} changed since this was signed.")
     return "\n".join(lines)

@@ -1,3 +1,6 @@
+import sys
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -94,6 +97,37 @@ def test_a_package_never_exceeds_its_budget_or_cuts_an_item(texts, awaiting, bey
     assert len(packaged.markdown.encode()) <= budget
     assert packaged.markdown.count("<") == packaged.markdown.count(">") == len(packaged.items)
     assert len(packaged.items) + packaged.left_out == sum(len(part) + beyond for part in texts)
+
+
+def test_markdown_export_spares_a_file_of_its_own_that_was_added_to(aura, memories):
+    memories.sign("storage", "Use SQLite.")
+    file = aura.workspace / "AGENTS.md"
+    aura.ok("export", "markdown", "-o", file)
+    exported = file.read_text("utf-8")
+
+    for text in ("# Project memory\n\nMine.\n", f"{exported}\n## Mine\n\n- Be brief.\n"):
+        file.write_text(text, "utf-8")
+        assert aura.refused("export", "markdown", "-o", file)["code"] == "file_exists"
+        assert file.read_text("utf-8") == text
+    file.write_text(exported, "utf-8-sig", newline="\r\n")
+    memories.sign("storage", "Use PostgreSQL.")
+    aura.ok("export", "markdown", "-o", file)
+    assert "PostgreSQL" in file.read_text("utf-8")
+    assert aura.ok("import", "markdown", file)["candidates"] == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="TZ does not set the zone on Windows")
+@pytest.mark.parametrize("zone", ["WEST+8", "EAST-8"])
+def test_a_memorys_last_day_is_the_one_that_was_given(fresh, zone):
+    def sign(key, last):
+        fields = ("--layer", "high", "--key", key, "--text", key, "--valid-to", last)
+        fresh.ok("remember", "--sign", *fields, terminal=True, env={"TZ": zone})
+
+    sign("freeze", "2999-01-31")
+    sign("for-ever", "9999-12-31T23:59:59Z")
+
+    assert "Holds until 2999-01-31." in fresh.run("package").out
+    assert "Until: 9999-12-31" in fresh.run("state", env={"TZ": zone}).out
 
 
 def test_markdown_export_has_only_what_is_signed_and_spares_other_files(aura, memories):

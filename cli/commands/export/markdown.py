@@ -1,3 +1,4 @@
+from hashlib import blake2b
 from pathlib import Path
 
 import click
@@ -7,21 +8,33 @@ from aura.schema.errors import Refused
 from aura.schema.memory import Layer
 from aura.schema.package import ExportMarkdown
 
+_SEAL = "\n<!-- written by aura export markdown: "
+
+
+def _sealed(text: str) -> str:
+    """End the text with its digest, by which a later export can tell that nobody added to it."""
+    digest = blake2b(text.encode(), digest_size=6).hexdigest()
+    return f"{text}{_SEAL}{digest} -->\n"
+
+
+def _is_replaceable(file: Path) -> bool:
+    text = file.read_text(encoding="utf-8-sig", errors="replace") if file.exists() else ""
+    return text.strip() in ("", _sealed(text.rpartition(_SEAL)[0]).strip())
+
 
 @aura_command
 @click.option("--output", "-o", type=FILE, help="The file to write. Default: print it.")
 @only_layer_option
-@click.option("--force", is_flag=True, help="Overwrite a file that this command did not write.")
+@click.option("--force", is_flag=True, help="Overwrite a file that has text of its own.")
 def command(aura: Invocation, output: Path | None, layer: Layer | None, force: bool) -> None:
     """Write signed memory as Markdown, for an AGENTS.md or a pull request."""
     reply = aura.call(ExportMarkdown(layer=layer))
     if output is None:
         return aura.answer(reply, reply.markdown)
-    heading = reply.markdown.partition("\n")[0].encode()
-    if output.exists() and not force and not (output.read_bytes() or heading).startswith(heading):
+    if not (force or _is_replaceable(output)):
         raise Refused(
             "file_exists",
             f"{output} has text of its own, which would be lost. Append with "
             f"`aura export markdown >> {output}`, choose another file, or add --force.",
         )
-    aura.save(output, reply.markdown)
+    aura.save(output, _sealed(reply.markdown))

@@ -1,6 +1,6 @@
 from aura.cli.invocation import Invocation, aura_command
-from aura.cli.wording import local_time
 from aura.schema.runs import ListRuns
+from aura.schema.times import local_time
 
 
 @aura_command
