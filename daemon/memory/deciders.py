@@ -30,18 +30,14 @@ REVIEWED_AS: dict[MemoryAction, str] = {
 
 
 def subject_of(batch: Batch, facts: MemoryProposed, text: MemoryText) -> str | None:
-    """Return the subject that has this layer, key and branch, if there is one yet."""
+    """Return the subject that has this layer, key and branch, if there is one yet.
+
+    The batch's own events do not count, so its proposals need keys that differ.
+    """
     same = Stored(batch.view.db).named(
         "key = ? AND branch = ?", digest(text.key), digest(text.branch)
     )
-    found = [memory.subject for memory in same if memory.layer == facts.layer]
-    # Several proposals in one batch cannot see each other in the projection.
-    for event, _ in batch.events:
-        other = event.body if isinstance(event.body, MemoryText) else None
-        same_name = other and (digest(other.key), other.branch) == (digest(text.key), text.branch)
-        if same_name and proposal(event).layer == facts.layer:
-            found.append(proposal(event).subject or event.id)
-    return next(iter(found), None)
+    return next((memory.subject for memory in same if memory.layer == facts.layer), None)
 
 
 def _substance(facts: MemoryProposed, text: MemoryText) -> tuple[object, ...]:

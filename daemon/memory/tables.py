@@ -65,7 +65,7 @@ def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 TABLES = (
     Projection(
         name="memory",
-        version="3",
+        version="4",
         tables=("memories", "memory_names", "memory_reviews"),
         schema=(
             f"CREATE TABLE memories ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID",
@@ -74,6 +74,8 @@ TABLES = (
             "CREATE INDEX memories_watching ON memories (status) WHERE watches_files",
             f"CREATE INDEX memories_dated ON memories (status) WHERE {IS_DATED}",
             "CREATE TABLE memory_names (id PRIMARY KEY, key, branch, text) WITHOUT ROWID",
+            "CREATE INDEX memory_names_by_key ON memory_names (key, branch)",
+            "CREATE INDEX memory_names_by_text ON memory_names (text)",
             "CREATE INDEX memory_names_by_branch ON memory_names (branch)",
             "CREATE TABLE memory_reviews (memory, seq, PRIMARY KEY (memory, seq)) WITHOUT ROWID",
         ),
