@@ -125,3 +125,7 @@ as_of_option = click.option("--as-of", metavar="WHEN", help="A past time, an age
 only_layer_option = click.option(
     "--layer", type=LAYER, help="Only decisions (high), or only progress (mid)."
 )
+export_option = click.option("--output", "-o", type=FILE, help="The file. Default: print it.")
+to_option = click.option(
+    "--to", metavar="ID", help="From `aura outbox list`. Default: whichever is prompted next."
+)

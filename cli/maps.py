@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import FILE, LAYER, Invocation, aura_command, signer_option
+from aura.cli.invocation import LAYER, Invocation, aura_command, signer_option, to_option
 from aura.cli.wording import counted, indented
 from aura.schema.errors import Refused
 from aura.schema.maps import Exported, MapChanged
@@ -14,10 +14,6 @@ from aura.schema.runs import Board, Drive, DriveRun, Promoted, RunChanged
 
 map_option = click.option("--map", metavar="ID", help="Default: the map that changed last.")
 run_option = click.option("--run", metavar="ID", help="Default: the active run.")
-to_option = click.option(
-    "--to", metavar="ID", help="From `aura outbox list`. Default: whichever is prompted next."
-)
-export_option = click.option("--output", "-o", type=FILE, help="The file. Default: print it.")
 layer_option = click.option(
     "--layer", type=LAYER, help="For a memory. Default: mid for a task's result, and else high."
 )

@@ -5,7 +5,7 @@ import click
 from aura.cli import describing
 from aura.cli.invocation import Invocation
 from aura.schema.errors import Refused
-from aura.schema.review import CANDIDATES_MAX, Action, Awaiting, Inbox, Review
+from aura.schema.review import INBOX_ITEMS_MAX, Action, Awaiting, Inbox, Review
 
 _KEYS: dict[Action, str] = {
     "accept": "a",
@@ -18,7 +18,7 @@ _KEYS: dict[Action, str] = {
 
 
 def everything(aura: Invocation) -> list[Awaiting]:
-    return aura.call(Inbox(limit=4 * CANDIDATES_MAX)).items
+    return aura.call(Inbox(limit=INBOX_ITEMS_MAX)).items
 
 
 def _request(item: Awaiting, action: Action, signer: str) -> Review | None:

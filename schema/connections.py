@@ -1,6 +1,8 @@
 """Which hosts are captured in which workspaces. The daemon keeps it, and the CLI reads it."""
 
+import os
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -10,10 +12,23 @@ from aura.schema.stored import load_state
 
 EVERYWHERE = "*"
 
-_LOG_FOLDERS: dict[Host, tuple[str, ...]] = {
-    "dsh": ("sessions",),
-    "claude-code": ("projects",),
-    "codex": ("sessions", "archived_sessions"),
+
+class Places(NamedTuple):
+    """Where a host keeps its settings and its logs."""
+
+    variable: str
+    default: str  # In the user's home.
+    logs: tuple[str, ...]
+
+    def folder(self) -> Path:
+        usual = os.environ.get(self.variable) or Path.home() / self.default
+        return Path(usual).expanduser().resolve()
+
+
+PLACES: dict[Host, Places] = {
+    "dsh": Places("DSH_HOME", ".dsh", ("sessions",)),
+    "claude-code": Places("CLAUDE_CONFIG_DIR", ".claude", ("projects",)),
+    "codex": Places("CODEX_HOME", ".codex", ("sessions", "archived_sessions")),
 }
 
 
@@ -23,7 +38,7 @@ class Connected(Struct):
     scopes: list[str]  # Workspaces, or EVERYWHERE.
 
     def log_folders(self) -> list[Path]:
-        return [Path(self.folder, name) for name in _LOG_FOLDERS[self.host]]
+        return [Path(self.folder, name) for name in PLACES[self.host].logs]
 
     def scopes_over(self, root: Path) -> list[str]:
         return [scope for scope in self.scopes if scope in (EVERYWHERE, str(root))]

@@ -13,6 +13,7 @@ from aura.schema.times import iso
 
 # Of each kind: memory candidates in a workspace, and taste candidates and requests in a ledger.
 CANDIDATES_MAX = 500
+INBOX_ITEMS_MAX = 4 * CANDIDATES_MAX
 TEXT_CHARS_MAX = 4000
 REASON_CHARS_MAX = 2000
 SOURCES_MAX = 20
@@ -137,7 +138,7 @@ class Inbox(Request[InboxReply]):
 
     operation = Operation("inbox", InboxReply, toolset="core")
 
-    limit: Annotated[int, Meta(ge=1, le=4 * CANDIDATES_MAX)] = 50
+    limit: Annotated[int, Meta(ge=1, le=INBOX_ITEMS_MAX)] = 50
 
 
 class Reviewed(Reply):

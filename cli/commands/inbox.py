@@ -2,12 +2,16 @@ import click
 
 from aura.cli import describing
 from aura.cli.invocation import Invocation, aura_command
-from aura.schema.review import Inbox
+from aura.schema.review import INBOX_ITEMS_MAX, Inbox
 
 
 @aura_command
 @click.option(
-    "--limit", type=click.IntRange(1, 2000), default=50, show_default=True, help="The most items."
+    "--limit",
+    type=click.IntRange(1, INBOX_ITEMS_MAX),
+    default=50,
+    show_default=True,
+    help="The most items.",
 )
 @click.option("--full", is_flag=True, help="Add reasons and evidence.")
 def command(aura: Invocation, limit: int, full: bool) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from aura.cli import launch
 from aura.cli.client import Client, TerminalClient
+from aura.schema.connections import PLACES
 from aura.schema.home import Home
 
 PREFIX = "aura-demo-"
@@ -33,8 +34,8 @@ class Demo:
         self.home.create()
         self.home.throwaway.touch()
         # The demo's daemon must not find the person's hosts, or their settings.
-        for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME"):
-            os.environ.pop(name, None)
+        for places in PLACES.values():
+            os.environ.pop(places.variable, None)
         os.environ.update(HOME=str(self.folder), USERPROFILE=str(self.folder))
         self.agent = Client(self.project, home=self.home.root)
         self.person = _Owner(self.project, home=self.home.root)

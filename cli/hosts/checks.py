@@ -140,8 +140,9 @@ def _server(aura: Invocation, setup: Setup) -> str:
 
 def _logs(aura: Invocation, state: HostState) -> str:
     here = SETUPS[state.host](aura.home)
-    if os.environ.get(here.variable) and str(here.folder) not in state.folders:
-        raise _Failed(f"{here.variable} names {here.folder}, which is not followed.", _again(here))
+    variable = here.places.variable
+    if os.environ.get(variable) and str(here.folder) not in state.folders:
+        raise _Failed(f"{variable} names {here.folder}, which is not followed.", _again(here))
     if state.problems:
         raise _Failed(" ".join(state.problems), "Correct that, then run `aura doctor` again.")
     return last_capture(state)

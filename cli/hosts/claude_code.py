@@ -14,8 +14,6 @@ _ALLOWED = ("permissions", "allow")
 
 class ClaudeCode(Setup):
     host = "claude-code"
-    variable = "CLAUDE_CONFIG_DIR"
-    default_folder = ".claude"
     asks_before_tools = True
     next_step = "Start a new Claude Code conversation."
 
@@ -25,8 +23,8 @@ class ClaudeCode(Setup):
 
     @property
     def _state(self) -> Path:
-        is_usual = self.folder == (Path.home() / self.default_folder).resolve()
-        beside = is_usual and not os.environ.get(self.variable)
+        is_usual = self.folder == (Path.home() / self.places.default).resolve()
+        beside = is_usual and not os.environ.get(self.places.variable)
         return (Path.home() if beside else self.folder) / ".claude.json"
 
     def install(self, plan: Plan, allow_tools: bool) -> None:

@@ -43,8 +43,6 @@ def _with_server(text: str, entry: dict[str, Any] | None) -> str:
 
 class Codex(Setup):
     host = "codex"
-    variable = "CODEX_HOME"
-    default_folder = ".codex"
     next_step = _TRUST
 
     @property

@@ -21,8 +21,6 @@ _LIST = re.compile(
 
 class Dsh(Setup):
     host = "dsh"
-    variable = "DSH_HOME"
-    default_folder = ".dsh"
     next_step = "Restart DSH."
 
     @property

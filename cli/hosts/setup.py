@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 
 import aura.vendor
 from aura.cli.hosts.edits import JsonFile, Plan, Receipt
+from aura.schema.connections import PLACES
 from aura.schema.home import Home
 from aura.schema.sessions import Host
 from aura.schema.stored import load_state, save_state
@@ -33,15 +34,13 @@ def aura_program() -> list[str]:
 
 class Setup:
     host: ClassVar[Host]
-    variable: ClassVar[str]
-    default_folder: ClassVar[str]
     asks_before_tools: ClassVar[bool] = False
     next_step: ClassVar[str]
 
     def __init__(self, home: Home, folder: str | None = None) -> None:
         self.home = home
-        usual = os.environ.get(self.variable) or Path.home() / self.default_folder
-        self.folder = Path(folder or usual).expanduser().resolve()
+        self.places = PLACES[self.host]
+        self.folder = Path(folder) if folder else self.places.folder()
         self._receipts = home.root / "receipts.json"
 
     def install(self, plan: Plan, allow_tools: bool) -> None:

@@ -15,13 +15,6 @@ from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.features import features
 from aura.daemon.workflows.following import follower_of
 from aura.daemon.workflows.library import Library
-from aura.schema.errors import Refused
-
-
-def absolute(path: str) -> Path:
-    if not Path(path).is_absolute():
-        raise Refused("bad_path", f"The path {path!r} is relative. Give an absolute one.")
-    return Path(path)
 
 
 def discard(files: LedgerFiles) -> None:

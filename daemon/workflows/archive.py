@@ -53,7 +53,9 @@ def citations(view: View, *, of: str | None = None, after: int = 0) -> Iterator[
 
 def citing(view: View, ids: Collection[str]) -> list[Mention]:
     """Return the newest of the events that rest on any of these."""
-    events = citations(view, of=next(iter(ids)) if len(ids) == 1 else None)
+    only = next(iter(ids)) if len(ids) == 1 else None
+    cited = view.find(only) if only else None
+    events = citations(view, of=only, after=cited.seq if cited else 0)  # Citing comes later.
     found = (event for event in events if any(id in ids for id in event.facts.cited()))
     # A memory's citation matters more than that of a package that passed the event on.
     ranked = sorted(found, key=lambda event: (isinstance(event.facts, PackageHanded), -event.seq))

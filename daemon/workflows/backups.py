@@ -16,10 +16,10 @@ from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.storage import LedgerFiles, explained
 from aura.daemon.ledger.verify import verify
 from aura.daemon.ledger.writer import refusal_for
-from aura.daemon.workflows.adopting import absolute, adopt, new_files
+from aura.daemon.workflows.adopting import adopt, new_files
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.features import features
-from aura.daemon.workflows.links import USER
+from aura.daemon.workflows.links import USER, absolute
 from aura.schema.errors import Refused
 from aura.schema.replacing import replacing
 from aura.schema.times import iso, now_ms

@@ -15,6 +15,7 @@ from aura.daemon.memory.failures import unresolved
 from aura.daemon.memory.instructions import instructions
 from aura.daemon.memory.queries import IS_OPEN
 from aura.daemon.memory.statements import statements
+from aura.daemon.memory.tables import Stored
 from aura.daemon.memory.wording import digest
 from aura.daemon.search.english import STOP_WORDS
 from aura.daemon.search.words import split
@@ -22,6 +23,7 @@ from aura.daemon.workflows import repository
 from aura.daemon.workflows.archive import in_session
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.evidence import is_evidence
+from aura.daemon.workflows.links import absolute
 from aura.daemon.workflows.proposing import cleaned
 from aura.schema.errors import Refused
 from aura.schema.extraction import (
@@ -88,9 +90,8 @@ def _new(view: View, leads: Iterable[Lead]) -> tuple[list[Lead], int]:
     numbers: dict[str, Iterator[int]] = {}
     for lead in leads:
         candidate = lead.candidate
-        if (said := digest(candidate.text)) in proposed or digest(
-            lead.exported or candidate.text
-        ) in proposed:
+        said = digest(candidate.text)
+        if said in proposed or (lead.exported and digest(lead.exported) in proposed):
             known.add(said)
         elif said not in new:
             base = candidate.key
@@ -102,8 +103,7 @@ def _new(view: View, leads: Iterable[Lead]) -> tuple[list[Lead], int]:
 
 
 def _room(view: View) -> int:
-    waiting: int = view.db.execute(f"SELECT count(*) FROM memories WHERE {IS_OPEN}").fetchone()[0]
-    return max(0, CANDIDATES_MAX - waiting)
+    return max(0, CANDIDATES_MAX - Stored(view.db).count(IS_OPEN))
 
 
 def _file(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
@@ -123,7 +123,7 @@ def _file(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
         )
 
 
-def _scan(view: View, request: Extract, branch: str) -> tuple[Iterator[Lead], int, list[str]]:
+def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, list[str]]:
     session, named = in_session(request.session) if request.session else ("1", [])
     where = f"{session} AND e.occurred_ms >= ? AND b.data IS NOT NULL"
     values = [*named, parse_time(request.since) if request.since else -(2**63)]
@@ -152,7 +152,7 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[Iterator[Lead], in
             found = Candidate(rule="failure", layer="mid", key=key, text=text, source=result.id)
             leads.append(Lead(found, branch=branch))
     cut = f"Only the newest {PROMPTS_SCANNED_MAX:,} prompts were read. Name a session for others."
-    return iter(leads), len(said), [cut] * (len(said) == PROMPTS_SCANNED_MAX)
+    return leads, len(said), [cut] * (len(said) == PROMPTS_SCANNED_MAX)
 
 
 async def extract(call: Call, request: Extract) -> Extracted:
@@ -180,8 +180,6 @@ async def extract(call: Call, request: Extract) -> Extracted:
 
 
 def _read_instructions(call: Call, path: Path) -> str:
-    if not path.is_absolute() or "\0" in str(path):
-        raise Refused("bad_path", f"{str(path)[:200]!r} is not an absolute path. Give one.")
     inside = path.resolve().is_relative_to(repository.top_of(call.folder))
     if not (call.is_person or inside):
         raise Refused(
@@ -222,7 +220,7 @@ def _instruction_leads(text: str) -> tuple[list[Lead], list[str]]:
 
 
 async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
-    path = Path(request.path)
+    path = absolute(request.path)
     text = await asyncio.to_thread(lambda: cleaned(_read_instructions(call, path)))
     found, notes = await asyncio.to_thread(_instruction_leads, text)
     leads, known = await call.read(lambda view: _new(view, found))

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from copy import deepcopy
-from pathlib import Path
 
 from aura.daemon.hosts import floors
 from aura.daemon.hosts.tables import last_captures
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.following import follower_of
+from aura.daemon.workflows.links import absolute
 from aura.schema.connections import EVERYWHERE, Connected, Connections, Gap
 from aura.schema.errors import Refused
 from aura.schema.hosts import (
@@ -87,8 +87,7 @@ async def _changing(call: Call) -> AsyncIterator[Connections]:
 
 
 async def connect(call: Call, request: ConnectHost) -> Hosts:
-    if not Path(request.folder).is_absolute() or "\0" in request.folder:
-        raise Refused("bad_request", "`folder` must be the absolute path of the host's folder.")
+    absolute(request.folder)
     scope = EVERYWHERE if request.everywhere else str(call.root)
     async with _changing(call) as connections:
         if not request.everywhere and (gap := connections.exclusion(call.root)):

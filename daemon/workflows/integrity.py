@@ -7,9 +7,10 @@ from aura.daemon.ledger import checkpoint, transfer
 from aura.daemon.ledger.chain import Head
 from aura.daemon.ledger.storage import LedgerFiles, connect_reader, explained
 from aura.daemon.ledger.view import View
-from aura.daemon.workflows.adopting import absolute, adopt, new_files
+from aura.daemon.workflows.adopting import adopt, new_files
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.checking import check_ledger
+from aura.daemon.workflows.links import absolute
 from aura.schema.errors import Refused
 from aura.schema.ledger import (
     ExportJsonl,

@@ -21,6 +21,13 @@ class Link(Struct):
     inode: int | None = None
 
 
+def absolute(path: str) -> Path:
+    """Take a path from a request. The daemon does not share its caller's current folder."""
+    if not Path(path).is_absolute() or "\0" in path:
+        raise Refused("bad_path", f"{path[:200]!r} is not an absolute path. Give one.")
+    return Path(path)
+
+
 def git_folder(folder: Path) -> tuple[Path, Path] | None:
     """Return the top of the working tree that holds a folder, and that tree's git folder."""
     for top in (folder, *folder.parents):

@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.ledger.batch import Author, Batch
@@ -14,6 +13,7 @@ from aura.daemon.memory.tables import Stored
 from aura.daemon.memory.wording import folded
 from aura.daemon.workflows import noname_rows as rows
 from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.links import absolute
 from aura.daemon.workflows.noname_file import NonameFile, Span, Taste, Wording, read_noname
 from aura.daemon.workflows.taste import LEDGER_OF
 from aura.schema.errors import Refused
@@ -160,7 +160,7 @@ def _notes(file: NonameFile) -> list[str]:
 
 
 async def import_noname(call: Call, request: ImportNoname) -> NonameImported:
-    file = await asyncio.to_thread(read_noname, Path(request.path))
+    file = await asyncio.to_thread(read_noname, absolute(request.path))
 
     def plan(view: View) -> list[Step]:
         _keep_keys_apart(file)

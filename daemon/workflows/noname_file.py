@@ -172,7 +172,7 @@ def _field(column: str, value: Any) -> tuple[str, Any]:
 def read_noname(path: Path) -> NonameFile:
     """Read a database, or the one that NoName keeps in a folder."""
     places = (path, path / "harness.db", path / ".noname/harness.db")
-    if not path.is_absolute() or not (file := next(filter(Path.is_file, places), None)):
+    if not (file := next(filter(Path.is_file, places), None)):
         raise Refused(
             "bad_path",
             f"There is no NoName database at {path}. It is .noname/harness.db in a workspace.",

@@ -1,5 +1,6 @@
 """Where runs show up elsewhere: the inbox, the context package, memory and the map."""
 
+import asyncio
 from typing import NamedTuple
 
 from aura.daemon.ledger.batch import Batch
@@ -149,7 +150,7 @@ def _from_map(view: View, request: Promote) -> _Finding:
 
 
 async def promote(call: Call, request: Promote) -> Promoted:
-    branch = repository.branch_of(call.folder)
+    branch = await asyncio.to_thread(repository.branch_of, call.folder)
 
     def decide(batch: Batch) -> Promoted:
         found = (_from_run if request.run else _from_map)(batch.view, request)

@@ -148,7 +148,7 @@ def test_the_life_of_a_taste_and_a_card(aura, browse):
     for box in page.get_by_role("checkbox").all():
         box.check()
     page.locator("#add-card").get_by_label("Title").fill("Small things")
-    page.locator("#add-card textarea").fill("Less is more")
+    page.locator("#add-card [name=attitude]").fill("Less is more")
     page.get_by_role("button", name="Make the card").click()
     page.locator(".taste-card").get_by_role("button", name="Accept").click()
     page.locator(".taste-card.active summary", has_text="Split").click()

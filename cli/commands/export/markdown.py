@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from aura.cli.invocation import FILE, Invocation, aura_command, only_layer_option
+from aura.cli.invocation import Invocation, aura_command, export_option, only_layer_option
 from aura.schema.errors import Refused
 from aura.schema.memory import Layer
 from aura.schema.package import ExportMarkdown
@@ -23,7 +23,7 @@ def _is_replaceable(file: Path) -> bool:
 
 
 @aura_command
-@click.option("--output", "-o", type=FILE, help="The file to write. Default: print it.")
+@export_option
 @only_layer_option
 @click.option("--force", is_flag=True, help="Overwrite a file that has text of its own.")
 def command(aura: Invocation, output: Path | None, layer: Layer | None, force: bool) -> None:

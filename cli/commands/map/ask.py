@@ -2,8 +2,8 @@ from typing import Any, get_args
 
 import click
 
-from aura.cli.invocation import Invocation, aura_command, idempotency_option
-from aura.cli.maps import answer_change, map_option, to_option
+from aura.cli.invocation import Invocation, aura_command, idempotency_option, to_option
+from aura.cli.maps import answer_change, map_option
 from aura.schema.maps import Ask, AskAgent
 
 

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import Invocation, aura_command
-from aura.cli.maps import answer_export, export_option, map_option
+from aura.cli.invocation import Invocation, aura_command, export_option
+from aura.cli.maps import answer_export, map_option
 from aura.schema.maps import ExportMap
 
 

@@ -2,8 +2,7 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import Invocation, aura_command, idempotency_option
-from aura.cli.maps import to_option
+from aura.cli.invocation import Invocation, aura_command, idempotency_option, to_option
 from aura.schema.maps import CreateMap, UpdateMap
 
 

@@ -1,12 +1,12 @@
 import click
 
-from aura.cli.invocation import Invocation, aura_command, idempotency_option
+from aura.cli.invocation import Invocation, aura_command, idempotency_option, to_option
 from aura.schema.outbox import SendMessage
 
 
 @aura_command
 @click.argument("text")
-@click.option("--to", metavar="ID", help="From `aura outbox list`. Default: the next one prompted.")
+@to_option
 @idempotency_option
 def command(aura: Invocation, text: str, to: str | None, idempotency_key: str | None) -> None:
     """Queue a message for a conversation."""

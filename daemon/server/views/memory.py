@@ -1,5 +1,6 @@
 """Now, Inbox and History."""
 
+import asyncio
 from typing import Any
 
 from aura.daemon.ledger.view import View
@@ -10,7 +11,7 @@ from aura.daemon.workflows import inbox, repository
 from aura.daemon.workflows.memory_state import history_of
 from aura.schema.memory import State
 from aura.schema.package import PackageHanded
-from aura.schema.review import CANDIDATES_MAX, Inbox
+from aura.schema.review import INBOX_ITEMS_MAX, Inbox
 
 MEMORIES_PER_PAGE = 40
 CANDIDATES_PER_PAGE = 25
@@ -42,7 +43,7 @@ async def _now(visit: Visit) -> dict[str, Any]:
         "layers": layers,
         "as_of": as_of,
         "per_page": limit,
-        "branch": repository.branch_of(visit.call.folder),
+        "branch": await asyncio.to_thread(repository.branch_of, visit.call.folder),
         "waiting": sum((await inbox.counts(visit.call)).values()),
         **await visit.call.read(_latest),
     }
@@ -50,7 +51,7 @@ async def _now(visit: Visit) -> dict[str, Any]:
 
 async def _inbox(visit: Visit) -> dict[str, Any]:
     wanted = max(CANDIDATES_PER_PAGE, visit.number("limit"))
-    limit = 4 * CANDIDATES_MAX if visit.export else min(wanted, 4 * CANDIDATES_MAX)
+    limit = INBOX_ITEMS_MAX if visit.export else min(wanted, INBOX_ITEMS_MAX)
     reply = await visit.perform(Inbox(limit=limit))
     items = [item for item in reply.items if not (visit.export and item.scope == "user")]
     total = len(items) if visit.export else reply.total
