@@ -1,6 +1,6 @@
 """Candidates for memory that are found by rule: in conversations, and in instruction files."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -11,6 +11,7 @@ from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.review import CANDIDATES_MAX
 
 INSTRUCTIONS_BYTES_MAX = 256 << 10
+PROMPTS_SCANNED_MAX = 5000
 
 Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction"]
 
@@ -52,11 +53,14 @@ class Extract(Request[Extracted]):
     """
 
     operation = Operation("extract", Extracted, effect="write", toolset="core")
+    hidden_from_tools: ClassVar[tuple[str, ...]] = ("prompts",)
 
     session: Name | None = None
     since: Name | None = None
     create: bool = False
     limit: Annotated[int, Meta(ge=1, le=CANDIDATES_MAX)] = 30
+    # How many of the newest to read. The look for failures reaches back in proportion.
+    prompts: Annotated[int, Meta(ge=1, le=PROMPTS_SCANNED_MAX)] = PROMPTS_SCANNED_MAX
     # Only the candidates that have these keys in a preview.
     keys: Annotated[list[Name], Meta(max_length=CANDIDATES_MAX)] = []
 

@@ -120,9 +120,9 @@ def _sentences(prompt: str) -> Iterator[tuple[int, int]]:
 
 def _rule_of(sentence: str) -> Rule | None:
     own = _QUOTATION.sub("it's", sentence).replace("’", "'")
-    if _QUESTION.search(own) or _WITHDRAWN.search(own) or _POINTS_ELSEWHERE.search(own):
-        return None
     rule = next((rule for rule, pattern in _RULES.items() if pattern.search(own)), None)
+    if not rule or any(each.search(own) for each in (_QUESTION, _WITHDRAWN, _POINTS_ELSEWHERE)):
+        return None
     if own.endswith((":", "：")) or (rule != "request" and _PASSING_OR_UNSURE.search(own)):
         return None
     return rule

@@ -26,6 +26,7 @@ from aura.daemon.workflows.evidence import is_evidence
 from aura.daemon.workflows.links import absolute
 from aura.daemon.workflows.proposing import cleaned
 from aura.schema.errors import Refused
+from aura.schema.events import Event
 from aura.schema.extraction import (
     INSTRUCTIONS_BYTES_MAX,
     Candidate,
@@ -41,8 +42,9 @@ from aura.schema.review import CANDIDATES_MAX, TEXT_CHARS_MAX, Citation, inbox_f
 from aura.schema.sessions import EntryCaptured
 from aura.schema.times import parse_time
 
-PROMPTS_SCANNED_MAX = 5000
-TOOL_ENTRIES_SCANNED_MAX = 20_000
+# For each prompt that is to be read: how many events to look among, for it and for failures.
+EVENTS_PER_PROMPT_MAX = 200
+TOOL_ENTRIES_PER_PROMPT = 4
 KEY_WORDS_MAX, KEY_CHARS_MAX = 4, 40
 
 _REASONS = {
@@ -57,7 +59,8 @@ _CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use
 _EXPORTED = re.compile(
     r"\*\*.+?\*\*: (.+?)(?:\n *(?:Next step:|Holds until|Check first:|On branch) .*)?", re.DOTALL
 )
-_SAID = """(e.type = ? AND instr(e.facts, '"typed":true') OR e.type = ? AND e.actor = 'person')"""
+_TYPED = """e.type = ? AND instr(e.facts, '"typed":true')"""
+_NOTED = "+e.type = ? AND e.actor = 'person' AND e.actor != 'host'"  # By the index of actors.
 _TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')"""
 
 
@@ -123,17 +126,26 @@ def _file(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
         )
 
 
+def _said(view: View, request: Extract, where: str, values: list[object]) -> list[Event]:
+    """Return the newest prompts and notes. Asked for apart, each reads an index backwards."""
+    most = request.prompts
+    typed = f"{_TYPED} AND e.seq > {view.last_seq() - most * EVENTS_PER_PROMPT_MAX}"
+    kinds = {
+        EntryCaptured.event_type: f"+{_TYPED}" if request.session else typed,
+        NoteRecorded.event_type: _NOTED,
+    }
+    found = (
+        view.select(f"{sql} AND {where}", [kind, *values], limit=most, newest_first=True)
+        for kind, sql in kinds.items()
+    )
+    return sorted(chain.from_iterable(found), key=lambda event: -event.seq)[:most]
+
+
 def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, list[str]]:
     session, named = in_session(request.session) if request.session else ("1", [])
     where = f"{session} AND e.occurred_ms >= ? AND b.data IS NOT NULL"
     values = [*named, parse_time(request.since) if request.since else -(2**63)]
-    entry = EntryCaptured.event_type
-    said = view.select(
-        f"{_SAID} AND {where}",
-        [entry, NoteRecorded.event_type, *values],
-        limit=PROMPTS_SCANNED_MAX,
-        newest_first=True,
-    )
+    said = _said(view, request, where, values)
     leads = [
         Lead(
             Candidate(rule=rule, layer="high", key=_key(text), text=text, source=event.id),
@@ -144,15 +156,19 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, l
         for rule, text, start, end in statements(event.content())
     ]
     # Another conversation may have made a check pass, so all of them are read.
-    after = max(0, view.last_seq() - TOOL_ENTRIES_SCANNED_MAX)
-    failures = unresolved(chain.from_iterable(view.pages(_TOOL_ENTRY, [entry], after=after)))
+    after = max(0, view.last_seq() - request.prompts * TOOL_ENTRIES_PER_PROMPT)
+    entries = view.pages(_TOOL_ENTRY, [EntryCaptured.event_type], after=after)
+    failures = unresolved(chain.from_iterable(entries))
     for check, text, result in failures:
         if is_evidence(result) and view.select(f"e.seq = ? AND {where}", [result.seq, *values]):
             key = f"failing-{check.replace(' ', '-')}"
             found = Candidate(rule="failure", layer="mid", key=key, text=text, source=result.id)
             leads.append(Lead(found, branch=branch))
-    cut = f"Only the newest {PROMPTS_SCANNED_MAX:,} prompts were read. Name a session for others."
-    return leads, len(said), [cut] * (len(said) == PROMPTS_SCANNED_MAX)
+    is_cut = len(said) == request.prompts or (
+        not request.session and view.last_seq() > request.prompts * EVENTS_PER_PROMPT_MAX
+    )
+    cut = f"Only the newest {len(said):,} prompts were read. Name a session for others."
+    return leads, len(said), [cut] * is_cut
 
 
 async def extract(call: Call, request: Extract) -> Extracted:

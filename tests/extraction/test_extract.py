@@ -1,5 +1,7 @@
 import pytest
+from playwright.sync_api import expect
 
+from aura.daemon.server.views.extraction import PROMPTS_AT_FIRST
 from aura.schema.capture import ImportSession
 from aura.schema.extraction import Extract, ImportMarkdown
 from aura.schema.ledger import Record
@@ -151,3 +153,19 @@ def test_a_candidate_of_dots_does_not_hide_everything_else(aura):
     aura.agent.call(Remember(layer="high", key="todo", text="...", source=source, reason="r"))
 
     assert [each["text"] for each in aura.ok("extract")["candidates"]] == ["Never commit to main."]
+
+
+def test_the_page_reads_the_latest_prompts_until_asked_for_more(aura, browse):
+    log = Claude().prompt("Never commit to main.")
+    for number in range(PROMPTS_AT_FIRST - 1):
+        log.prompt(f"Go on with part {number}.")
+    bring(aura, log.prompt("Always sign tags."))
+    page = browse(aura, "extract")
+    expect(page.locator(".rows .text")).to_have_text(["Always sign tags."])
+
+    page.get_by_role("link", name="Look further back").click()
+    expect(page.locator(".rows .text")).to_have_count(2)
+    page.get_by_role("button", name="Send all to the inbox").click()
+
+    expect(page.get_by_text("Nothing new was found")).to_be_visible()
+    assert len(inbox(aura)) == 2

@@ -3,12 +3,16 @@
 from typing import Any
 
 from aura.daemon.server.pages import Page, Visit
-from aura.schema.extraction import Extract
+from aura.schema.extraction import PROMPTS_SCANNED_MAX, Extract
+
+PROMPTS_AT_FIRST = 100
 
 
 async def _extract(visit: Visit) -> dict[str, Any]:
-    session = visit.parameters.get("session") or None
-    return {"found": await visit.perform(Extract(session=session)), "session": session}
+    session, is_deep = visit.parameters.get("session") or None, "deep" in visit.parameters
+    prompts = PROMPTS_SCANNED_MAX if is_deep else PROMPTS_AT_FIRST
+    found = await visit.perform(Extract(session=session, prompts=prompts))
+    return {"found": found, "session": session, "prompts": prompts, "is_deep": is_deep}
 
 
 PAGES = (Page("extract", "Found in your conversations", _extract, under="inbox"),)
