@@ -1,6 +1,6 @@
 """Events and operations about a ledger itself: erasing, verifying, rebuilding, moving."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -81,10 +81,13 @@ class Verify(Request[Verified]):
     """Check the hash chain, the head checkpoint and, unless quick, every projection."""
 
     operation = Operation("verify", Verified, toolset="core", slow=True)
+    hidden_from_tools: ClassVar[tuple[str, ...]] = ("known_faults",)
 
     quick: bool = False
     against: str | None = None
     scope: Scope = "workspace"
+    # Check nothing now, and give the faults that the daemon has come upon since it started.
+    known_faults: bool = False
 
 
 class Rebuilt(Reply):

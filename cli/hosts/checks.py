@@ -25,6 +25,7 @@ from aura.schema.ledger import Verify
 RUN_WAIT_SECONDS = 20
 DISK_FREE_BYTES_MIN = 100 << 20
 BACKLOG_BYTES_MAX = 1 << 20
+EVENTS_VERIFIED_MAX = 100_000  # About a second.
 
 
 class Check(Struct):
@@ -63,10 +64,15 @@ def _disk(aura: Invocation) -> str:
 
 
 def _ledger(aura: Invocation) -> str:
-    verified = aura.call(Verify(quick=True))
+    verified = aura.call(Verify(known_faults=True))
+    if is_short := verified.events <= EVENTS_VERIFIED_MAX:
+        verified = aura.call(Verify(quick=True))
     if not verified.ok:
         raise _Failed(verified.faults[0].message, "Run `aura verify` for the whole report.")
-    return f"the chain of {counted(verified.events, 'event')} verifies"
+    events = counted(verified.events, "event")
+    if is_short:
+        return f"the chain of {events} verifies"
+    return f"no fault is known in its {events}; `aura verify` checks them all"
 
 
 def _capture(hosts: Hosts) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack, closing, suppress
+from pathlib import Path
 
 from aura.daemon.ledger import checkpoint, transfer
 from aura.daemon.ledger.chain import Head
@@ -10,6 +11,7 @@ from aura.daemon.ledger.view import View
 from aura.daemon.workflows.adopting import adopt, new_files
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.checking import check_ledger
+from aura.daemon.workflows.library import Library
 from aura.daemon.workflows.links import absolute
 from aura.schema.errors import Refused
 from aura.schema.ledger import (
@@ -27,8 +29,19 @@ from aura.schema.replacing import replacing
 from aura.schema.times import now_ms
 
 
+async def _as_known(library: Library, root: Path) -> Verified:
+    if not (ledger := await library.find(root)):
+        return Verified(ok=True, events=0, path=None, faults=[])
+    last, _ = library.verified.get(root, (None, 0))
+    faults = (last and last.faults) or [*filter(None, [ledger.fault])]
+    path = str(ledger.files.database)
+    return Verified(ok=not faults, events=ledger.head.seq, path=path, faults=faults)
+
+
 async def verify(call: Call, request: Verify) -> Verified:
     library, root = call.library, call.root_of(request.scope)
+    if request.known_faults:
+        return await _as_known(library, root)
     async with AsyncExitStack() as stack:
         with suppress(Refused):  # A ledger that cannot be opened is the one most worth checking.
             if ledger := await library.find(root):

@@ -1,6 +1,11 @@
 import json
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
 
+from aura.cli.hosts import checks
 from aura.schema.archive import Log
+from aura.schema.ledger import Record, Verify
 from tests.connecting.transcripts import Transcript, outputs
 
 
@@ -81,3 +86,20 @@ def test_doctor_gives_the_fix_for_each_broken_link(fresh):
     assert fresh.agent.call(Log(type="package")).events == []
     fresh.ok("connect", "claude-code", "--yes", terminal=True)
     assert not [name for name in failures(fresh) if name.startswith("claude-code")]
+
+
+def test_doctor_does_not_verify_a_long_ledger_but_tells_what_is_known(fresh, monkeypatch):
+    monkeypatch.setattr(checks, "EVENTS_VERIFIED_MAX", 1)
+    invocation = SimpleNamespace(call=fresh.agent.call, home=fresh.home)
+
+    def ledger_check():
+        return next(check for check in checks.checks(invocation) if check.name == "ledger")
+
+    for text in ("one", "two"):
+        fresh.agent.call(Record(text=text))
+    with closing(sqlite3.connect(fresh.ok("verify")["path"])) as db, db:
+        db.execute("UPDATE events SET actor = 'person' WHERE seq = 1")
+
+    assert "no fault is known in its 2 events" in ledger_check().detail
+    assert not fresh.agent.call(Verify(quick=True)).ok
+    assert not ledger_check().ok
