@@ -10,8 +10,8 @@ from aura.daemon.server.prose import prose
 from aura.daemon.server.rendering import Language, Sheet, href, in_both, offline_file, render
 from aura.daemon.sessions.details import details_json, image_url
 from aura.daemon.sessions.folding import Turn, duration, one_line
-from aura.daemon.sessions.queries import Session
 from aura.daemon.sessions.replay import Replay
+from aura.daemon.sessions.session import Session
 from aura.daemon.sessions.summaries import LANGUAGES, title_of
 from aura.daemon.sessions.timeline import timeline
 
@@ -39,10 +39,9 @@ def _version(turn: Turn) -> str:
 
 def _latest(turn: Turn, language: Language) -> Markup:
     step = next((step for step in reversed(turn.steps) if step.calls), turn.steps[-1])
-    english, chinese = (title_of(step, each) for each in LANGUAGES)
     if language != "both":
-        return escape(english if language == "en" else chinese)
-    return in_both(english, chinese)
+        return escape(title_of(step, language))
+    return in_both(title_of(step, "en"), title_of(step, "zh-CN"))
 
 
 def context_of(session: Session, turns: list[Turn], **more: Any) -> dict[str, Any]:
@@ -86,5 +85,5 @@ def replay_html(replay: Replay) -> Iterator[bytes]:
     document = offline_file(one_line(main.title or main.name, NAME_CHARS_MAX), sheets, ASSETS)
     *pieces, last = document.encode().split(gap.encode())
     for piece, turn in zip(pieces, waiting, strict=True):
-        yield piece + details_json(turn, LANGUAGES)
+        yield from (piece, details_json(turn, LANGUAGES))
     yield last

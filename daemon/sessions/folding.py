@@ -72,8 +72,9 @@ class Item(Struct, gc=False):
 
     @property
     def duration_ms(self) -> int:
-        measured = self.last.facts.duration_ms
-        return max(0, self.last.time_ms - self.time_ms if measured is None else measured)
+        last = self.last
+        measured = last.facts.duration_ms
+        return max(0, last.time_ms - self.time_ms if measured is None else measured)
 
     @property
     def reason(self) -> str:
@@ -128,7 +129,8 @@ class Row(Struct, gc=False):
 
     def reasons(self) -> list[tuple[str, int]]:
         """Return the reasons of the failures and their numbers, commonest first."""
-        return Counter(item.reason for item in self.items if item.outcome == "failed").most_common()
+        reasons = [item.reason for item in self.items if item.outcome == "failed"]
+        return Counter(reasons).most_common() if reasons else []
 
 
 class Turn(Struct, gc=False):
@@ -145,7 +147,7 @@ class Turn(Struct, gc=False):
 
     @property
     def failures(self) -> list[Item]:
-        return [item for item in self.items if item.last.facts.failed]
+        return [item for item in self.items if item.last.facts.outcome == "failed"]
 
 
 def fold(events: Iterable[Event]) -> list[Turn]:
@@ -165,7 +167,7 @@ def _current(events: Iterable[Event]) -> Iterable[Item]:
         if isinstance(facts, EntryCaptured) and facts.kind != "usage":
             if facts.supersedes:
                 place = places[event.id] = places.get(facts.supersedes, facts.supersedes)
-            body = event.body_as(EntryBody) or _ERASED
+            body = event.body if isinstance(event.body, EntryBody) else _ERASED
             seq = items[place].seq if place in items else event.seq
             items[place] = Item(event.id, seq, event.occurred_ms, facts, body)
     return items.values()

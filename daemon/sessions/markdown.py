@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec import json
 
 from aura.daemon.sessions.folding import Item, Turn, duration, one_line
-from aura.daemon.sessions.queries import Session
 from aura.daemon.sessions.replay import Replay
+from aura.daemon.sessions.session import Session
 from aura.daemon.sessions.summaries import summarise
 from aura.schema.fences import fenced
 from aura.schema.times import iso

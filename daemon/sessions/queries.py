@@ -1,17 +1,14 @@
 """The recorded conversations, and the entries of one."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from msgspec import Struct
-
 from aura.daemon.ledger.view import View
-from aura.daemon.sessions.folding import Item, Step, fold, one_line
+from aura.daemon.sessions.folding import Item, Step, fold
+from aura.daemon.sessions.session import Session
 from aura.schema.errors import Refused
 from aura.schema.events import Event
-from aura.schema.sessions import EntryCaptured, SessionBody, SessionDescribed
+from aura.schema.sessions import EntryCaptured
 
-TITLE_CHARS_MAX = 100
 SUBAGENTS_LISTED_MAX = 200
 STEP_ENTRIES_MAX = 200
 
@@ -25,33 +22,6 @@ _TOP_LEVEL = """(parent IS NULL OR parent = s.conversation OR NOT EXISTS (
     SELECT 1 FROM sessions p WHERE p.conversation = parent AND p.kept > 0))"""
 # The plus keeps SQLite on the index by conversation.
 _ENTRIES = f"e.conversation = ? AND +e.type = '{EntryCaptured.event_type}'"
-
-
-class Session(Struct):
-    id: str
-    host: str
-    first_ms: int
-    last_ms: int
-    tokens_in: int
-    tokens_out: int
-    calls: int
-    failures: int
-    parent: str | None = None
-    forked_from: str | None = None
-    name: str = ""  # The host's own id.
-    title: str = ""
-    model: str = ""
-    cwd: str = ""
-    subagents: list["Session"] = []
-
-    def describe(self, descriptions: Iterable[Event], first_prompt: str) -> None:
-        for event in descriptions:
-            if isinstance(event.facts, SessionDescribed):
-                self.forked_from = event.facts.forked_from or self.forked_from
-            if isinstance(body := event.body, SessionBody):
-                self.name, self.cwd = body.session or self.name, body.cwd or self.cwd
-                self.title, self.model = body.title or self.title, body.model or self.model
-        self.title = one_line(self.title or first_prompt, TITLE_CHARS_MAX)
 
 
 def listed(view: View, host: str, offset: int, limit: int) -> tuple[list[Session], int]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aura.daemon.sessions.content import bounded, capped, image_blocks, inline_image, text_of
 from aura.daemon.sessions.echo import is_aura_call, is_aura_context
@@ -151,16 +152,17 @@ class Reader:
         if body.text or body.images or label or kind == "usage":
             echo = kind in ("context", "prompt", "other") and is_aura_context(label, body.text)
             typed = kind == "prompt" and not self.is_subagent and not echo
-            self._add(
-                key,
+            facts = EntryCaptured(
                 kind,
-                body,
+                self.host,
+                outcome="failed" if failed else None,
                 typed=typed,
                 scripted=typed and self.is_scripted,
                 echo=echo,
-                outcome="failed" if failed else None,
                 ends_turn=ends_turn,
+                reader=self.version,
             )
+            self._add(key, facts, body)
 
     def keep_unknown(self, key: str, label: str, record: Any) -> None:
         label = label[:LABEL_CHARS_MAX] or "untyped"
@@ -185,7 +187,10 @@ class Reader:
             arguments = bounded({} if arguments is None else arguments)
             call.echo = is_aura_call(tool, arguments)
             body = EntryBody(tool=tool, call_id=call_id, arguments=arguments)
-            self._add(key, "tool_call", body, call=call_ref(call_id), echo=call.echo)
+            facts = EntryCaptured(
+                "tool_call", self.host, call_ref(call_id), echo=call.echo, reader=self.version
+            )
+            self._add(key, facts, body)
 
     def answer(self, call_id: str, call: Call, result: Result) -> None:
         """Add a call's result. A later one replaces the outcome of an earlier one."""
@@ -196,39 +201,35 @@ class Reader:
         if not self.keeps_entries:
             return
         body = self._body(result.content, result.reason)
-        body.tool, body.call_id, body.diff = call.tool, call_id, capped(result.diff)[0]
-        self._add(
-            f"{call.key}:result:{call.results}",
+        body.tool, body.call_id = call.tool, call_id
+        body.diff = result.diff and capped(result.diff)[0]
+        facts = EntryCaptured(
             "tool_result",
-            body,
+            self.host,
             call=call_ref(call_id),
             outcome=result.outcome,
             exit_code=result.exit_code,
             duration_ms=result.duration_ms,
             echo=call.echo,
             child=conversation_of(result.child),
+            reader=self.version,
         )
+        self._add(f"{call.key}:result:{call.results}", facts, body)
 
     def answer_nothing(self, key: str, call_id: str, result: Result) -> None:
         """Add a result whose call is not in the log. It counts as no call."""
         self.answer(call_id, Call(key, "", 0), result)
 
     def _body(self, content: Any, label: str) -> EntryBody:
-        text, cut = capped(text_of(content))
+        text, cut = capped(content if type(content) is str else text_of(content))
         images = tuple(map(self.image, image_blocks(content))) if type(content) is list else ()
         return EntryBody(text, label=label[:LABEL_CHARS_MAX], images=images, cut=cut)
 
-    def _add(self, key: str, kind: Kind, body: EntryBody, **facts: Any) -> None:
-        (tokens_in, tokens_out), self.tokens = self.tokens, (0, 0)
-        entry = EntryCaptured(
-            kind,
-            self.host,
-            tokens_in=tokens_in,
-            tokens_out=tokens_out,
-            reader=self.version,
-            **facts,
-        )
-        self._keep(key, entry, body)
+    def _add(self, key: str, facts: EntryCaptured, body: EntryBody) -> None:
+        if self.tokens != (0, 0):
+            (tokens_in, tokens_out), self.tokens = self.tokens, (0, 0)
+            facts = replace(facts, tokens_in=tokens_in, tokens_out=tokens_out)
+        self.entries.append(Entry(key, self.session, self.now_ms, facts, body, self.opening))
 
     def _keep(
         self, key: str, facts: EntryCaptured | SessionDescribed, body: EntryBody | SessionBody

@@ -14,8 +14,8 @@ from aura.daemon.ledger.redact import mask, mask_json, may_hold_secret
 from aura.daemon.sessions.discovery import SUFFIXES, described
 from aura.daemon.sessions.folding import Turn, fold
 from aura.daemon.sessions.log import Log
-from aura.daemon.sessions.queries import Session
 from aura.daemon.sessions.reader import Entry
+from aura.daemon.sessions.session import Session
 from aura.schema.capture import Finding
 from aura.schema.errors import Refused
 from aura.schema.events import Event, conversation_id, origin_key
@@ -39,7 +39,7 @@ def replay(path: Path) -> Replay:
         host = log.reader.host if log.reader else ""
         empty = Session(conversation_id(""), host, 0, 0, 0, 0, 0, 0, name=mask(path.name))
         return Replay([(empty, [])], findings)
-    facts = (event.facts for each in events.values() for event in each)
+    facts = [event.facts for each in events.values() for event in each]
     wanted = {each.child for each in facts if isinstance(each, EntryCaptured) and each.child}
     for neighbour in _neighbours(path) if wanted - events.keys() else ():
         with suppress(OSError):

@@ -1,7 +1,8 @@
 """Where a conversation's time and failures went. Time spent waiting for the person is left out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -30,13 +31,15 @@ class Timeline(Struct):
 
 def _spans(turn: Turn) -> Iterator[tuple[Item, str, int]]:
     """Give each stretch of a turn to what ended it, so that parallel calls count once."""
-    moments = [(item, item) for item in turn.items if item.facts.kind != "context"]
-    moments += [(item.results[0], item) for item in turn.items if item.results]
-    moments.sort(key=lambda pair: pair[0].seq)
+    moments = [(item.seq, item, item) for item in turn.items if item.facts.kind != "context"]
+    moments += [(item.results[0].seq, item.results[0], item) for item in turn.items if item.results]
+    moments.sort(key=itemgetter(0))
     now_ms = 0
-    for entry, item in moments:
-        ms = max(0, entry.time_ms - now_ms) if now_ms and item is not turn.prompt else 0
-        now_ms = max(now_ms, entry.time_ms)
+    for _, entry, item in moments:
+        ms = 0
+        if entry.time_ms > now_ms:
+            ms = entry.time_ms - now_ms if now_ms and item is not turn.prompt else 0
+            now_ms = entry.time_ms
         if entry is not item:
             yield item, item.body.tool or OTHER_TOOLS, ms
         else:
@@ -45,9 +48,10 @@ def _spans(turn: Turn) -> Iterator[tuple[Item, str, int]]:
 
 def timeline(turns: list[Turn]) -> Timeline:
     spans = [span for turn in turns for span in _spans(turn)]
-    by_tool: Counter[str] = Counter()
+    sums: defaultdict[str, int] = defaultdict(int)
     for _, spender, ms in spans:
-        by_tool[spender] += ms
+        sums[spender] += ms
+    by_tool = Counter(sums)
     spent = {MODEL: by_tool.pop(MODEL, 0), **dict((+by_tool).most_common(TOOLS_NAMED_MAX))}
     if rest := sum(ms for tool, ms in by_tool.items() if tool not in spent):
         spent[OTHER_TOOLS] = spent.get(OTHER_TOOLS, 0) + rest
@@ -55,7 +59,7 @@ def timeline(turns: list[Turn]) -> Timeline:
     columns: list[Column] = []
     failures: list[tuple[int, str]] = []
     for item, spender, ms in spans if total else ():
-        if (spender != MODEL or not item.results) and item.last.facts.failed:
+        if (spender != MODEL or not item.results) and item.last.facts.outcome == "failed":
             failures.append((min(COLUMNS - 1, (passed + ms // 2) * COLUMNS // total), item.id))
         passed += ms
         while (len(columns) + 0.5) * total <= passed * COLUMNS:

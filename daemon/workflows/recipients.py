@@ -3,7 +3,8 @@
 from typing import cast
 
 from aura.daemon.outbox import queries
-from aura.daemon.sessions.queries import Session, listed
+from aura.daemon.sessions.queries import listed
+from aura.daemon.sessions.session import Session
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.following import follower_of
 from aura.schema.outbox import Delivery, ListOutbox, Outbox, Recipient

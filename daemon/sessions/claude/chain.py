@@ -17,11 +17,11 @@ class Chain:
         return hash(uuid) in self._parents
 
     def link(self, line: int, uuid: str, parent: str) -> Literal["new", "repeat", "conflict"]:
-        known = self._parents.get(hash(uuid))
-        if known is None:
-            if parent and parent not in self:
-                self._ahead.append((line, hash(uuid), parent))
-            self._parents[hash(uuid)] = hash(parent)
+        parents, own = self._parents, hash(uuid)
+        if (known := parents.get(own)) is None:
+            if parent and hash(parent) not in parents:
+                self._ahead.append((line, own, parent))
+            parents[own] = hash(parent)
             return "new"
         if known == hash(parent) or (uuid, parent) in self._conflicts:
             message = f"The record {uuid} appeared earlier. It is counted once."

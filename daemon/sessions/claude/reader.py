@@ -169,16 +169,17 @@ class ClaudeReader(Reader):
 
     def _count_tokens(self, message: Record) -> None:
         """Each line of a response repeats its usage so far, so only the growth is counted."""
-        usage = obj(message.get("usage"))
-        tokens_in = (
+        usage, response = obj(message.get("usage")), string(message.get("id"))
+        total = (
             count(usage.get("input_tokens"))
             + count(usage.get("cache_creation_input_tokens"))
-            + count(usage.get("cache_read_input_tokens"))
+            + count(usage.get("cache_read_input_tokens")),
+            count(usage.get("output_tokens")),
         )
-        response = string(message.get("id"))
-        had_in, had_out = self._counted.get(response, (0, 0))
-        total = max(had_in, tokens_in), max(had_out, count(usage.get("output_tokens")))
-        self.tokens = total[0] - had_in, total[1] - had_out
+        self.tokens = total
+        if had := self._counted.get(response):
+            total = max(had[0], total[0]), max(had[1], total[1])
+            self.tokens = total[0] - had[0], total[1] - had[1]
         if response:
             self._counted[response] = total
         if len(self._counted) > RESPONSES_REMEMBERED:
