@@ -34,6 +34,7 @@ class SessionImported(Reply):
     bytes_read: int
     verdict: Verdict
     findings: list[Finding]  # The first few errors. `aura session validate` lists everything.
+    left_out: int = 0  # Entries from a pause or an exclusion, which only a person may import.
     resume: str | None = None  # Set when there is more: pass it in the next request.
 
 

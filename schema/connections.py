@@ -60,6 +60,9 @@ class Gap(Struct):
     def covers(self, root: Path) -> bool:
         return self.scope == EVERYWHERE or root.is_relative_to(self.scope)
 
+    def meets(self, first_ms: int, last_ms: int) -> bool:
+        return self.start_ms <= last_ms and (self.end_ms is None or first_ms < self.end_ms)
+
 
 class Connections(Struct):
     connected: list[Connected] = []

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from aura.daemon.hosts.floors import Floor
+from aura.daemon.hosts.gaps import Sieve
 from aura.daemon.hosts.tables import Position
 from aura.daemon.sessions.log import READ_BYTES, Log
 from aura.daemon.sessions.reader import Entry
 from aura.schema.connections import Gap
-from aura.schema.sessions import SessionBody
 
 FINGERPRINT_BYTES = 512
 
@@ -40,11 +40,9 @@ class Tail:
         self, path: Path, stored: Position | None, floor: Floor | None, gaps: Sequence[Gap]
     ) -> None:
         self._path = path
-        self._gaps = list(gaps)
+        self._sieve = Sieve(gaps)
         self._log: Log | None = None
         self._polling: Iterator[list[Entry]] = iter(())
-        # What the skipped part says of its conversation, kept for the first entry that is not.
-        self._descriptions: list[Entry] = []
         with path.open("rb") as stream:
             status = os.fstat(stream.fileno())
             is_intact = stored is None or stored == _position(stream, stored.offset)
@@ -57,7 +55,7 @@ class Tail:
             ):
                 offset = max(offset, floor.size)
             elif floor:
-                self._gaps.append(Gap("", 0, floor.since_ms))
+                self._sieve.gaps.append(Gap("", 0, floor.since_ms))
             self.position = _position(stream, offset)
 
     @property
@@ -84,7 +82,7 @@ class Tail:
             if self._ahead(stream, len(ahead)) != ahead:
                 raise Rewritten
             self.position = reached
-        return Piece(self._wanted(entries or []), self.position)
+        return Piece(self._sieve.wanted(entries or []), self.position)
 
     def _ahead(self, stream: BinaryIO, size: int) -> bytes:
         """Return what follows the position, if what led up to it is still there."""
@@ -100,22 +98,5 @@ class Tail:
         stream.seek(0)
         while data := stream.read(min(READ_BYTES, offset - stream.tell())):
             for entries in log.feed(data):
-                self._descriptions += filter(_holds_no_talk, entries)
+                self._sieve.skip(entries)
         return log
-
-    def _wanted(self, entries: list[Entry]) -> list[Entry]:
-        wanted = []
-        for entry in entries:
-            time = entry.occurred_ms
-            if not any(gap.start_ms <= time < (gap.end_ms or time + 1) for gap in self._gaps):
-                wanted.append(entry)
-            elif _holds_no_talk(entry):
-                self._descriptions.append(entry)
-        if wanted:
-            wanted, self._descriptions = self._descriptions + wanted, []
-        return wanted
-
-
-def _holds_no_talk(entry: Entry) -> bool:
-    """A title is made from what was said. A folder or a model's name is not."""
-    return isinstance(entry.body, SessionBody) and not entry.body.title

@@ -8,10 +8,10 @@ from functools import cache
 from typing import Any
 
 import zstandard
-from msgspec import Struct, convert, json, to_builtins
+from msgspec import Struct, json
 
 from aura.daemon.ledger.chain import SALT_BYTES, body_hash
-from aura.daemon.ledger.redact import mask_json, may_hold_secret
+from aura.daemon.ledger.redact import masked
 from aura.daemon.ledger.storage import newer_format
 from aura.schema.catalog import event_types
 from aura.schema.errors import Refused
@@ -103,10 +103,8 @@ def draft(
             f"An event's text may take {BODY_BYTES_MAX:,} bytes, and this takes "
             f"{len(encoded):,}. Record it in parts.",
         )
-    if may_hold_secret(encoded):
-        # Bytes stay bytes, for an image's base64 may by chance look like a key.
-        body = convert(mask_json(to_builtins(body, builtin_types=(bytes,))), facts.body_type)
-        encoded = json.encode(body)
+    if (safe := masked(body, encoded)) is not body:
+        body, encoded = safe, json.encode(safe)
     salt = os.urandom(SALT_BYTES)
     return Draft(
         facts,

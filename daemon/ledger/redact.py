@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from msgspec import convert, to_builtins
 
 from aura.daemon.ledger.secret_names import (
     LITERALS,
@@ -15,6 +16,7 @@ from aura.daemon.ledger.secret_names import (
     kind_of,
 )
 from aura.daemon.ledger.secret_shapes import PRIVATE_KEY, SHAPES
+from aura.schema.events import B
 
 MASK = "[masked]"
 
@@ -120,3 +122,11 @@ def _mask_member(members: dict[Any, Any], key: Any) -> Any:
     if isinstance(value, str) and str(key).lower() == "authorization":
         return mask(f"{key}: {value}")[len(key) + 2 :]
     return mask_json(value)
+
+
+def masked(body: B, encoded: bytes) -> B:
+    """Return a body with its secrets masked, or itself if `encoded`, its JSON, can hold none."""
+    if not may_hold_secret(encoded):
+        return body
+    # Bytes stay bytes, for an image's base64 may by chance look like a key.
+    return convert(mask_json(to_builtins(body, builtin_types=(bytes,))), type(body))

@@ -9,6 +9,8 @@ from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.projection import Projection, apply_all
 from aura.daemon.ledger.storage import insert_rows
 from aura.daemon.ledger.view import View
+from aura.schema.catalog import event_types
+from aura.schema.events import Facts
 
 ROWS_PER_STEP = 512
 
@@ -35,12 +37,21 @@ class Replica:
 
     def catch_up(self, view: View) -> None:
         last = view.last_seq()
-        for page in view.pages(after=self.position):
+        for page in view.pages(*self._followed(), after=self.position):
             self.db.execute("BEGIN")
             apply_all(self.db, self.projections, page)
             self.db.execute("COMMIT")
             self.position = page[-1].seq
             advance("Replaying", self.position, last)
+        self.position = last
+
+    def _followed(self) -> tuple[str, list[str]]:
+        """An upgrade that changes one feature's tables need not read every event."""
+        followed = tuple(each for p in self.projections for each in p.follows or (Facts,))
+        names = [name for (name, _), facts in event_types().items() if issubclass(facts, followed)]
+        return (
+            ("1", []) if Facts in followed else (f"e.type IN ({','.join('?' * len(names))})", names)
+        )
 
     def install(self, db: sqlite3.Connection) -> Iterator[None]:
         """Replace a ledger's projections by these. The caller may commit at each step.

@@ -24,21 +24,6 @@ class Opening(NamedTuple):
     order: tuple[int, float]
 
 
-def host_folders() -> list[Path]:
-    """Return the folders in which the hosts write their logs, whether they exist or not."""
-
-    def home(variable: str, default: str) -> Path:
-        return Path(os.environ.get(variable) or Path.home() / default)
-
-    codex = home("CODEX_HOME", ".codex")
-    return [
-        home("DSH_HOME", ".dsh") / "sessions",
-        home("CLAUDE_CONFIG_DIR", ".claude") / "projects",
-        codex / "sessions",
-        codex / "archived_sessions",
-    ]
-
-
 def logs_in(paths: Iterable[Path], *, oldest_first: bool = False) -> list[Path]:
     """Return the named files and the logs under the named folders, each once."""
     found: dict[Path, None] = {}

@@ -1,6 +1,5 @@
 """A replay as Markdown. Recorded text is fenced or escaped, so it cannot pass as structure."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import json
@@ -10,14 +9,14 @@ from aura.daemon.sessions.replay import Replay
 from aura.daemon.sessions.session import Session
 from aura.daemon.sessions.summaries import summarise
 from aura.schema.fences import fenced
+from aura.schema.markdown import escaped
 from aura.schema.times import iso
 
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&!|~#$]")
 _HEADINGS = {"prompt": "Prompt", "reply": "Reply", "other": "Error"}
 
 
 def _inline(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", one_line(text, 400))
+    return escaped(one_line(text, 400))
 
 
 def as_markdown(replay: Replay) -> str:

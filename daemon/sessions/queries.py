@@ -83,3 +83,15 @@ def step_at(view: View, id: str) -> tuple[Step, Item | None]:
             if step.id == first.id:
                 return step, turn.prompt
     raise Refused("not_found", f"The event {first.id} does not begin a step of a session.")
+
+
+def last_result(view: View, event: Event | None) -> str | None:
+    """For a call, or any of its results, return the result that settled it."""
+    if not (event and isinstance(event.facts, EntryCaptured) and event.facts.call):
+        return None
+    row = view.db.execute(
+        """SELECT result FROM session_calls WHERE conversation = ? AND call = ? AND seq <= ?
+        ORDER BY seq DESC LIMIT 1""",
+        (bytes.fromhex(event.conversation or ""), bytes.fromhex(event.facts.call), event.seq),
+    ).fetchone()
+    return row[0].hex() if row and row[0] else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import json
 from msgspec.structs import replace
 
-from aura.daemon.ledger.redact import mask, mask_json, may_hold_secret
+from aura.daemon.ledger.redact import mask, masked
 from aura.daemon.sessions.discovery import SUFFIXES, described
 from aura.daemon.sessions.folding import Turn, fold
 from aura.daemon.sessions.log import Log
@@ -69,9 +69,7 @@ def _read(path: Path, events: defaultdict[str, list[Event]]) -> Log:
 
 
 def _event(seq: int, entry: Entry) -> Event:
-    body = entry.body
-    if may_hold_secret(encoded := json.encode(body)):
-        body = json.decode(json.encode(mask_json(json.decode(encoded))), type=type(body))
+    body = masked(entry.body, json.encode(entry.body))
     id, time = origin_key(entry.facts.host, entry.key).hex(), entry.occurred_ms
     return Event(seq, id, time, time, "host", "import", "shared", None, 0, entry.facts, body)
 

@@ -5,8 +5,8 @@ from aura.daemon.maps import overview, queries
 from aura.daemon.maps.editing import Locks
 from aura.daemon.runs import queries as run_queries
 from aura.daemon.runs.tables import PlanState, RunState, active_run, plan_of, runs
+from aura.daemon.sessions.queries import last_result
 from aura.daemon.workflows.evidence import shown
-from aura.schema.events import Event
 from aura.schema.maps import MAIN_PROJECT, Map
 from aura.schema.projects import Overview
 from aura.schema.review import Citation
@@ -39,23 +39,11 @@ def overview_of(view: View, project: str | None, title: str, conversation: str |
     return found
 
 
-def _last_result(view: View, event: Event | None) -> str | None:
-    """For a call, or any of its results, return the result that settled it."""
-    if not (event and isinstance(event.facts, EntryCaptured) and event.facts.call):
-        return None
-    row = view.db.execute(
-        """SELECT result FROM session_calls WHERE conversation = ? AND call = ? AND seq <= ?
-        ORDER BY seq DESC LIMIT 1""",
-        (bytes.fromhex(event.conversation or ""), bytes.fromhex(event.facts.call), event.seq),
-    ).fetchone()
-    return row[0].hex() if row and row[0] else None
-
-
 def _show_proofs(view: View, proofs: tuple[Proof, ...], began_seq: int) -> list[Shown]:
     cited = view.by_id(proof.citation.id for proof in proofs)
     citations = []
     for proof in proofs:
-        result = _last_result(view, cited.get(proof.citation.id))
+        result = last_result(view, cited.get(proof.citation.id))
         is_other = result and result != proof.citation.id
         citations.append(Citation(result) if result and is_other else proof.citation)
     cited |= view.by_id({citation.id for citation in citations} - cited.keys())

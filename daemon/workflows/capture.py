@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from aura.daemon.hosts.gaps import Sieve
 from aura.daemon.ledger.batch import Author, Batch
 from aura.daemon.sessions.discovery import described
 from aura.daemon.sessions.log import Log
@@ -39,12 +40,12 @@ def _commit(batch: Batch, pieces: list[Sealed]) -> int:
     return len(batch.events)
 
 
-def _pieces(log: Log, path: Path, settings: CaptureSettings) -> Iterator[Sealed]:
+def _pieces(log: Log, path: Path, sieve: Sieve, settings: CaptureSettings) -> Iterator[Sealed]:
     waiting: list[Entry] = []
     sealed_bytes = 0
     with path.open("rb") as stream:
         for entries in log.read(stream):
-            waiting += entries
+            waiting += sieve.wanted(entries)
             is_heavy = log.plain_bytes - sealed_bytes >= BYTES_PER_PIECE
             while len(waiting) >= (1 if is_heavy else ENTRIES_PER_PIECE):
                 yield seal(waiting[:ENTRIES_PER_PIECE], settings)
@@ -55,11 +56,12 @@ def _pieces(log: Log, path: Path, settings: CaptureSettings) -> Iterator[Sealed]
 
 
 class _Import:
-    def __init__(self, path: Path, root: Path, settings: CaptureSettings) -> None:
+    def __init__(self, path: Path, root: Path, sieve: Sieve, settings: CaptureSettings) -> None:
+        self.sieve = sieve
         self.root = root
         self.log = Log(path)
         self.has_ended = False
-        self._pieces = _pieces(self.log, path, settings)
+        self._pieces = _pieces(self.log, path, sieve, settings)
         self._pieces_per_commit = 1
 
     async def run(self, library: Library, deadline: float) -> int:
@@ -124,13 +126,15 @@ def _start(call: Call, request: ImportSession) -> _Import:
     own = workspace_root(found.folder) if found and found.folder else None
     root = own if own and request.own_workspace else call.root
     connections = Connections.load(call.library.home)
-    for each in () if call.is_person else filter(None, (own, root)):
+    guarded = [] if call.is_person else [each for each in (own, root) if each]
+    for each in guarded:
         if connections.exclusion(each):
             raise Refused(
                 "excluded",
                 f"{each} is excluded from capture, so only a person may import its logs.",
             )
-    return _Import(path, root, load_settings(call.library.home, CaptureSettings))
+    sieve = Sieve(gap for gap in connections.gaps if any(map(gap.covers, guarded)))
+    return _Import(path, root, sieve, load_settings(call.library.home, CaptureSettings))
 
 
 async def import_session(call: Call, request: ImportSession) -> SessionImported:
@@ -151,6 +155,7 @@ async def import_session(call: Call, request: ImportSession) -> SessionImported:
         workspace=str(job.root),
         host=log.reader.host if log.reader else None,
         bytes_read=log.offset,
+        left_out=job.sieve.left_out,
         verdict=log.findings.verdict(),
         findings=errors[:ERRORS_REPORTED_MAX],
         resume=None if job.has_ended else _pause(job),

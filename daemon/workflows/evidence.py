@@ -71,7 +71,7 @@ def _by_quotation(view: View, text: str) -> Citation | None:
 
 def _is_agents_words(event: Event) -> bool:
     if isinstance(event.facts, EntryCaptured):
-        return event.facts.kind not in ("prompt", "tool_result")
+        return event.facts.scripted or event.facts.kind not in ("prompt", "tool_result")
     return event.actor == "agent"
 
 

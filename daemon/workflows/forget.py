@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import to_builtins
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.view import View
@@ -22,8 +22,10 @@ SAMPLE_SIZE = 10
 
 def _holds(value: Any, folded: str) -> bool:
     """Look in every field, for the search index knows only words, and only some fields."""
-    if isinstance(value, dict):
-        return any(_holds(item, folded) for item in value.values())
+    if isinstance(value, Struct):
+        value = astuple(value)
+    elif isinstance(value, dict):
+        value = [*value, *value.values()]
     if isinstance(value, list | tuple):
         return any(_holds(item, folded) for item in value)
     return isinstance(value, str) and folded in value.casefold()
@@ -43,7 +45,7 @@ def _selected(view: View, request: Forget, up_to_seq: int) -> Iterator[Event]:
         advance("Choosing", page[-1].seq, up_to_seq)
         for event in page:
             has_text = event.facts.body_type is not Body
-            if has_text and (not folded or _holds(to_builtins(event.body), folded)):
+            if has_text and (not folded or _holds(event.body, folded)):
                 yield event
 
 

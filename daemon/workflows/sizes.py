@@ -3,11 +3,13 @@
 import asyncio
 import sqlite3
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.view import View
+from aura.daemon.sessions.queries import last_result
 from aura.daemon.workflows.archive import citations
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
@@ -94,7 +96,13 @@ def _cited(view: View, after: int = 0) -> set[str]:
     return {id for event in citations(view, after=after) for id in event.facts.cited()}
 
 
-def _old_output(view: View, before_ms: int) -> tuple[list[str], set[str], int]:
+def _needed(view: View, elsewhere: Iterable[str] = (), after: int = 0) -> set[str]:
+    """Return what is cited, and the results that settled cited calls."""
+    cited = {*_cited(view, after), *elsewhere}
+    return cited | {id for event in view.by_id(cited).values() if (id := last_result(view, event))}
+
+
+def _old_output(view: View, before_ms: int) -> tuple[list[str], int]:
     last, ids = view.last_seq(), list[str]()
     for start in range(0, last, EVENTS_PER_STEP):
         advance("Choosing", start, last)
@@ -102,18 +110,18 @@ def _old_output(view: View, before_ms: int) -> tuple[list[str], set[str], int]:
             id
             for (id,) in view.db.execute(_OLD_OUTPUT, (start, start + EVENTS_PER_STEP, before_ms))
         ]
-    return ids, _cited(view), last
+    return ids, last
 
 
 async def prune(call: Call, request: Prune) -> Pruned:
-    old, cited, seq = await call.read(partial(_old_output, before_ms=parse_time(request.before)))
-    cited |= await call.read(_cited, "user")
+    old, seq = await call.read(partial(_old_output, before_ms=parse_time(request.before)))
+    cited = await call.read(partial(_needed, elsewhere=await call.read(_cited, "user")))
     ids = [id for id in old if id not in cited]
     before, erased = _ledger_size(call.library, call.root), 0
     if not request.preview and (ledger := await call.library.find(call.root)):
         async with ledger.upkeep:
             # An agent may cite one of them while this runs.
-            erased = await ledger.erase(call.author, ids, spared=partial(_cited, after=seq))
+            erased = await ledger.erase(call.author, ids, spared=partial(_needed, after=seq))
             advance("Returning the space", 0, 0)
             await ledger.compact()
     after = _ledger_size(call.library, call.root)

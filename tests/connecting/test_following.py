@@ -147,6 +147,19 @@ def test_a_pause_is_never_caught_up_even_through_a_restart_or_a_fork(fresh):
     assert outputs(fresh) == ["before", "after"]
 
 
+def test_only_a_person_can_import_what_was_said_during_a_pause(fresh):
+    follow(fresh)
+    log = Transcript(fresh).ran("before")
+    fresh.ok("pause", terminal=True)
+    log.ran("during")
+    fresh.ok("resume", terminal=True)
+
+    assert "from when capture was off" in fresh.run("session", "import", log.path).out
+    assert outputs(fresh) == ["before"]
+    fresh.ok("session", "import", log.path, terminal=True)
+    assert outputs(fresh) == ["before", "during"]
+
+
 def test_a_log_that_cannot_be_captured_is_reported_and_then_caught_up(fresh):
     follow(fresh)
     fresh.home.config.write_text("[capture", encoding="utf-8")

@@ -102,6 +102,15 @@ def test_auras_own_repetitions_go_with_a_memory_and_others_are_listed(aura, tmp_
     assert [hit.id for hit in aura.agent.call(Search(query="quokka")).hits] == [source]
 
 
+def test_matching_looks_at_the_keys_of_arguments_but_not_at_field_names(aura, tmp_path):
+    log = logs.Claude(cwd=aura.workspace).prompt("Go")
+    log.tool("Invite", {"people": {"ada@corp.example": 1}}, "done")
+    aura.ok("session", "import", log.save(tmp_path / "s.jsonl"))
+
+    assert aura.person.call(Forget(matching="arguments", preview=True)).matched == 0
+    assert aura.person.call(Forget(matching="ada@corp")).erased == 1
+
+
 def test_a_title_goes_with_the_prompt_that_it_was_cut_from(aura, tmp_path):
     log = logs.Claude(cwd=aura.workspace).prompt("Quokka plans, in detail")
     log.add("ai-title", aiTitle="Quokka plans…")

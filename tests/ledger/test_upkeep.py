@@ -67,6 +67,16 @@ def test_stats_add_up_and_prune_returns_the_space_of_what_nothing_cites(aura, tm
     assert imported(aura, tmp_path / "old.jsonl", 600) == 0
 
 
+def test_prune_keeps_the_result_of_a_call_that_is_cited(aura, tmp_path):
+    imported(aura, tmp_path / "old.jsonl", 3)
+    (call, *_) = aura.agent.call(Search(query="Bash", kind="tool_call")).hits
+    aura.agent.call(Remember(layer="high", key="k", text="t", source=call.id, reason="r"))
+
+    pruned = aura.person.call(Prune(before="1d"))
+
+    assert (pruned.erased, pruned.cited) == (2, 1)
+
+
 def test_a_rebuild_among_writers_loses_none_of_them(aura, tmp_path):
     imported(aura, tmp_path / "old.jsonl", 800)
 

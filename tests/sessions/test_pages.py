@@ -149,3 +149,13 @@ def test_replay_refuses_to_overwrite_the_log_or_to_draw_what_is_none(aura, tmp_p
 
     assert aura.refused("session", "replay", log, "-o", log)["code"] == "same_file"
     assert aura.refused("session", "replay", notes, "-o", "x.html")["code"] == "nothing_to_replay"
+
+
+def test_an_image_whose_base64_looks_like_a_key_is_replayed_whole(fresh, tmp_path):
+    data = "AAAA/AKIA" + "B" * 16 + "/AA"
+    image = {"type": "image", "source": {"media_type": "image/png", "data": data}}
+    log = Claude().prompt([image]).save(tmp_path / "s.jsonl")
+
+    fresh.ok("session", "replay", log, "-o", tmp_path / "s.html")
+
+    assert data in (tmp_path / "s.html").read_text(encoding="utf-8")

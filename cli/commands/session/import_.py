@@ -26,6 +26,7 @@ class Imported(Struct):
     host: str | None = None
     workspace: str | None = None
     events: int = 0
+    left_out: int = 0
     error: str | None = None
 
 
@@ -63,7 +64,7 @@ def _import(aura: Invocation, path: Path, own: bool, advance: Callable[[int], No
             raise
         done.error = refusal.message
         return done
-    done.host, done.workspace = reply.host, reply.workspace
+    done.host, done.workspace, done.left_out = reply.host, reply.workspace, reply.left_out
     if reply.findings:
         done.error = f"line {reply.findings[0].line}: {reply.findings[0].message}"
     return done
@@ -71,6 +72,7 @@ def _import(aura: Invocation, path: Path, own: bool, advance: Callable[[int], No
 
 def _offered(aura: Invocation, yes: bool) -> list[Path]:
     from aura.daemon.workflows.history import logs_of
+    from aura.schema.connections import Connections
 
     found = logs_of(aura.workspace)
     if found:
@@ -78,7 +80,10 @@ def _offered(aura: Invocation, yes: bool) -> list[Path]:
         size = sum(path.stat().st_size for path, _ in found)
         listed = ", ".join(f"{number:,} of {host}" for host, number in hosts.items())
         logs = f"{counted(len(found), 'log')} of this workspace"
-        aura.confirm(f"Import {logs} ({listed}; {size / 1e6:,.1f} MB)?", yes=yes)
+        gaps = Connections.load(aura.home).gaps if aura.client.is_person() else []
+        had_gap = any(gap.covers(aura.workspace) for gap in gaps)
+        also = ", with what was said while capture was off" * had_gap
+        aura.confirm(f"Import {logs} ({listed}; {size / 1e6:,.1f} MB){also}?", yes=yes)
     return [path for path, _ in found]
 
 
@@ -98,6 +103,11 @@ def _summary(aura: Invocation, files: list[Imported]) -> str:
         )
         if not aura.workspace.is_relative_to(workspace or ""):
             lines.append(f'  Read them with `aura open --workspace "{workspace}"`.')
+    if left_out := sum(file.left_out for file in files):
+        lines.append(
+            f"Left out {counted(left_out, 'entry', 'entries')} from when capture was off. "
+            "A person can import those on a terminal."
+        )
     return "\n".join(lines) or f"Found no logs of {aura.workspace}. Name a file or a folder."
 
 
