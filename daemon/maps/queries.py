@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 from msgspec import json
-from zstandard import ZstdError
 
-from aura.daemon.ledger.codec import decompress
+from aura.daemon.ledger.codec import decompress_all
 from aura.daemon.ledger.view import View
 from aura.daemon.maps.tables import ROW, row_of
 from aura.daemon.maps.tree import FRAME, Row, in_order, pool_of
@@ -53,8 +52,9 @@ def head_of(view: View, map: str | None, conversation: str | None = None) -> Hea
 
 def rows_of(view: View, map: str) -> dict[str, Row]:
     """Return every row, those of the frame and of removed nodes included."""
-    found = view.db.execute(f"SELECT {ROW} FROM map_nodes WHERE map = ?", [map])
-    return {values[0]: Row(*values) for values in found}
+    sql = f"SELECT json_group_array(json_array({ROW})) FROM map_nodes WHERE map = ?"
+    (found,) = view.db.execute(sql, [map]).fetchone()  # Quicker than one row after another.
+    return {row.node: row for row in json.decode(found, type=list[Row])}
 
 
 def texts(view: View, seqs: Iterable[int], kind: type[B]) -> dict[int, B]:
@@ -65,9 +65,10 @@ def texts(view: View, seqs: Iterable[int], kind: type[B]) -> dict[int, B]:
         [json.encode(list(seqs)).decode()],
     ).fetchall()
     decode = json.Decoder(kind).decode
+    bodies = decompress_all([data for _, data in rows])
     try:
-        return {seq: decode(decompress(data)) for seq, data in rows}
-    except (ValueError, ZstdError) as error:
+        return {seq: decode(body or b"") for (seq, _), body in zip(rows, bodies, strict=True)}
+    except ValueError as error:
         message = f"A map's text cannot be read ({error}). Run `aura verify`."
         raise Refused("ledger_damaged", message) from error
 
