@@ -1,4 +1,4 @@
-"""Reading a repository through Git's own machine formats."""
+"""Running Git, and reading a repository through its own machine formats."""
 
 import os
 import subprocess
@@ -6,10 +6,15 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote, unquote_to_bytes
 
+import psutil
+
 from aura.daemon.workbench.environment import persons_environment
+from aura.daemon.workbench.trees import end_all, with_descendants
 from aura.schema.errors import Refused
 from aura.schema.git import (
     CHANGES_LISTED_MAX,
@@ -31,10 +36,13 @@ _COMMIT = ("-z", "--no-show-signature", "--encoding=UTF-8", "--decorate=short")
 _COMMIT_FIELDS = ("%H", "%P", "%D", "%an", "%at")
 
 
-def start(top: Path, *arguments: str, **options: object) -> "subprocess.Popen[bytes]":
+def start(
+    top: Path, *arguments: str, may_fetch: bool = True, **options: object
+) -> "subprocess.Popen[bytes]":
     """Start Git without a terminal, so that it fails where it would ask a question."""
     command = ["git", "-c", "core.quotePath=false", "-c", "color.ui=false", *arguments]
     env = {**persons_environment(), "GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": ":"}
+    env |= {} if may_fetch else {"GIT_NO_LAZY_FETCH": "1"}
     try:
         process: subprocess.Popen[bytes] = subprocess.Popen(  # type: ignore[call-overload]
             command, cwd=top, env=env, stdout=subprocess.PIPE, start_new_session=True, **options
@@ -45,28 +53,55 @@ def start(top: Path, *arguments: str, **options: object) -> "subprocess.Popen[by
     return process
 
 
-def read(top: Path, *arguments: str, cut_at: int | None = None) -> bytes:
-    """Return Git's output. It takes no lock, which an agent's own Git might run into."""
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    with suppress(OSError), pipe:  # Git may end before it has read everything.
+        pipe.write(data)
 
+
+def read(
+    top: Path,
+    *arguments: str,
+    given: bytes = b"",
+    cut_at: int | None = None,
+    seconds: int = READ_SECONDS_MAX,
+    may_fetch: bool = True,
+) -> bytes:
+    """Return Git's output. It takes no lock, which an agent's own Git might run into.
+
+    With `cut_at`, a longer output is cut one byte past that. `may_fetch` lets a partial clone
+    download what it lacks.
+    """
     limit = cut_at or READ_BYTES_MAX
-    options = ("--no-optional-locks", "--literal-pathspecs")
+    arguments = ("--no-optional-locks", "--literal-pathspecs", *arguments)
+    stdin = subprocess.PIPE if given else subprocess.DEVNULL
     with (
         tempfile.TemporaryFile() as errors,
-        start(top, *options, *arguments, stdin=subprocess.DEVNULL, stderr=errors) as process,
+        start(top, *arguments, may_fetch=may_fetch, stdin=stdin, stderr=errors) as process,
     ):
         assert process.stdout
-        (deadline := threading.Timer(READ_SECONDS_MAX, process.kill)).start()
+        (deadline := threading.Timer(seconds, _end, [process])).start()
+        if pipe := process.stdin:
+            process.stdin = None  # The thread closes it.
+            threading.Thread(target=_feed, args=(pipe, given), daemon=True).start()
         output = process.stdout.read(limit + 1)
-        if len(output) > limit:
-            process.kill()
+        if is_long := len(output) > limit:
+            _end(process)
         code = process.wait()
         deadline.cancel()
         errors.seek(0)
         cause = text(errors.read(2000)).strip()
-    if code == 0 or (cut_at and len(output) > limit) or (code == 1 and "--no-index" in arguments):
+    succeeded = code == 0 or (code == 1 and "--no-index" in arguments)
+    if cut_at if is_long else succeeded:
         return output
-    cause = cause or f"it passed {READ_SECONDS_MAX} s or {limit:,} bytes. Use Git itself for this."
+    if is_long or code < 0 or not cause:
+        cause = f"it passed {seconds} s or {limit:,} bytes. Use Git itself for this."
     raise Refused("git_failed", f"Git could not read {top}: {cause}")
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """End Git, and the filter or the hook for which it may be waiting."""
+    with suppress(psutil.Error):
+        end_all(partial(with_descendants, [psutil.Process(process.pid)]))
 
 
 def text(data: bytes) -> str:

@@ -92,8 +92,8 @@ class Job:
         with tempfile.TemporaryFile() as given:
             given.write(self.command.input)
             given.seek(0)
-            options = {"stdin": given, "stderr": subprocess.STDOUT, "umask": umask}
-            process = git.start(top, *self.command.arguments, **options)
+            arguments = self.command.arguments
+            process = git.start(top, *arguments, stdin=given, stderr=subprocess.STDOUT, umask=umask)
         with suppress(psutil.Error):
             self._process = psutil.Process(process.pid)
         threading.Thread(target=self._follow, args=[process], name="git", daemon=True).start()

@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from aura.daemon.ledger.redact import mask
+from aura.daemon.workbench import git
 from aura.daemon.workflows.links import git_folder
 from aura.schema.errors import Refused
 from aura.schema.fences import visible
@@ -14,22 +14,22 @@ from aura.schema.fences import visible
 GIT_SECONDS_MAX = 10
 DIFF_CHARS_MAX = 20_000
 
+_IN_A_REFTABLE = "refs/heads/.invalid"  # Which only Git can read.
+
 
 def branch_of(folder: Path) -> str:
     """Return the checked-out branch, a name for a detached worktree, or else nothing."""
     if not (found := git_folder(folder.resolve())):
         return ""
-    _, git = found
+    _, own = found
     for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):
-        if (git / name).is_file():
-            head = (git / name).read_text(encoding="utf-8", errors="replace").strip()
-            if head.endswith(
-                "refs/heads/.invalid"
-            ):  # Refs are in a reftable, which only Git reads.
+        if (own / name).is_file():
+            head = (own / name).read_text(encoding="utf-8", errors="replace").strip()
+            if head.endswith(_IN_A_REFTABLE):
                 head = _git(folder, "symbolic-ref", "--quiet", "HEAD") or ""
             if "refs/heads/" in head:
                 return mask(head.partition("refs/heads/")[2].strip())
-    return f"worktree {git.name}" if (git / "commondir").is_file() else ""
+    return f"worktree {own.name}" if (own / "commondir").is_file() else ""
 
 
 def top_of(folder: Path) -> Path:
@@ -56,21 +56,20 @@ def relative_paths(folder: Path, paths: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _git(folder: Path, *arguments: str, stdin: str = "") -> str | None:
+def _git(folder: Path, *arguments: str, given: str = "", cut_at: int | None = None) -> str | None:
     """Return Git's output, or None if it failed or is not installed."""
-    # The daemon may have been started from a Git hook, whose variables name another repository.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
-        done = subprocess.run(
-            ["git", "--literal-pathspecs", "-C", top_of(folder), *arguments],
-            input=stdin.encode(),
-            capture_output=True,
-            timeout=GIT_SECONDS_MAX,
-            env={**env, "GIT_NO_LAZY_FETCH": "1"},
+        output = git.read(
+            top_of(folder),
+            *arguments,
+            given=given.encode(),
+            cut_at=cut_at,
+            seconds=GIT_SECONDS_MAX,
+            may_fetch=False,
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except (Refused, OSError):
         return None
-    return None if done.returncode else done.stdout.decode(errors="replace")
+    return git.text(output)
 
 
 def head_commit(folder: Path) -> str | None:
@@ -81,7 +80,7 @@ def head_commit(folder: Path) -> str | None:
 def object_ids(folder: Path, wanted: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
     """Return the id of what each (commit, path) names, or "" where there is nothing."""
     names = "".join(f"{commit}:{path}\n" for commit, path in wanted)
-    output = _git(folder, "cat-file", "--batch-check=%(objectname)", stdin=names)
+    output = _git(folder, "cat-file", "--batch-check=%(objectname)", given=names)
     if output is None:
         raise Refused("git_failed", f"Git could not read the repository at {top_of(folder)}.")
     ids = ["" if line.endswith(" missing") else line for line in output.split("\n")]
@@ -95,8 +94,8 @@ def changed_since(folder: Path, since: str, commit: str, paths: Sequence[str]) -
 
 
 def diff(folder: Path, since: str | None, commit: str, paths: Sequence[str]) -> str:
-    options = ("--no-color", "--no-ext-diff", "--no-textconv", "--end-of-options")
+    options = (*git.PLAIN_DIFF, "--end-of-options")
     arguments = ("diff", *options, since) if since else ("show", "--format=", *options)
-    text = mask(_git(folder, *arguments, commit, "--", *paths) or "")
+    text = mask(_git(folder, *arguments, commit, "--", *paths, cut_at=git.DIFF_BYTES_MAX) or "")
     text = re.sub(r"^diff --git .*\n(?:index .*\n)?", "", text, flags=re.MULTILINE)
     return text if len(text) <= DIFF_CHARS_MAX else text[:DIFF_CHARS_MAX] + "\n…"
