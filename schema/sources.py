@@ -81,7 +81,9 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Entity(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     aliases: tuple[str, ...] = ()
-    # Phrases in which an alias is an everyday word, such as "go back".
+    # Names that are also everyday words, and so count only where they read as names.
+    everyday: tuple[str, ...] = ()
+    # Phrases in which a name means something else, such as "go back".
     not_in: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
     # Sitemaps, or pages of links, in which to find more pages. Without any, the sources serve.

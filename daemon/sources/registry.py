@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import unicodedata
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,36 +9,13 @@ from urllib.parse import urlsplit
 from blake3 import blake3
 from msgspec import convert
 
+from aura.daemon.sources.names import Names, normal
 from aura.schema.errors import Refused
 from aura.schema.sources import Entity
 
 USER_FILE = "sources.toml"
 
-# Chinese has no spaces, so a word ends wherever the Latin letters do.
-_LETTER = "A-Za-z_À-ɏ"
 _WEB_URL = re.compile(r"https?://[^\s/@]+(/\S*)?", re.IGNORECASE)
-
-
-def _phrases(phrases: tuple[str, ...]) -> re.Pattern[str]:
-    """Match any of the phrases as whole words, or with a version after it, as in `vue3`."""
-    patterns = []
-    for phrase in sorted(map(_normal, phrases), key=len, reverse=True):
-        before = rf"(?<![{_LETTER}0-9])" if re.match(f"[{_LETTER}0-9]", phrase) else ""
-        after = rf"\d*+(?![{_LETTER}])" if re.match(f"[{_LETTER}]", phrase[-1]) else ""
-        after = rf"(?![{_LETTER}0-9])" if phrase[-1].isdigit() else after
-        patterns.append(before + r"[\s-]+".join(map(re.escape, phrase.split())) + after)
-    return re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
-
-
-def _normal(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("’", "'").strip()
-
-
-def _is_a_name(mention: re.Match[str]) -> bool:
-    """A capital in the middle of a sentence shows that a name is meant."""
-    before = mention.string[: mention.start()].rstrip()
-    in_title_case = mention.string.istitle()
-    return mention[0].istitle() and before[-1:] not in ("", ".", "?", "!") and not in_title_case
 
 
 def _urls(entity: Entity) -> list[str]:
@@ -59,20 +35,14 @@ class Registry:
     def __init__(self, entities: dict[str, Entity], version: str = "") -> None:
         self.entities = entities
         self.version = version
-        self._patterns = {
-            id: (_phrases((id, *entity.aliases)), _phrases(entity.not_in))
-            for id, entity in entities.items()
-        }
+        self._names = {id: Names(id, entity) for id, entity in entities.items()}
 
     def route(self, question: str) -> list[str]:
         """Return the entities that a question names, in the order in which it names them."""
-        question, found = _normal(question), {}
-        for id, (aliases, not_in) in self._patterns.items():
-            everyday = [match.span() for match in not_in.finditer(question)]
-            for mention in aliases.finditer(question):
-                if _is_a_name(mention) or not any(a <= mention.start() < b for a, b in everyday):
-                    found[id] = mention.start()
-                    break
+        question = normal(question)
+        found = {id: at for id, names in self._names.items() if (at := names.first_in(question))}
+        if not all(mention.is_doubtful for mention in found.values()):
+            found = {id: mention for id, mention in found.items() if not mention.is_doubtful}
         return sorted(found, key=found.__getitem__)
 
     def on_site(self, site: str | None) -> list[str]:
@@ -91,7 +61,7 @@ def _entities(text: str) -> dict[str, Entity]:
             entity = entities[id.lower()] = convert(table, Entity)
         except ValueError as error:
             raise ValueError(f"in [{id}], {error}") from error
-        if not all(map(_normal, (id, *entity.aliases, *entity.not_in))):
+        if not all(map(normal, (id, *entity.aliases, *entity.everyday, *entity.not_in))):
             raise ValueError(f"[{id}] has a blank name")
         for url in _urls(entity):
             if not _WEB_URL.fullmatch(url):
@@ -102,6 +72,7 @@ def _entities(text: str) -> dict[str, Entity]:
 def _extended(base: Entity, more: Entity) -> Entity:
     return Entity(
         tuple(dict.fromkeys(base.aliases + more.aliases)),
+        base.everyday + more.everyday,
         base.not_in + more.not_in,
         tuple({source.url: source for source in base.sources + more.sources}.values()),
         tuple(dict.fromkeys(base.indexes + more.indexes)),
