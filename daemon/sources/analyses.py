@@ -1,8 +1,8 @@
 """What has been worked out about recent pages, so that a second question need not parse them."""
 
 import asyncio
-import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from aura.daemon.sources.copies import Copy
@@ -14,26 +14,30 @@ IDLE_SECONDS = 900
 T = TypeVar("T")
 
 _kept: dict[tuple[str, object], tuple[int, Any]] = {}  # The least recently used first.
-_working = threading.Lock()
+# One page at a time, and the others wait without holding threads that queries need.
+_worker = ThreadPoolExecutor(1, "pages")
 _timer: asyncio.TimerHandle | None = None
 
 
-def analysed(copy: Copy, analyse: Callable[[Copy], T]) -> T:
-    with _working:
-        kept, key = _kept, (copy.name, analyse)
-        kept[key] = kept.pop(key) if key in kept else (len(copy.text), analyse(copy))
-        result: T = kept[key][1]
-        while (
-            len(kept) > KEPT_ANALYSES_MAX
-            or sum(size for size, _ in kept.values()) > KEPT_SOURCE_CHARS_MAX
-        ):
-            del kept[next(iter(kept))]
-        return result
+async def analysed(copy: Copy, analyse: Callable[[Copy], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_worker, _analysed, copy, analyse)
+
+
+def _analysed(copy: Copy, analyse: Callable[[Copy], T]) -> T:
+    kept, key = _kept, (copy.name, analyse)
+    kept[key] = kept.pop(key) if key in kept else (len(copy.text), analyse(copy))
+    result: T = kept[key][1]
+    while (
+        len(kept) > KEPT_ANALYSES_MAX
+        or sum(size for size, _ in kept.values()) > KEPT_SOURCE_CHARS_MAX
+    ):
+        del kept[next(iter(kept))]
+    return result
 
 
 def drop_analyses() -> None:
     global _kept
-    _kept = {}  # Not `clear`, which would have to wait for the lock.
+    _kept = {}  # Not `clear`, since the worker may be using it.
 
 
 def drop_analyses_when_idle() -> None:

@@ -10,9 +10,16 @@ import lxml.html
 from lxml import etree
 from lxml.html import HtmlElement
 from markdown_it import MarkdownIt
+from msgspec import structs
 
 from aura.daemon.sources.copies import Copy
 from aura.schema.errors import Refused
+
+# Reading a page takes time and memory by its elements. The largest manuals' pages have half this.
+ELEMENTS_MAX = 100_000
+MARKDOWN_CHARS_MAX = 500_000  # Anything longer is read as plain text, which is far quicker.
+TABLE_CELLS_MAX = 200_000
+TITLE_WITHIN_CHARS = 10_000
 
 _FURNITURE = etree.XPath(
     """.//script | .//style | .//noscript | .//template | .//svg | .//nav | .//button | .//dialog
@@ -22,6 +29,8 @@ _FURNITURE = etree.XPath(
         [not(ancestor::main or ancestor::article or ancestor::section or ancestor::*[@role='main'])]
     """
 )
+_NESTING = "*[self::blockquote or self::ul or self::ol]"
+_DEEPLY_NESTED = etree.XPath(f".//{_NESTING}[ancestor::{_NESTING}[8]]")
 _PERMALINK_SIGNS = " \n\u200b¶#§🔗"
 _LANGUAGE = re.compile(r"(?:language|lang|highlight)-(?!default|none)([\w+#]+)")
 _OPTIONS = html_to_markdown.ConversionOptions(
@@ -45,10 +54,15 @@ def is_markdown(copy: Copy) -> bool:
 def tree_of(copy: Copy) -> HtmlElement:
     if is_html(copy):
         markup = copy.text
-    elif is_markdown(copy):
+    elif is_markdown(copy) and len(copy.text) <= MARKDOWN_CHARS_MAX:
         markup = MarkdownIt().enable("table").render(copy.text)
     else:
-        markup = "".join(f"<pre>{html.escape(part)}</pre>" for part in copy.text.split("\n\n"))
+        markup = "<pre>" + html.escape(copy.text).replace("\n\n", "</pre><pre>")
+    if markup.count("<") - markup.count("</") > ELEMENTS_MAX:
+        raise Refused(
+            "too_large",
+            f"{copy.final_url} has more than {ELEMENTS_MAX:,} elements. Fetch a smaller page.",
+        )
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
     try:
         return lxml.html.document_fromstring(markup.encode(errors="replace"), parser)
@@ -58,6 +72,16 @@ def tree_of(copy: Copy) -> HtmlElement:
 
 def words_of(element: HtmlElement) -> str:
     return " ".join(element.text_content().split())
+
+
+def size_of(element: HtmlElement) -> int:
+    return int(element.xpath("string-length(normalize-space())"))
+
+
+def erase(element: HtmlElement) -> None:
+    """Leave an empty span, since `drop_tree` copies all the text before it each time."""
+    element.clear(keep_tail=True)
+    element.tag = "span"
 
 
 def title_of(tree: HtmlElement) -> str:
@@ -80,19 +104,41 @@ def content_of(tree: HtmlElement) -> HtmlElement:
     """Strip the tree of its furniture, and return the element that holds the content."""
     articles = tree.xpath("//article")
     mains = tree.xpath("//main | //*[@role='main']") or (articles if len(articles) == 1 else [])
-    content: HtmlElement = max(mains or tree.xpath("//body") or [tree], key=_size)
+    content: HtmlElement = max(mains or tree.xpath("//body") or [tree], key=size_of)
     for element in _FURNITURE(content):
-        element.drop_tree()
+        erase(element)
     for link in content.xpath(".//a[starts-with(@href, '#')]"):
         if not link.text_content().strip(_PERMALINK_SIGNS) and not link.get("id"):
-            link.drop_tree()
+            erase(link)
     for block in content.iter("pre"):
         _name_language(block)
+    _flatten_what_would_swell(content)
     return content
 
 
-def _size(element: HtmlElement) -> int:
-    return len(element.text_content())
+def _span(cell: HtmlElement, name: str) -> int:
+    written = cell.get(name, "").strip()[:9]
+    return max(1, int(written)) if written.isdecimal() else 1
+
+
+def _cells_when_filled(table: HtmlElement) -> int:
+    rows = [row.xpath("td | th") for row in table.xpath("tr | */tr")]
+    widest = max((sum(_span(cell, "colspan") for cell in row) for row in rows), default=0)
+    spanned = sum(_span(cell, "colspan") * _span(cell, "rowspan") for row in rows for cell in row)
+    return max(widest * len(rows), spanned)
+
+
+def _flatten_what_would_swell(content: HtmlElement) -> None:
+    """Markdown indents each line by its depth, and fills each row of a table to the widest."""
+    for element in _DEEPLY_NESTED(content):
+        element.tag = "div"
+    room = TABLE_CELLS_MAX
+    for table in content.xpath(".//table"):
+        if (cells := _cells_when_filled(table)) <= room:
+            room -= cells
+        else:
+            for part in list(table.iter("table", "thead", "tbody", "tfoot", "tr", "td", "th")):
+                part.tag = "div"
 
 
 def _name_language(block: HtmlElement) -> None:
@@ -117,7 +163,8 @@ def markup_of(element: HtmlElement) -> str:
 def page_markdown(copy: Copy) -> tuple[str, str]:
     """Return the title and the text. Only HTML is converted, and it keeps links to other pages."""
     if not is_html(copy):
-        return title_of(tree_of(copy)) if is_markdown(copy) else "", copy.text
+        start = structs.replace(copy, text=copy.text[:TITLE_WITHIN_CHARS])
+        return title_of(tree_of(start)) if is_markdown(copy) else "", copy.text
     tree = tree_of(copy)
     title, base, content = title_of(tree), base_of(tree, copy), content_of(tree)
     for link in list(content.iter("a")):
@@ -126,5 +173,5 @@ def page_markdown(copy: Copy) -> tuple[str, str]:
         if url and url.partition("#")[0] != copy.final_url:
             link.set("href", url)
         else:
-            link.drop_tag()
+            link.tag = "span"
     return title, to_markdown(markup_of(content))

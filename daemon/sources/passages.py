@@ -11,7 +11,9 @@ from lxml.html import HtmlElement
 from aura.daemon.sources.copies import Copy
 from aura.daemon.sources.markup import (
     content_of,
+    erase,
     markup_of,
+    size_of,
     title_of,
     to_markdown,
     tree_of,
@@ -148,7 +150,7 @@ class _Cutter:
             tag == "pre"
             or (tag == "table" and next(element.iter(*_HEADINGS), None) is None)
             or tag in ("ul", "ol")
-            and len(words_of(element)) < PASSAGE_CHARS_MAX // 2
+            and size_of(element) < PASSAGE_CHARS_MAX // 2
         ):
             self._add(markup_of(element), tag)
         else:
@@ -161,8 +163,8 @@ def cut(copy: Copy) -> tuple[str, list[Cut]]:
     title, content = title_of(tree), content_of(tree)
     for listing in list(content.iter("ul", "ol")):
         linked = sum(len(link.text_content()) for link in listing.iterfind(".//a[@href]"))
-        if linked > 0.8 * len(words_of(listing)):
-            listing.drop_tree()  # A menu, or a table of contents.
+        if linked > 0.8 * size_of(listing):
+            erase(listing)  # A menu, or a table of contents.
     for link in content.iter("a"):
         link.attrib.pop("href", None)
     cutter = _Cutter()

@@ -87,7 +87,7 @@ class Retrieval:
         started, read, failure = time.monotonic(), None, None
         try:
             got = await self._fetcher.get(url)
-            read = got, await asyncio.to_thread(analysed, got.copy, analyse)
+            read = got, await analysed(got.copy, analyse)
         except Refused as refusal:
             failure = Failure.of(refusal)
         ms = round((time.monotonic() - started) * 1000)

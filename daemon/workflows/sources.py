@@ -201,7 +201,7 @@ async def fetch(call: Call, request: FetchSource) -> Fetched:
     from aura.daemon.sources.markup import page_markdown
 
     copy = got.copy
-    title, markdown = await asyncio.to_thread(analysed, copy, page_markdown)
+    title, markdown = await analysed(copy, page_markdown)
     end = _page_end(markdown, request, for_model=call.author.channel in ("mcp", "plugin"))
     body = PassageText(copy.final_url, title, "", markdown[request.offset : end])
     quotations = [_Quotation(copy, f"{request.offset}-{end}", body)] if body.text.strip() else []

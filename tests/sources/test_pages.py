@@ -1,14 +1,18 @@
+import asyncio
 import html
 import re
+import threading
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aura.daemon.sources.analyses import analysed
 from aura.daemon.sources.copies import Copy
 from aura.daemon.sources.links import links_in
 from aura.daemon.sources.markup import page_markdown
 from aura.daemon.sources.passages import LEAD_CHARS_MAX, PASSAGE_CHARS_MAX, cut
+from tests.driver import run_async
 from tests.sources.documentation import letters
 
 URL = "https://docs.example/v2/guide.html"
@@ -120,3 +124,16 @@ def test_an_index_leads_only_within_its_own_site_and_version():
         ("a.html", {"locks,", "Explicit"}),
         ("b.html", {"locks,", "advisory,", "More"}),
     ]
+
+
+def test_pages_that_wait_to_be_read_take_no_thread_from_other_work():
+    may_finish = threading.Event()
+    copies = [Copy(f"waiting {n}", "", "", "text/plain", "", 0, {}) for n in range(40)]
+
+    async def meanwhile():
+        waiting = asyncio.gather(*(analysed(copy, lambda _: may_finish.wait(2)) for copy in copies))
+        await asyncio.sleep(0)
+        await asyncio.to_thread(may_finish.set)
+        return await waiting
+
+    assert all(run_async(meanwhile()))
