@@ -1,5 +1,6 @@
 """Captured tool calls that bear on a process or on a file."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from aura.daemon.ledger.view import View
-from aura.daemon.sessions.records import obj
+from aura.daemon.sessions.records import obj, string
 from aura.schema.events import Event, conversation_id
 from aura.schema.sessions import EntryBody, EntryCaptured, SessionBody, strings_in
 from aura.schema.workbench import ToolCall
@@ -17,7 +18,7 @@ from aura.schema.workbench import ToolCall
 CLOCK_SLACK_MS = 2000
 CALLS_NEAR_A_START_MAX = 30
 CALLS_SEARCHED_MAX = 20_000
-CALLS_PER_PAGE = 500
+CALLS_PER_PAGE = 200
 CALLS_LISTED_MAX = 20
 COMMAND_CHARS_MAX = 600
 
@@ -88,7 +89,7 @@ def _written_paths(body: EntryBody, name: str) -> Iterator[str]:
     ):
         yield from _named_paths(fields)
     elif body.tool == "apply_patch":
-        yield from (*_PATCHED.findall(text), *obj(fields.get("changes")))
+        yield from (*_PATCHED.findall(text), *string(fields.get("path")).split(", "))
     elif command := command_of(body):
         yield from _PATCHED.findall(command)
         path = rf"((?:[^\s\"'>|;&]{{0,400}}/)?{re.escape(name)})(?![\w./-])"
@@ -107,15 +108,18 @@ class _Place(NamedTuple):
         return path == self.file
 
 
-def calls_that_changed(view: View, top: Path, file: Path) -> list[ToolCall]:
+def calls_that_changed(view: View, top: Path, file: Path, suspects: list[int]) -> list[ToolCall]:
+    """`suspects` are the sequence numbers of calls that may name the file."""
+
     @cache
     def cwd_of(conversation: str) -> Path:
         where = "e.seq IN (SELECT seq FROM session_descriptions WHERE conversation = ?)"
         bodies = (e.body_as(SessionBody) for e in view.select(where, [bytes.fromhex(conversation)]))
         return next((Path(body.cwd) for body in bodies if body and body.cwd), top)
 
-    sql = "SELECT seq, failed FROM session_calls ORDER BY seq DESC LIMIT ?"
-    failed = dict(view.db.execute(sql, [CALLS_SEARCHED_MAX]))
+    sql = """SELECT seq, failed FROM session_calls
+        WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC"""
+    failed = dict(view.db.execute(sql, [json.dumps(suspects)]))
     seqs, place = list(failed), _Place(top, file)
     found: list[ToolCall] = []
     for start in range(0, len(seqs), CALLS_PER_PAGE):

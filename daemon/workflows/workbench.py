@@ -9,7 +9,12 @@ import psutil
 
 from aura.daemon.files.paths import explained
 from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.view import View
 from aura.daemon.outbox import queries as messages
+from aura.daemon.search.documents import TRAIT_BITS, facet
+from aura.daemon.search.postings import Filters, Index
+from aura.daemon.search.query import all_of, tokens_of
+from aura.daemon.search.words import split
 from aura.daemon.workbench import calls, folders, services
 from aura.daemon.workflows import outbox, repository
 from aura.daemon.workflows.call import Call, Handlers
@@ -29,6 +34,7 @@ from aura.schema.workbench import (
     Service,
     Services,
     StopServices,
+    ToolCall,
 )
 
 
@@ -79,7 +85,13 @@ async def mention(call: Call, request: MentionPath) -> Sent:
 async def file_calls(call: Call, request: ListFileCalls) -> FileCalls:
     top = repository.top_of(call.folder)
     file = Path(os.path.normpath(call.folder.resolve() / request.path))
-    return FileCalls(calls=await call.read(lambda view: calls.calls_that_changed(view, top, file)))
+
+    def read(view: View) -> list[ToolCall]:
+        words = all_of([facet("kind", "tool_call"), *tokens_of(split(file.name))])
+        rows = Index(view.db, view.last_seq(), Filters()).newest(words, calls.CALLS_SEARCHED_MAX)
+        return calls.calls_that_changed(view, top, file, [row >> TRAIT_BITS for row in rows])
+
+    return FileCalls(calls=await call.read(read))
 
 
 async def _services(call: Call) -> list[tuple[Service, psutil.Process]]:

@@ -45,6 +45,10 @@ def commit(folder, message, **files):
 def run_git(aura, action, **fields):
     """Return the exit code and the output of a command that the workbench runs."""
     aura.person.call(GitRun(action=action, **fields))
+    return outcome_of_git(aura)
+
+
+def outcome_of_git(aura):
     output, offset = b"", 0
     while True:
         chunk = aura.person.call(GitOutput(offset=offset)).chunk

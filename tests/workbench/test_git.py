@@ -20,7 +20,7 @@ from aura.schema.git import (
 )
 from aura.schema.workbench import ListFileCalls
 from tests.logs import Claude, Codex, Dsh
-from tests.workbench.setting import commit, eventually, git, imported, repository, run_git
+from tests.workbench.setting import commit, git, imported, outcome_of_git, repository, run_git
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_output_comes_while_a_command_runs_and_it_can_be_cancelled(aura, top):
     with pytest.raises(Refused, match="still running"):
         aura.person.call(GitRun(action="stage"))
     aura.person.call(GitRun(action="cancel"))
-    assert eventually(lambda: aura.person.call(GitOutput()).chunk.exit_code) != 0
+    assert outcome_of_git(aura)[0] != 0
 
 
 def test_a_file_leads_to_the_calls_that_changed_it_and_not_to_those_that_read_it(aura, top):
@@ -151,13 +151,16 @@ def test_a_file_leads_to_the_calls_that_changed_it_and_not_to_those_that_read_it
     codex = Codex(cwd=top / "src").prompt("Fix")
     patch = "*** Begin Patch\n*** Update File: cart.py\n@@\n-a\n+b\n*** End Patch"
     codex.item("custom_tool_call", call_id="c", name="apply_patch", input=patch)
+    changes = {each: {"type": "add", "content": "a"} for each in (str(top / "other"), path)}
+    item = {"type": "FileChange", "id": "f", "status": "completed", "changes": changes}
+    codex.event("item_completed", item=item)
     dsh = Dsh(cwd=top).prompt("Fix").tool("write", {"file_path": "src/cart.py"}, "Done")
     for log in (claude, codex, dsh):
         imported(aura, log)
 
     found = aura.person.call(ListFileCalls(path="src/cart.py")).calls
 
-    assert sorted(call.tool for call in found) == ["Bash", "Edit", "apply_patch", "write"]
+    assert sorted(call.tool for call in found) == ["Bash", "Edit", *["apply_patch"] * 2, "write"]
 
 
 @given(st.lists(st.lists(st.integers(1, 6), max_size=3, unique=True), max_size=25))
