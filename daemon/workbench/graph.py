@@ -5,12 +5,18 @@ from typing import NamedTuple
 
 from aura.schema.git import Commit
 
+LANES_MAX = 24  # Lines beyond are left out, and their commits sit in one more lane.
+
 
 class Row(NamedTuple):
     lane: int
     passing: list[int]  # Lanes that cross the row without touching its commit.
     children: list[int]  # Lanes that come from above and end at it.
     parents: list[int]  # Lanes in which its parents go on below.
+
+
+def _shown(lanes: list[int]) -> list[int]:
+    return [lane for lane in lanes if lane < LANES_MAX]
 
 
 def rows(commits: Sequence[Commit]) -> list[Row]:
@@ -24,7 +30,7 @@ def rows(commits: Sequence[Commit]) -> list[Row]:
     drawn = []
     for commit in commits:
         children = [lane for lane, id in enumerate(awaited) if id == commit.id]
-        passing = [lane for lane, id in enumerate(awaited) if id and id != commit.id]
+        passing = [lane for lane, id in enumerate(awaited[:LANES_MAX]) if id and id != commit.id]
         own = children[0] if children else free_lane()
         for lane in children:
             awaited[lane] = None
@@ -35,5 +41,5 @@ def rows(commits: Sequence[Commit]) -> list[Row]:
             )
             awaited[lane] = parent
             parents.append(lane)
-        drawn.append(Row(own, passing, children, parents))
+        drawn.append(Row(min(own, LANES_MAX), passing, _shown(children), _shown(parents)))
     return drawn

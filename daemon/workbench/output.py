@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,6 +22,24 @@ _MODES_MAX = 64
 _SIZES_MAX = 100
 
 
+class _Pace:
+    """All programs share one rate, since one event loop takes in their output."""
+
+    def __init__(self) -> None:
+        self._due, self._lock = 0.0, threading.Lock()
+
+    def pay_for(self, data: bytes) -> None:
+        cost = max(len(data) / BYTES_PER_SECOND_MAX, 1 / READS_PER_SECOND_MAX)
+        with self._lock:
+            now = time.monotonic()
+            self._due = due = max(self._due, now - BURST_SECONDS) + cost
+        if due > now:
+            time.sleep(due - now)
+
+
+_pace = _Pace()
+
+
 class Output:
     """Only `pump` and `finish` may be called off the event loop."""
 
@@ -36,15 +55,10 @@ class Output:
 
     def pump(self, read: Callable[[], bytes]) -> None:
         """Read to the end. A program that floods is held back, as a slow screen would hold it."""
-        due = 0.0
         with suppress(RuntimeError):  # The loop has closed.
             while data := read():
                 self._loop.call_soon_threadsafe(self.append, data)
-                now = time.monotonic()
-                cost = max(len(data) / BYTES_PER_SECOND_MAX, 1 / READS_PER_SECOND_MAX)
-                due = max(due, now - BURST_SECONDS) + cost
-                if due > now:
-                    time.sleep(due - now)
+                _pace.pay_for(data)
 
     def finish(self, exit_code: int) -> None:
         with suppress(RuntimeError):
@@ -58,7 +72,8 @@ class Output:
 
     def _drop(self, size: int) -> None:
         size = self._kept.find(b"\n", size, size + 4096) + 1 or size
-        for modes, value in _MODES.findall(self._kept, 0, size):
+        latest = dict.fromkeys(reversed(_MODES.findall(self._kept, 0, size)))
+        for modes, value in reversed(latest):
             if len(self._dropped_modes) < _MODES_MAX:
                 self._dropped_modes.update(dict.fromkeys(modes.split(b";"), value))
         del self._kept[:size]

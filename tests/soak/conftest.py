@@ -9,12 +9,15 @@ import psutil
 import pytest
 
 from aura.cli.connection import Connection
+from aura.schema.errors import Refused
 from tests.driver import Driver
 from tests.waiting import eventually
 
 pytest.register_assert_rewrite("tests.soak.checks", "tests.soak.load")
 
 collect_ignore_glob = ["test_*.py"] if sys.platform == "win32" else []
+
+CAPS = {"RLIMIT_DATA": 700 << 20, "RLIMIT_CPU": 40}
 
 _tally = Counter()
 
@@ -65,3 +68,44 @@ def neighbour(fresh, tmp_path):
     driver = Driver(tmp_path, tmp_path / "neighbour")
     yield driver
     driver.disconnect()
+
+
+@pytest.fixture
+def call(fresh, spawn):
+    """Call, as the person, a daemon whose memory and processor time are capped."""
+    from tests.soak.checks import assert_sound  # Only now are its assertions rewritten.
+
+    spawn(fresh, caps=CAPS)
+    pid = fresh.status().pid
+    yield fresh.person.call
+    assert fresh.status().pid == pid, "The daemon ran into a cap"
+    assert "MemoryError" not in fresh.home.log.read_text(encoding="utf-8")
+    assert_sound(fresh)
+
+
+@pytest.fixture
+def limit(call, tally):
+    """Check that a request of the stated size is served, and that one more is refused."""
+
+    def check(most, request_of):
+        with pytest.raises(Refused) as refused:
+            call(request_of(most + 1))
+        assert refused.value.code != "internal"
+        tally["limits tried"] += 1
+        return call(request_of(most))
+
+    return check
+
+
+@pytest.fixture
+def count(call, tally):
+    """Check that the stated number of requests are served, and that one more is refused."""
+
+    def check(most, request_of):
+        for number in range(most):
+            call(request_of(number))
+        with pytest.raises(Refused, match=str(most)):
+            call(request_of(most))
+        tally["limits tried"] += 1
+
+    return check

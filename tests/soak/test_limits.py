@@ -1,7 +1,4 @@
-"""The limits that the manual states, on a daemon whose memory and processor time are capped.
-
-Those of logs, searches and web pages are tried beside their features' other tests.
-"""
+"""The limits that the manual states, on a daemon whose memory and processor time are capped."""
 
 import asyncio
 import json
@@ -13,6 +10,7 @@ import pytest
 from msgspec import structs
 
 from aura.daemon.ledger.codec import draft
+from aura.schema.archive import Log
 from aura.schema.capture import ImportSession
 from aura.schema.errors import Refused
 from aura.schema.extraction import ImportMarkdown
@@ -26,39 +24,14 @@ from aura.schema.outbox import SendMessage
 from aura.schema.package import Package
 from aura.schema.plans import Edge, EditStep, Graph, Step, WritePlan
 from aura.schema.search import Search
-from aura.schema.taste import TastePropose
+from aura.schema.taste import CardCreate, TasteAdd, TastePropose
 from aura.schema.todos import ListTodos
 from tests.ledger.test_writing import AGENT, note, run_with_ledger
 from tests.logs import Claude, framed
-from tests.soak.checks import FULL, assert_sound, only_in_soak
+from tests.soak.checks import FULL, only_in_soak
 from tests.soak.looking import ask
 
 MIB = 1 << 20
-CAPS = {"RLIMIT_DATA": 700 * MIB, "RLIMIT_CPU": 40}
-
-
-@pytest.fixture
-def call(fresh, spawn):
-    spawn(fresh, caps=CAPS)
-    pid = fresh.status().pid
-    yield fresh.person.call
-    assert fresh.status().pid == pid, "The daemon ran into a cap"
-    assert "MemoryError" not in fresh.home.log.read_text(encoding="utf-8")
-    assert_sound(fresh)
-
-
-@pytest.fixture
-def limit(call, tally):
-    """Check that a request of the stated size is served, and that one more is refused."""
-
-    def check(most, request_of):
-        with pytest.raises(Refused) as refused:
-            call(request_of(most + 1))
-        assert refused.value.code != "internal"
-        tally["limits tried"] += 1
-        return call(request_of(most))
-
-    return check
 
 
 def holding(path, start, size):
@@ -100,17 +73,13 @@ def test_a_request_of_the_largest_size_and_the_worst_text(call, tally, unit):
 
 
 @only_in_soak
-def test_a_full_inbox_and_a_full_map(call, limit, tally):
+def test_a_full_inbox_and_a_full_map(call, count, limit):
     cited = {"source": call(Record(text="Evidence")).id, "reason": "Seen"}
     for propose in (
         lambda n: Remember(layer="high", key=f"k{n}", text=f"Decision {n}", **cited),
         lambda n: TastePropose(attitude=f"Taste {n}", **cited),
     ):
-        for number in range(500):
-            call(propose(number))
-        with pytest.raises(Refused, match="500"):
-            call(propose(500))
-        tally["limits tried"] += 1
+        count(500, propose)
 
     map = call(CreateMap("Topic")).map
     chain = [
@@ -120,6 +89,56 @@ def test_a_full_inbox_and_a_full_map(call, limit, tally):
     limit(1000, lambda size: UpdateMap(map, nodes=chain[:size]))
     with pytest.raises(Refused, match="1,?000"):
         call(UpdateMap(map, nodes=[NodeChange(title="One more")]))
+
+
+def test_the_sizes_of_lists(call, count, limit):
+    tastes = [call(TasteAdd(attitude=f"Taste {number}")).id for number in range(101)]
+
+    limit(100, lambda size: CardCreate(title="T", attitude="A", tastes=tastes[:size]))
+    count(200, lambda number: SendMessage(text=f"Message {number}"))
+    assert len(limit(100, lambda size: Search(query="taste", limit=size)).hits) == 100
+    assert len(limit(500, lambda size: Log(limit=size)).events) > 400
+
+
+@only_in_soak
+def test_a_phrase_whose_words_are_everywhere_is_sought_only_so_far(fresh, call, tally):
+    log = Claude().prompt("The needle in the haystack")
+    for number in range(21_000):
+        log.bash("make", f"haystack {number} the in needle " * 200)
+    call(ImportSession(path=str(log.save(fresh.workspace / "log.jsonl"))))
+
+    missed = call(Search(query='"in haystack needle the"'))
+    assert (missed.hits, missed.complete) == ([], False)
+    assert call(Search(query='"needle in the haystack"', kind="prompt")).hits
+    many = " ".join(f'"needle haystack {number}"' for number in range(80))
+    assert call(Search(query=many, limit=100)).hits == []
+    with pytest.raises(Refused, match="quotation"):
+        call(Remember(layer="high", key="k", text="t", reason="r", source="in haystack needle the"))
+    tally["limits tried"] += 3
+
+
+@only_in_soak
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("a.py", "def f(a):\n    return a + 1\n"),
+        ("a.json", "[[1],"),
+        ("a.js", "a(b);"),
+        ("a.md", "# a\n"),
+    ],
+)
+def test_the_largest_file_that_has_a_map(fresh, call, tally, name, unit):
+    (fresh.workspace / name).write_text(unit * ((12 * MIB) // len(unit)), encoding="utf-8")
+
+    for asked in ({"mode": "map"}, {"phrase": "a"}, {"mode": "full", "budget": 10**6}):
+        try:
+            assert call(ReadFiles(paths=[name], **asked)).files
+        except Refused as refusal:
+            assert refusal.code != "internal"
+    with pytest.raises(Refused) as refused:
+        call(EditFiles(edits=[Hunk(path=name, old=unit[:2], new="x", replace_all=True)]))
+    assert "10,000" in refused.value.message
+    tally["limits tried"] += 3
 
 
 def test_the_sizes_of_maps_and_plans(call, limit):

@@ -3,7 +3,6 @@
 import itertools
 import subprocess
 import tempfile
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 from markupsafe import escape
@@ -51,7 +50,7 @@ from aura.schema.workbench import MentionPath
 from tests.connecting.transcripts import Transcript, follow
 from tests.extraction.test_noname import Noname
 from tests.logs import BUILDERS
-from tests.sources.documentation import only_these, serving
+from tests.sources.documentation import only_these, own_site
 
 
 def numbered(text):
@@ -155,14 +154,11 @@ class Tour:
         texts = (escape(self.say()) for _ in range(3))
         page = "<title>{}</title><main><h1>{}</h1><p>{}</p></main>".format(*texts).encode()
 
-        class Site(BaseHTTPRequestHandler):
-            def do_GET(self):
-                self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n" + page)
-
-        with serving(Site) as server:
-            only_these(self.aura, {}, host := f"127.0.0.1:{server.server_port}")
+        with own_site() as site:
+            site.pages["/page"] = page
+            only_these(self.aura, {}, site.host)
             for query in ("", self.say().replace(" ", "%20")):
-                self.agent(FetchSource(url=f"http://{host}/page?q={query}"))
+                self.agent(FetchSource(url=f"{site.url}/page?q={query}"))
 
     def logs(self):
         for host, builder in BUILDERS.items():

@@ -4,8 +4,6 @@ import subprocess
 import sys
 import uuid
 from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler
 
 from msgspec import structs
 
@@ -42,26 +40,20 @@ from aura.schema.upkeep import Prune
 from aura.schema.workbench import ListFileCalls, ListServices, StopServices
 from tests.logs import Claude
 from tests.soak.tour import Tour
-from tests.sources.documentation import only_these, serving
+from tests.sources.documentation import only_these, own_site
 from tests.workbench.setting import now
 
 QUESTION = "What is the rate limit of Acme?"
 _LISTENER = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(flush=True); input()"
 
 
-class _Quiet(SimpleHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
-
 @contextmanager
 def acme_manual(aura):
     """Serve the manual of the one product that the registry then knows, and yield its URL."""
     page = "<h1>Limits</h1><p>The rate limit is 60 requests a minute for each key.</p>"
-    (aura.user_home / "limits.html").write_text(page, encoding="utf-8")
-    with serving(partial(_Quiet, directory=aura.user_home)) as server:
-        url = f"http://{(host := f'127.0.0.1:{server.server_port}')}/limits.html"
-        only_these(aura, {"acme": {"sources": [{"url": url}]}}, host)
+    with own_site() as site:
+        site.pages["/limits"], url = page, f"{site.url}/limits"
+        only_these(aura, {"acme": {"sources": [{"url": url}]}}, site.host)
         yield url
 
 
