@@ -1,9 +1,7 @@
-"""The manual's examples run, and what it names exists."""
+"""What the manual names exists. `test_examples.py` runs its examples."""
 
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import click
@@ -20,23 +18,13 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-def commands(page):
+def shell_lines(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("aura ")]
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
-def test_the_guides_examples_run(fresh):
-    guide = TOP / "docs/guide.md"
-    for arguments in commands(guide):
-        ran = fresh.run(*arguments, terminal=True)
-        assert ran.code == 0, (arguments, ran)
-    (program,) = blocks(guide, "python")
-
-    done = subprocess.run(
-        [sys.executable, "-c", program], env=fresh.env, cwd=fresh.workspace, capture_output=True
-    )
-
-    assert b"Orders are stored in PostgreSQL" in done.stdout, done.stderr
+def commands(page):
+    return [arguments for program, *arguments in shell_lines(page) if program == "aura"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
