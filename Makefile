@@ -15,7 +15,8 @@ test-hosts: $(READY)
 
 # `make soak SEED=7` injects other faults at other moments.
 soak: $(READY)
-	AURA_SOAK=1 AURA_SOAK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest tests/soak
+	AURA_SOAK=1 AURA_SOAK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest --hypothesis-seed=$(or $(SEED),1) \
+		tests/soak tests/server/test_accessibility.py tests/sessions/test_bytes.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -16,7 +16,10 @@ settings.register_profile(
     max_examples=60,
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+settings.register_profile(
+    "soak", settings.get_profile("seeded"), derandomize=False, database=None, max_examples=3000
+)
+settings.load_profile("soak" if os.environ.get("AURA_SOAK") else "seeded")
 
 _HOST_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME")
 _DISPLAYS = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")

@@ -1,4 +1,4 @@
-"""axe-core on every page of the demo, in both languages and themes."""
+"""axe-core on the demo's pages and the workbench's panes, in both languages and themes."""
 
 import shutil
 import subprocess
@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 
 from aura.daemon.server.pages import pages
 from tests.driver import REAL_ENVIRONMENT
+from tests.soak.checks import only_in_soak
 
 AXE = "axe-core@4.11.0"
-SERIOUS = """async () => (await axe.run()).violations
+SERIOUS = """async (within) => (await axe.run(within ?? document)).violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .map(({ id, nodes }) => `${id}: ${nodes.slice(0, 3).map((node) => node.html.slice(0, 160))}`)"""
 
@@ -27,7 +28,25 @@ def axe():
     return script.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("locale", "scheme"), [("en-US", "light"), ("zh-CN", "dark")])
+def faults_in_the_workbench(page):
+    page.locator("#workbench-button").click()
+    found = {}
+    for name in ("files", "terminal", "git", "services", "todos", "sounds"):
+        page.locator(f"#wb-tab-{name}").click()
+        expect(page.locator(f"#wb-{name} .wb-body").first).to_be_visible()
+        found[f"workbench/{name}"] = page.evaluate(SERIOUS, "#workbench")
+    return found
+
+
+@pytest.mark.parametrize(
+    ("locale", "scheme"),
+    [
+        ("en-US", "light"),
+        ("zh-CN", "dark"),
+        pytest.param("en-US", "dark", marks=only_in_soak),
+        pytest.param("zh-CN", "light", marks=only_in_soak),
+    ],
+)
 def test_axe_finds_nothing_serious(axe, demo, browse, locale, scheme):
     page = browse(demo["url"], locale=locale, color_scheme=scheme)
     expect(page.locator("#page-inbox")).to_be_visible()
@@ -43,6 +62,8 @@ def test_axe_finds_nothing_serious(axe, demo, browse, locale, scheme):
         found[name] = page.evaluate(SERIOUS)
         for link in page.eval_on_selector_all("a[href^='#/']", "all => all.map(a => a.hash)"):
             routes.setdefault(link[2:].partition("?")[0], link)
+
+    found |= faults_in_the_workbench(page)
 
     assert {"event", "told", "hosts", "session"} <= found.keys()
     assert {name: faults for name, faults in found.items() if faults} == {}
