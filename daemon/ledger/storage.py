@@ -19,7 +19,7 @@ BAD_VALUE = (ValueError, TypeError, LookupError)
 APPLICATION_ID = 0x41555241  # "AURA"
 BUSY_WAIT_SECONDS = 5.0
 WAL_BYTES_KEPT = 8 << 20
-PARAMETERS_PER_STATEMENT_MAX = 32_000
+PARAMETERS_PER_STATEMENT_MAX = 4000  # A cached statement keeps 200 bytes or more for each.
 
 EVENT_COLUMNS = ", ".join((*HEADER_FIELDS, "hash"))
 
@@ -144,7 +144,7 @@ def insert_rows(db: sqlite3.Connection, into: str, rows: Sequence[Sequence[objec
     done = 0
     while done < len(rows):
         width = len(rows[0])
-        fits = min(len(rows) - done, PARAMETERS_PER_STATEMENT_MAX // width, 512)
+        fits = min(len(rows) - done, PARAMETERS_PER_STATEMENT_MAX // width)
         count = 1 << fits.bit_length() - 1
         values = ",".join([f"({','.join('?' * width)})"] * count)
         parameters = list(chain.from_iterable(rows[done : done + count]))

@@ -16,6 +16,7 @@ from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from aura.daemon.server.guard import Guard
+from aura.daemon.server.resting import Rest
 from aura.daemon.server.site import LOOPBACK, Site
 from aura.daemon.workflows.library import Library
 from aura.schema.catalog import gather
@@ -89,7 +90,7 @@ class _Server(uvicorn.Server):
             "installation": installation(),
         }
         home, published = site.library.home, json.dumps(state).encode()
-        lock = home.lock.stat()
+        lock, rest = home.lock.stat(), Rest()
         gc.freeze()  # What is loaded by now stays, so no request need pause to look it over.
         _publish(home, published)
         log.info("Serving on %s as process %s", site.origin, os.getpid())
@@ -104,6 +105,8 @@ class _Server(uvicorn.Server):
                 if not _is_published(home):
                     _publish(home, published)
             await site.library.close_idle()
+            if rest.is_due():
+                await asyncio.to_thread(rest.release)
 
 
 def _publish(home: Home, state: bytes) -> None:

@@ -24,6 +24,7 @@ from tests.driver import Driver
 
 PEER_PORT = 18080  # Free, in a namespace of our own.
 START_SECONDS_MAX = 40
+REST_SECONDS = 10
 # Words of middling frequency, each asked for once.
 WORDS = VOCABULARY[200:320]
 
@@ -87,8 +88,10 @@ def inside(agentsview, log):
             with closing(HTTPConnection("127.0.0.1", PEER_PORT)) as theirs:
                 _wait_for_peer(theirs)
                 time.sleep(2)  # Its first scan of the logs.
-                idle_mb = psutil.Process(server.pid).memory_info().rss / 1e6
-                medians = {**_take_turns(driver, theirs), "peer_mb": idle_mb}
+                medians = _take_turns(driver, theirs)
+                time.sleep(REST_SECONDS)
+                for pid in (driver.status().pid, server.pid):
+                    medians[pid] = psutil.Process(pid).memory_info().rss / 1e6
         finally:
             server.terminate()
             driver.stop()
@@ -106,10 +109,11 @@ def run(folder):
         "from tests.bench.search_import import inside; inside(*sys.argv[1:])"
     )
     isolated([sys.executable, "-c", start, agentsview, log], folder)
-    ours, theirs, with_tools, peer_mb = json.loads((folder / "medians.json").read_bytes()).values()
+    ours, theirs, with_tools, *idle = json.loads((folder / "medians.json").read_bytes()).values()
     measured = (
         f"{ours:.2f} ms, {ours / theirs:.2f} of agentsview's {theirs:.2f} ms "
         f"({with_tools:.0f} ms with tool output)"
     )
     report(work, measured, "0.5 of agentsview", ours <= theirs / 2)
-    report("agentsview's memory, idle with that log", f"{peer_mb:.0f} MB")
+    measured = f"{idle[0]:.0f} MB, {idle[0] / idle[1]:.2f} of agentsview's {idle[1]:.0f} MB"
+    report("Idle after that import and those searches", measured, "0.5", idle[0] <= idle[1] / 2)

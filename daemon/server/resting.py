@@ -1,0 +1,29 @@
+"""Giving memory back to the system once a burst of work is over."""
+
+import gc
+import os
+import time
+
+WORK_SECONDS_MIN = 0.25
+QUIET_SECONDS_MAX = 0.02
+
+
+class Rest:
+    """Judges by the processor time between calls, which come at a steady pace."""
+
+    def __init__(self) -> None:
+        self._checked = self._released = time.process_time()
+
+    def is_due(self) -> bool:
+        before, self._checked = self._checked, time.process_time()
+        is_quiet = self._checked - before < QUIET_SECONDS_MAX
+        return is_quiet and self._checked - self._released > WORK_SECONDS_MIN
+
+    def release(self) -> None:
+        gc.collect()
+        if "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ()):
+            import ctypes
+
+            # Of its own accord, glibc returns only what is free at the very end of a heap.
+            ctypes.CDLL(None).malloc_trim(0)
+        self._checked = self._released = time.process_time()
