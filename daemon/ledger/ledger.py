@@ -235,6 +235,18 @@ class Ledger:
         self.on_commit()
         return erased
 
+    async def drop_caches(self) -> None:
+        def drop(writing: sqlite3.Connection) -> None:
+            taken = []
+            with suppress(IndexError):  # So that no query uses one meanwhile.
+                while True:
+                    taken.append(self._readers.pop())
+            for db in (writing, *taken):
+                db.execute("PRAGMA shrink_memory").close()
+            self._readers += taken
+
+        await self._connection.run(drop)
+
     async def close(self) -> None:
         """Finish the writes that were accepted, then close."""
         self._closed = True

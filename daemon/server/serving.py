@@ -106,6 +106,7 @@ class _Server(uvicorn.Server):
                     _publish(home, published)
             await site.library.close_idle()
             if rest.is_due():
+                await site.library.drop_caches()
                 await asyncio.to_thread(rest.release)
 
 

@@ -108,6 +108,13 @@ class Library:
                     with suppress(Refused, OSError):  # Then the checkpoint merely stays open.
                         await self._open.pop(root).close()
 
+    async def drop_caches(self) -> None:
+        for root in list(self._open):
+            async with self._opening[root]:
+                if (ledger := self._open.get(root)) and ledger.idle_seconds:
+                    with suppress(sqlite3.Error):
+                        await ledger.drop_caches()
+
     def announce(self, root: Path) -> None:
         """Wake the pages that show this ledger. Commits do so by themselves."""
         self._revisions[root] += 1
