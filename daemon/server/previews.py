@@ -1,5 +1,6 @@
 """What the workbench shows of a file. Nothing in one is ever served under an active type."""
 
+import codecs
 from base64 import b64encode
 from functools import lru_cache
 from pathlib import Path
@@ -42,11 +43,18 @@ def _lines(name: str, text: str) -> list[Markup]:
     return [escape(line[:LINE_CHARS_MAX] + "…" * (len(line) > LINE_CHARS_MAX)) for line in lines]
 
 
+def _last_break(raw: bytes) -> int:
+    """Return the end of the last line, or else of the last whole character of UTF-8."""
+    if end := raw.rfind(b"\n") + 1:
+        return end + (end % 2 and raw.startswith(codecs.BOM_UTF16_LE))
+    return len(raw.rstrip(bytes(range(0x80, 0xC0)))) - 1
+
+
 def _text(path: Path, name: str, mode: str, encoding: str | None) -> dict[str, Any]:
     with path.open("rb") as file:
         raw = file.read(TEXT_BYTES_MAX + 1)
     if is_cut := len(raw) > TEXT_BYTES_MAX:
-        raw = raw[: raw.rfind(b"\n") + 1 or TEXT_BYTES_MAX]
+        raw = raw[: _last_break(raw)]
     document = Document(name, raw, encoding)
     text, rendered = document.text.chars, _RENDERED.get(path.suffix.lower())
     if is_cut or (rendered == "markdown" and len(text) > MARKDOWN_CHARS_MAX):

@@ -1,6 +1,7 @@
 """One GET, within limits of size, time, redirects and retries, and only to vetted addresses."""
 
 import asyncio
+import codecs
 import re
 import ssl
 import zlib
@@ -26,6 +27,14 @@ BACKOFF_SECONDS_MAX = 3.0
 
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _TEXT_TYPE = re.compile(r"text/.+|application/(.+\+)?(json|xml|javascript|(x-)?(yaml|gzip)|toml)")
+_GZIP = b"\x1f\x8b"
+# Sites name a subset of the encoding that they use, and browsers know nothing of the last few.
+_IN_BROWSERS = {
+    **dict.fromkeys(("ascii", "iso8859-1"), "cp1252"),
+    **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
+    **{"shift_jis": "cp932", "euc_kr": "cp949", "big5": "big5hkscs"},
+    **dict.fromkeys(("utf-7", "unicode-escape", "raw-unicode-escape", "idna", "punycode"), "utf-8"),
+}
 _HEADERS = {
     "User-Agent": f"aura-ledger/{VERSION}",
     "Accept": "text/html, text/*;q=0.9, application/json;q=0.8, application/xml;q=0.8",
@@ -83,27 +92,40 @@ def _unsupported(url: httpx.URL, content_type: str) -> Refused:
     )
 
 
+def _inflated(url: httpx.URL, body: bytes) -> bytes:
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # With a header of gzip's or of zlib's.
+    if len(body := inflater.decompress(body, BODY_BYTES_MAX + 1)) > BODY_BYTES_MAX:
+        raise _too_large(url)
+    if not inflater.eof:
+        raise zlib.error("it was cut short")
+    return body
+
+
 def _text(url: httpx.URL, response: httpx.Response, body: bytes) -> str:
     import chardet
 
-    coding = response.headers.get("content-encoding", "")
-    for _ in range(2):  # A compressed sitemap may be compressed again on its way.
-        if body.startswith(b"\x1f\x8b") or coding == "deflate":
-            body, coding = zlib.decompressobj(47).decompress(body, BODY_BYTES_MAX + 1), ""
-        if len(body) > BODY_BYTES_MAX:
-            raise _too_large(url)
-    charset = response.charset_encoding or chardet.detect(body, prefer_superset=True)["encoding"]
+    coding = response.headers.get("content-encoding", "").lower()
+    if coding in ("br", "zstd"):
+        raise _unsupported(url, f"compressed with {coding}")
+    if coding == "deflate" or body.startswith(_GZIP):
+        body = _inflated(url, body)
+    if body.startswith(_GZIP):  # A compressed sitemap may be compressed again on its way.
+        body = _inflated(url, body)
+    charset = (
+        response.charset_encoding or chardet.detect(body, max_bytes=BODY_BYTES_MAX)["encoding"]
+    )
     if not charset:
         raise _unsupported(url, "binary")
-    return body.decode(_known(charset), "replace").removeprefix("\ufeff")
+    return body.decode(_as_browsers_read(charset), "replace").removeprefix("\ufeff")
 
 
-def _known(charset: str) -> str:
+def _as_browsers_read(charset: str) -> str:
     try:
         "".encode(charset)
+        codec = codecs.lookup(charset).name
     except (LookupError, ValueError):
         return "utf-8"
-    return charset
+    return _IN_BROWSERS.get(codec, codec)
 
 
 def _status_failure(url: httpx.URL, response: httpx.Response) -> Refused:

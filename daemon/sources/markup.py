@@ -95,7 +95,8 @@ def base_of(tree: HtmlElement, copy: Copy) -> str:
 
 def absolute(base: str, link: str) -> str | None:
     with suppress(ValueError):
-        if (url := urljoin(base, link.strip())).startswith(("http://", "https://")):
+        url = urljoin(base, link.strip())
+        if url.startswith(("http://", "https://")) and url.isprintable():
             return url
     return None
 

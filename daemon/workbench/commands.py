@@ -4,11 +4,9 @@ import re
 import sys
 from pathlib import Path
 
-from msgspec import json
-
 from aura.schema.errors import Refused
 from aura.schema.home import Home
-from aura.schema.replacing import replacing
+from aura.schema.stored import load_state, save_state
 from aura.schema.terminals import QUICK_COMMANDS_MAX, QuickCommand
 
 PWD = "${pwd}"
@@ -21,13 +19,7 @@ def _path(home: Home) -> Path:
 
 
 def _all(home: Home) -> list[QuickCommand]:
-    try:
-        return json.decode(_path(home).read_text(encoding="utf-8-sig"), type=list[QuickCommand])
-    except FileNotFoundError:
-        return []
-    except ValueError as error:
-        message = f"{_path(home)} cannot be read: {error}. Correct or delete it."
-        raise Refused("bad_config", message) from error
+    return load_state(_path(home), list[QuickCommand]) if _path(home).exists() else []
 
 
 def commands_for(home: Home, root: Path) -> list[QuickCommand]:
@@ -42,8 +34,7 @@ def replace_command(home: Home, old: QuickCommand | None, new: QuickCommand | No
     saved = [each for each in _all(home) if (each.name, each.root) not in taken]
     if new and sum(each.root == new.root for each in saved) >= QUICK_COMMANDS_MAX:
         raise Refused("too_many", f"There are {QUICK_COMMANDS_MAX} quick commands. Remove one.")
-    with replacing(_path(home)) as file:
-        file.write(json.format(json.encode([*saved, *filter(None, [new])])))
+    save_state(_path(home), [*saved, *filter(None, [new])])
 
 
 def shell_text(command: str) -> str:

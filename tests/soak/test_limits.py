@@ -171,6 +171,13 @@ def test_the_workbench_shows_only_the_start_of_what_is_huge(fresh, call, tally):
         tally["limits tried"] += 1
 
 
+@pytest.mark.parametrize(("unit", "encoding"), [("长", "utf-8"), ("长" * 200 + "\n", "utf-16")])
+def test_the_start_of_a_huge_text_is_cut_between_characters(fresh, call, unit, encoding):
+    (fresh.workspace / "huge.txt").write_bytes((unit * (2 * MIB // len(unit))).encode(encoding))
+
+    assert "长" * 200 in ask(fresh, "/workbench/files?path=huge.txt", holder="person")[1]
+
+
 def test_the_sizes_of_files(fresh, call, limit, tally):
     folder, line = fresh.workspace, b"- Never skip the tests, and say why.\n"
 

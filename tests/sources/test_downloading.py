@@ -155,8 +155,10 @@ def test_five_redirects_are_followed_and_a_sixth_is_not(site, get):
             1,
         ),
         ((200, {"Content-Length": "99"}, "cut short"), "fetch_failed", 3),
+        ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"short")[:-9]), "fetch_failed", 3),
+        ((200, {"Content-Encoding": "br"}, "unasked"), "unsupported_content_type", 1),
     ],
-    ids=["missing", "busy", "later", "image", "large", "inflating", "cut"],
+    ids=["missing", "busy", "later", "image", "large", "inflating", "cut", "cut gzip", "brotli"],
 )
 def test_limits_are_kept_and_only_passing_failures_are_tried_again(site, get, page, code, requests):
     site.pages["/"] = page
@@ -187,8 +189,11 @@ def test_a_site_that_never_answers_times_out(site, get, monkeypatch):
         (200, {"Content-Type": "text/html; charset=GBK"}, "<p>中文</p>".encode("gbk")),
         (200, {"Content-Type": "text/html"}, '<meta charset="gbk"><p>中文</p>'.encode("gbk")),
         (200, {"Content-Encoding": "gzip"}, gzip.compress("\ufeff<p>中文</p>".encode())),
+        (200, {"Content-Type": "text/html"}, f"{'a ' * 200_000}<p>中文</p>"),
+        (200, {"Content-Type": "text/html; charset=gb2312"}, "镕<p>中文</p>".encode("gbk")),
+        (200, {"Content-Type": "text/html; charset=utf-7"}, "+2AA-<p>中文</p>"),
     ],
-    ids=["header", "meta", "gzip"],
+    ids=["header", "meta", "gzip", "late", "subset", "unknown to browsers"],
 )
 def test_the_text_is_decoded_as_the_site_declares(site, get, page):
     site.pages["/"] = page

@@ -137,3 +137,11 @@ def test_pages_that_wait_to_be_read_take_no_thread_from_other_work():
         return await waiting
 
     assert all(run_async(meanwhile()))
+
+
+def test_a_link_with_a_control_character_keeps_only_its_words():
+    markup = "<p>See <a href='/a&#1;b'>the limits</a>.</p>"
+
+    assert page_markdown(Copy("", "", "http://a.example/", "text/html", markup, 0, {}))[1] == (
+        "See the limits."
+    )

@@ -13,7 +13,8 @@ from aura.schema.package import Package
 from aura.schema.settings import SetConfig
 from aura.schema.todos import ListMarkers, ListTodos, SwitchMarker
 from tests.logs import BUILDERS, Claude, Codex, Dsh
-from tests.workbench.setting import Followed, eventually, imported
+from tests.waiting import eventually
+from tests.workbench.setting import Followed, imported
 
 PLAN = (
     "[[todo:new:Read a[0], then b]] [[todo:new:写测试]] `[[todo:new:no]]` [[todo:dep:2,blocks=1]]"

@@ -8,16 +8,7 @@ from aura.schema.capture import ImportSession
 from aura.schema.git import GitOutput, GitRun
 from aura.schema.hosts import ConnectHost, HostStatus
 from aura.schema.terminals import OpenTerminal, ReadTerminals, TypeInTerminal
-
-WAIT_SECONDS = 30
-
-
-def eventually(look):
-    deadline = time.monotonic() + WAIT_SECONDS
-    while not (found := look()):
-        assert time.monotonic() < deadline, "It never happened"
-        time.sleep(0.03)
-    return found
+from tests.waiting import eventually
 
 
 def git(folder, *arguments):

@@ -12,7 +12,8 @@ from aura.schema.ledger import Record
 from aura.schema.memory import Remember
 from aura.schema.settings import SetConfig
 from tests.logs import BUILDERS, PNG_BASE64, Claude
-from tests.workbench.setting import Followed, commit, eventually, git, imported, now, repository
+from tests.waiting import eventually
+from tests.workbench.setting import Followed, commit, git, imported, now, repository
 
 
 def opened(page, tab="Files"):

@@ -20,7 +20,8 @@ from aura.schema.terminals import (
     SwitchTerminals,
 )
 from tests.driver import Driver
-from tests.workbench.setting import Shell, eventually
+from tests.waiting import eventually
+from tests.workbench.setting import Shell
 
 
 def test_terminals_are_off_until_turned_on_and_say_when_npm_is_missing(fresh, monkeypatch):
