@@ -1,6 +1,5 @@
 """Captured tool calls that bear on a process or on a file."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -17,10 +16,12 @@ from aura.schema.workbench import ToolCall
 # A process's start time is known to about a second, and `command &` returns before it starts.
 CLOCK_SLACK_MS = 2000
 CALLS_NEAR_A_START_MAX = 30
-CALLS_SEARCHED_MAX = 20_000
+CALLS_SEARCHED_MAX = 1500
 CALLS_PER_PAGE = 200
 CALLS_LISTED_MAX = 20
 COMMAND_CHARS_MAX = 600
+
+READING_TOOLS = ("read", "grep", "glob")
 
 _SHELL = re.compile(
     r"(?i)bash|pwsh|powershell|(local_)?shell(_command)?|exec(_command)?|monitor"
@@ -108,30 +109,36 @@ class _Place(NamedTuple):
         return path == self.file
 
 
+def _counts(view: View, call: Event, *, if_failed: bool) -> bool:
+    """A second reading of the same call has no row, so the call is listed once."""
+    assert isinstance(call.facts, EntryCaptured)
+    sql = "SELECT failed FROM session_calls WHERE conversation = ? AND call = ? AND seq = ?"
+    key = bytes.fromhex(call.conversation or ""), bytes.fromhex(call.facts.call or ""), call.seq
+    row = view.db.execute(sql, key).fetchone()
+    return row is not None and (if_failed or not row[0])
+
+
 def calls_that_changed(view: View, top: Path, file: Path, suspects: list[int]) -> list[ToolCall]:
-    """`suspects` are the sequence numbers of calls that may name the file."""
+    """`suspects` are the sequence numbers of calls that may name the file, newest first."""
 
     @cache
-    def cwd_of(conversation: str) -> Path:
+    def cwd_of(conversation: str | None) -> Path:
         where = "e.seq IN (SELECT seq FROM session_descriptions WHERE conversation = ?)"
-        bodies = (e.body_as(SessionBody) for e in view.select(where, [bytes.fromhex(conversation)]))
+        described = view.select(where, [bytes.fromhex(conversation or "")])
+        bodies = (event.body_as(SessionBody) for event in described)
         return next((Path(body.cwd) for body in bodies if body and body.cwd), top)
 
-    sql = """SELECT seq, failed FROM session_calls
-        WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC"""
-    failed = dict(view.db.execute(sql, [json.dumps(suspects)]))
-    seqs, place = list(failed), _Place(top, file)
-    found: list[ToolCall] = []
-    for start in range(0, len(seqs), CALLS_PER_PAGE):
-        for event in reversed(view.by_seq(seqs[start : start + CALLS_PER_PAGE]).values()):
+    place, found = _Place(top, file), list[ToolCall]()
+    for start in range(0, len(suspects), CALLS_PER_PAGE):
+        for event in reversed(view.by_seq(suspects[start : start + CALLS_PER_PAGE]).values()):
             body = event.body_as(EntryBody)
             if body is None or file.name not in str(body.arguments):
                 continue
+            paths = _written_paths(body, file.name)
+            is_written = any(place.is_meant(path, cwd_of(event.conversation)) for path in paths)
             # A command may write a file and then fail. An edit that fails has written nothing.
-            if not failed[event.seq] or command_of(body):
-                cwd = cwd_of(event.conversation or "")
-                if any(place.is_meant(path, cwd) for path in _written_paths(body, file.name)):
-                    found.append(_described(event, body))
+            if is_written and _counts(view, event, if_failed=bool(command_of(body))):
+                found.append(_described(event, body))
         if len(found) >= CALLS_LISTED_MAX:
             break
     return sorted(found, key=lambda call: -call.time_ms)[:CALLS_LISTED_MAX]

@@ -13,7 +13,7 @@ from aura.daemon.ledger.view import View
 from aura.daemon.outbox import queries as messages
 from aura.daemon.search.documents import TRAIT_BITS, facet
 from aura.daemon.search.postings import Filters, Index
-from aura.daemon.search.query import all_of, tokens_of
+from aura.daemon.search.query import all_of, any_of, tokens_of
 from aura.daemon.search.words import split
 from aura.daemon.workbench import calls, folders, services
 from aura.daemon.workflows import outbox, repository
@@ -88,7 +88,9 @@ async def file_calls(call: Call, request: ListFileCalls) -> FileCalls:
 
     def read(view: View) -> list[ToolCall]:
         words = all_of([facet("kind", "tool_call"), *tokens_of(split(file.name))])
-        rows = Index(view.db, view.last_seq(), Filters()).newest(words, calls.CALLS_SEARCHED_MAX)
+        reading = any_of(facet("tool", tool) for tool in calls.READING_TOOLS)
+        index = Index(view.db, view.last_seq(), Filters(excluded=(reading,)))
+        rows = index.newest(words, calls.CALLS_SEARCHED_MAX)
         return calls.calls_that_changed(view, top, file, [row >> TRAIT_BITS for row in rows])
 
     return FileCalls(calls=await call.read(read))

@@ -222,6 +222,29 @@ def test_logs_that_are_too_long_too_deep_or_too_well_compressed(fresh, call, tal
         tally["limits tried"] += 1
 
 
+def test_an_mcp_line_that_is_too_long_costs_only_its_own_answer(fresh, call, tally):
+    ping = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+
+    ran = fresh.run(
+        "mcp", stdin=ping.ljust(8 * MIB - 1) + b"\n" + ping.ljust(20 * MIB) + b"\n" + ping
+    )
+
+    answers = [json.loads(line) for line in ran.out.splitlines()]
+    assert sorted("result" in answer for answer in answers) == [False, True, True]
+    assert "8,388,608 bytes" in ran.out
+    tally["limits tried"] += 1
+
+
+@only_in_soak
+def test_a_plan_or_a_hosts_settings_of_gigabytes(fresh, call, tally):
+    (folder := fresh.user_home / ".claude").mkdir()
+    huge = holding(folder / "settings.json", b"{", 3 << 30)
+
+    assert "too_large" in fresh.run("plan", "check", huge, "--json").out
+    assert "67,108,864" in fresh.refused("connect", "claude-code", "--dry-run")["message"]
+    tally["limits tried"] += 2
+
+
 def test_a_reply_of_too_many_markers(fresh, call, tally):
     log = Claude().prompt("Plan").reply("[[todo:new:Step]] [[" * 10_000)
     log.save(path := fresh.workspace / "log.jsonl")
