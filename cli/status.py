@@ -8,7 +8,7 @@ from aura.schema.hosts import HOST_NAMES, HOSTS, Hosts, HostState, HostStatus
 from aura.schema.times import local_time
 
 EXCLUDED = "This workspace is excluded from capture. `aura workspace include` takes that back."
-NO_HOST = f"No host is connected here. Run `aura connect {'|'.join(HOSTS)}`."
+NO_HOST = f"No host is connected here. Run `aura connect HOST`, with one of: {', '.join(HOSTS)}."
 
 
 def last_capture(state: HostState) -> str:

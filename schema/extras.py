@@ -9,7 +9,7 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise Refused(
             "missing_extra",
-            f"{purpose} needs Aura's `{extra}` extra. Install Aura again with it: "
-            f'`pip install ".[{extra}]"` or `uv tool install --force ".[{extra}]"` in a clone, '
-            f'or the same with "aura-ledger[{extra}] @ git+URL".',
+            f"{purpose} needs Aura's `{extra}` extra. In a clone, run "
+            '`uv tool install --force ".[all]"` (pipx takes the same; with pip, '
+            '`pip install ".[all]"`), and then `aura daemon restart`.',
         )

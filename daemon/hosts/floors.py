@@ -1,12 +1,13 @@
 """What the logs held when capture began or resumed, none of which is ever followed."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from aura.daemon.sessions.discovery import logs_under
 from aura.schema.connections import Connected, Connections, Gap
@@ -15,6 +16,8 @@ from aura.schema.home import Home
 from aura.schema.sessions import Host
 from aura.schema.stored import load_state, save_state
 from aura.schema.times import now_ms
+
+log = logging.getLogger("aura")
 
 
 class Floor(NamedTuple):
@@ -25,7 +28,8 @@ class Floor(NamedTuple):
 
 class _Survey(Struct):
     since_ms: int = 0
-    logs: dict[str, str] = {}  # "SIZE INODE", as an inode may be too large for JSON.
+    # "SIZE INODE", as an inode may be too large for JSON.
+    logs: dict[str, Annotated[str, Meta(pattern=r"^\d+ \d+$")]] = {}
 
 
 def log_key(host: Host, path: Path) -> str:
@@ -46,12 +50,22 @@ def _survey_file(home: Home, connected: Connected, scope: str) -> Path:
     return home.root / "floors" / f"{name}.json"
 
 
-def survey(home: Home, connected: Connected, scope: str) -> None:
+def survey(home: Home, connected: Connected, scope: str) -> _Survey:
     """Put all that a host has written so far out of the follower's reach, within a scope."""
     found = _Survey(now_ms())
     for path, status in logs_of(connected):
         found.logs[log_key(connected.host, path)] = f"{status.st_size} {status.st_ino}"
     _save(_survey_file(home, connected, scope), found)
+    return found
+
+
+def _surveyed(home: Home, connected: Connected, scope: str) -> _Survey:
+    """Without a connection's survey, what came before consent cannot be told from the rest."""
+    found = load_state(_survey_file(home, connected, scope), _Survey)
+    if found.since_ms or scope not in connected.scopes:
+        return found
+    log.warning("The survey of %s was lost, so its capture starts anew", connected.folder)
+    return survey(home, connected, scope)
 
 
 def _save(file: Path, found: _Survey) -> None:
@@ -64,7 +78,7 @@ def move(home: Home, connections: Connections, old: Path, new: Path) -> None:
     for connected in connections.connected:
         if str(old) in connected.scopes:
             if not connected.scopes_over(new):
-                found = load_state(_survey_file(home, connected, str(old)), _Survey)
+                found = _surveyed(home, connected, str(old))
                 _save(_survey_file(home, connected, str(new)), found)
                 connected.scopes.append(str(new))
             connected.scopes.remove(str(old))
@@ -73,7 +87,7 @@ def move(home: Home, connections: Connections, old: Path, new: Path) -> None:
 
 
 def floor_of(home: Home, connected: Connected, scopes: Iterable[str], key: str) -> Floor | None:
-    surveys = [load_state(_survey_file(home, connected, scope), _Survey) for scope in {*scopes}]
+    surveys = [_surveyed(home, connected, scope) for scope in {*scopes}]
     latest = max((s for s in surveys if key in s.logs), key=lambda s: s.since_ms, default=None)
     if latest is None:
         return None

@@ -48,6 +48,19 @@ def test_what_was_logged_before_connecting_stays_out(fresh):
     assert fresh.agent.call(Log(type="session.described")).events
 
 
+def test_it_stays_out_even_if_the_record_of_it_is_lost(fresh):
+    log = Transcript(fresh).ran("before consent")
+    follow(fresh)
+    fresh.stop()
+    shutil.rmtree(fresh.home.root / "floors")
+
+    log.ran("while it was lost")
+    assert outputs(fresh) == []
+    log.ran("after")
+
+    assert outputs(fresh) == ["after"]
+
+
 def test_it_catches_up_after_being_killed_and_nothing_lands_twice(fresh):
     follow(fresh)
     log, numbers = Transcript(fresh), [str(number) for number in range(90)]
