@@ -9,6 +9,8 @@ from aura.schema.daemon import MakeSignInLink
 from aura.schema.host_variables import HOST_VARIABLES
 from tests.driver import REAL_ENVIRONMENT, Driver
 
+pytest.register_assert_rewrite("tests.soak.checks", "tests.soak.load")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

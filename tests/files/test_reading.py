@@ -181,7 +181,7 @@ def test_without_the_extra_only_structure_is_refused(engine, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     engine.put("a.py", "def never_parsed_before(): pass\n")
 
-    with pytest.raises(Refused, match=r"pip install \"\.\[files\]\""):
+    with pytest.raises(Refused, match=r"pip install \"\.\[all\]\""):
         engine.read("a.py", mode="map")
     assert engine.read("a.py", mode="probe").lines == 1
 

@@ -13,8 +13,6 @@ from aura.schema.errors import Refused
 from tests.driver import Driver
 from tests.waiting import eventually
 
-pytest.register_assert_rewrite("tests.soak.checks", "tests.soak.load")
-
 collect_ignore_glob = ["test_*.py"] if sys.platform == "win32" else []
 
 CAPS = {"RLIMIT_DATA": 700 << 20, "RLIMIT_CPU": 40}
