@@ -2,6 +2,8 @@ import copy
 
 import pytest
 
+from aura.daemon.sessions.dsh.migration import FAULTS_MAX
+from aura.daemon.sessions.findings import FINDINGS_MAX
 from tests.logs import START_MS, Dsh, Reading, conversation, framed, line, text
 
 
@@ -37,7 +39,9 @@ def as_format(log, version):
     for record in copy.deepcopy(log.records[1:]):
         kind, data = record["type"], record["data"]
         if kind == "assistant/message" and version < 2:
-            packed = {"turn": data["turn"], "step": data["step"], "dt": [0, 0], "texts": [*"abc"]}
+            packed = {"turn": data["turn"], "step": data["step"], "index": 0}
+            packed |= {"dt": [0, 0], "texts": [*"abc"]}
+            record["sourceEventSeqs"] = [old.seq + 1, old.seq + 2, old.seq + 3]
             old.records.append(
                 {"type": "text-chunks", "seq0": old.seq + 1, "time0": 1, "data": packed}
             )
@@ -84,6 +88,11 @@ def test_what_dsh_refuses_is_found_on_its_line(kind, change, code):
         ("llm/retry-started", {"retryId": "r", "retry": 1}, "bad_retry"),
         ("command/done", {"commandId": "c"}, "bad_command"),
         ("session/title", {"messageSeqs": [0], "source": {"kind": "model"}}, "bad_title"),
+        (
+            "session/title-llm-request",
+            {"messageSeqs": [1], "messages": [{"role": "user"}]},
+            "bad_title",
+        ),
         ("session/end-seed", {"inherited": True}, "bad_seed"),
         ("compaction/end", {"compactionId": "c", "turn": None}, "bad_compaction"),
         ("subagent/catalog", {"version": 9}, "bad_catalog"),
@@ -139,6 +148,126 @@ def test_a_migrated_log_gives_the_same_entries_under_the_same_keys(version):
 
     assert (read.findings, read.report.host_loads) == ([], True)
     assert read.all == Reading(log).all
+
+
+def old_log(version, kind="session", change=lambda record: None):
+    """Return a sound old log with its last row of a type changed, and that row's line."""
+    log = Dsh()
+    conversation(log).records.insert(2, log.records.pop(3))
+    old = as_format(log, version)
+    index = max(i for i, record in enumerate(old.records) if record["type"] == kind)
+    change(old.records[index])
+    return old, index + 1
+
+
+def setting(path, value):
+    def change(record):
+        *parents, name = (int(key) if key.isdigit() else key for key in path.split("."))
+        for key in parents:
+            record = record[key]
+        record[name] = value
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("versions", "kind", "path", "value", "code", "said"),
+    [
+        (
+            "012",
+            "assistant/message",
+            "data.usage.inputTokens",
+            -1,
+            "bad_field",
+            "inputTokens` must",
+        ),
+        (
+            "012",
+            "user/message",
+            "data.content.0",
+            {"type": "text"},
+            "bad_field",
+            "[0].text` is mis",
+        ),
+        ("012", "turn/end", "data.reason", {"kind": "error"}, "bad_field", "reason.error` is miss"),
+        ("012", "step/end", "data.note", 1, "not_migratable", "`data.note` is not a field"),
+        ("012", "user/message", "data.source.kind", "own", "not_migratable", 'be "user" or'),
+        ("01", "text-chunks", "data.texts.1", None, "bad_field", "texts[1]` must be a string"),
+        ("01", "assistant/message", "sourceEventSeqs.0", 1, "bad_source_seqs", "reply's chunks"),
+        ("12", "turn/start", "data.trigger", {"kind": "message"}, "not_migratable", "trigger"),
+        ("123", "user/message", "type", "steering/message", "not_migratable", "has no event"),
+        ("3", "user/message", "data.content.0.type", 7, "bad_field", "type` must be a string"),
+        ("3", "user/message", "data.source.kind", "plugin", "bad_field", "plugin` is missing"),
+    ],
+)
+def test_a_field_that_stops_a_migration_is_named(versions, kind, path, value, code, said):
+    for version in map(int, versions):
+        log, number = old_log(version, kind, setting(path, value))
+
+        read = Reading(log.compressed())
+
+        assert (read.findings, read.report.host_loads) == ([(number, code)], False)
+        assert said in read.report.findings[0].message
+        assert read.outcomes() == [("bash", "ok", 0), ("bash", "failed", 3)]
+
+
+@pytest.mark.parametrize(
+    ("versions", "kind", "path", "value"),
+    [
+        ("0", "turn/start", "data.trigger", {"kind": "message"}),
+        ("0", "turn/end", "data.reason", {"kind": "disposed"}),
+        ("0", "turn/end", "data.reason", {"kind": "error", "step": 3, "message": "No key"}),
+        ("0123", "turn/end", "data.reason", {"kind": "own", "more": 1}),
+        ("0123", "tool/result", "data.meta", [{"any": None}]),
+        ("01", "assistant/message", "sourceEventSeqs", []),
+        ("3", "step/end", "data.note", 1),
+    ],
+)
+def test_what_a_migration_accepts_is_valid(versions, kind, path, value):
+    for version in map(int, versions):
+        read = Reading(old_log(version, kind, setting(path, value))[0].compressed())
+
+        assert (read.findings, read.report.host_loads) == ([], True)
+
+
+@pytest.mark.parametrize(("version", "loads"), [(0, False), (1, False), (2, True), (3, True)])
+def test_formats_2_and_3_drop_a_last_row_with_a_bad_envelope(version, loads):
+    log, number = old_log(version, "turn/end", setting("note", 1))
+
+    read = Reading(log.compressed())
+
+    assert (read.findings, read.report.host_loads) == ([(number, "bad_event")], loads)
+
+
+@pytest.mark.parametrize("version", [0, 1, 2, 3])
+def test_a_migration_closes_a_turn_that_a_queued_prompt_interrupted(version):
+    log, _ = old_log(version)
+    queued = [log.message("user", [text("Go on")], kind="user")]
+    splice = {"target": "next-turn", "start": 0, "inserted": queued}
+    log.records[-1].update(type="agent/inbox/spliced", data=splice)
+    log.add("turn/start", {"turn": 2})
+
+    assert Reading(log).findings == []
+    splice["target"] = "next-step"
+    assert Reading(log).findings == [(len(log.records), "bad_turn")]
+
+
+def test_a_fault_in_every_row_of_an_old_log_does_not_end_the_reading():
+    log, _ = old_log(2)
+    for _ in range(FINDINGS_MAX):
+        log.add("plan/mode", {"active": "yes"})
+    log.records.append({**log.records[1], "seq": log.seq + 1, "data": {"turn": 2}})
+    log.seq += 1
+
+    read = Reading(log.context("Still read", "user"))
+
+    assert (read.texts("prompt")[-1], len(read.findings)) == ("Still read", FAULTS_MAX)
+
+
+def test_dsh_opens_a_reply_without_its_stream():
+    read, number = edited("assistant/message", lambda record: record["data"].pop("stream"))
+
+    assert (read.findings, read.report.host_loads) == ([(number, "missing_stream")], True)
 
 
 def test_an_old_log_that_left_a_call_unanswered_is_only_warned_about():

@@ -4,6 +4,7 @@ After a fault the state follows the log, so that one bad event gives few finding
 """
 
 import re
+import zlib
 from typing import Any
 
 from msgspec import UNSET
@@ -11,6 +12,8 @@ from msgspec import UNSET
 from aura.daemon.sessions.dsh.rows import Row
 from aura.daemon.sessions.dsh.surface import Fault
 from aura.daemon.sessions.records import Record, as_json, integer, obj, objects, string
+
+_REPAIR_TEXT_CRC32 = 0xDB0D940D  # After a crash, DSH accepts only its own wording.
 
 
 class Lifecycle:
@@ -158,8 +161,10 @@ def _is_repair(row: Row, message: Record, call_id: str) -> bool:
         (error.get("name"), error.get("code")) == ("ToolNotStartedError", "TOOL_NOT_STARTED")
         and row.source_event_seqs is UNSET
         and [block.get("type") for block in blocks] == ["text"]
+        and type(text := blocks[0].get("text")) is str
         and (
             message_id == f"forked-tool-result-{call_id}-{row.seq}"
-            or re.fullmatch(pattern, message_id) is not None
+            or bool(re.fullmatch(pattern, message_id))
+            and zlib.crc32(text.encode()) == _REPAIR_TEXT_CRC32
         )
     )

@@ -9,6 +9,8 @@ from msgspec import UNSET
 
 from aura.daemon.sessions.content import image, side_file
 from aura.daemon.sessions.dsh.entries import Entries
+from aura.daemon.sessions.dsh.fields import is_count
+from aura.daemon.sessions.dsh.migration import Migration
 from aura.daemon.sessions.dsh.rows import (
     KNOWN_TYPES,
     PACKED,
@@ -19,8 +21,8 @@ from aura.daemon.sessions.dsh.rows import (
     decode_row,
 )
 from aura.daemon.sessions.dsh.rules import Rules
-from aura.daemon.sessions.dsh.shapes import VERSION_MAX, header_faults, is_count
-from aura.daemon.sessions.dsh.upgrade import upgrade
+from aura.daemon.sessions.dsh.shapes import VERSION_MAX, cited_spans, header_faults
+from aura.daemon.sessions.dsh.surface import BAD_SOURCES
 from aura.daemon.sessions.findings import Findings
 from aura.daemon.sessions.reader import Reader
 from aura.daemon.sessions.records import (
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 
 # Old releases wrote these in good faith, though today's loader refuses them.
 _ONCE_ALLOWED = ("call_without_result", "not_migratable")
+_OPENS_ANYWAY = "missing_stream"
 _ARIADNES = ("brainstorm/map", "brainstorm/project")
 _TURN_EDGES = frozenset(("turn/start", "turn/end"))
 _NEITHER = (UNSET, UNSET)
@@ -90,6 +93,7 @@ class DshReader(Reader):
         seq_name, time_name = ("seq0", "time0") if is_packed else ("seq", "time")
         if self._seq == 0 and self._version == 0 and seq_name not in record:
             self._is_fixture = True
+            self.spoil()
             self.fault("unnumbered", "The events have no `seq` or `time`, as in a test fixture.")
         if self._is_fixture:
             record = {seq_name: self._seq, time_name: 0, **record}
@@ -97,12 +101,15 @@ class DshReader(Reader):
             self._chunks(record, seq_name)
             return
         if self._version < VERSION_MAX:
-            upgrade(record, self._version, self.session)
+            if integer(record.get("seq")) != self._seq >= 0:
+                self.spoil()
+            self._migration.take(record)
         line = msgspec.json.encode(record)
         self._event(self._row(record, line), line)
 
     def finish(self) -> None:
         """A log that ends inside a turn is valid: it looks the same while it is written."""
+        self._migration.end_request()
         if self._is_dropping:
             self._is_dropping = False
         elif crossed_at := self._rules.surface.crossed_at:
@@ -131,9 +138,12 @@ class DshReader(Reader):
         self._is_unfinished = True
 
     def fault(self, code: str, message: str, line: int = 0) -> None:
-        is_lenient = self._is_fixture or (self._version < VERSION_MAX and code in _ONCE_ALLOWED)
+        if (code, message) == BAD_SOURCES and self._version == VERSION_MAX:
+            self.spoil()
+        was_allowed = self._version < VERSION_MAX and code in _ONCE_ALLOWED
+        is_lenient = self._is_fixture or was_allowed or code == _OPENS_ANYWAY
         self.findings.add(line or self.line, "warning" if is_lenient else "error", code, message)
-        if not self._is_dropping:
+        if not self._is_dropping and code != _OPENS_ANYWAY:
             self.host_loads = False
 
     def image(self, block: Record) -> Image:
@@ -151,7 +161,9 @@ class DshReader(Reader):
 
     def _configure(self, header: Record, version: int, scope: str) -> None:
         self._rules = Rules(header, version, self.fault)
-        self._entries = Entries(self, scope, self._rules.lifecycle)
+        life = self._rules.lifecycle
+        self._migration = Migration(version, self.session, life, self.fault, self.spoil)
+        self._entries = Entries(self, scope, life)
 
     def _open(self, record: Record) -> bool:
         """Take the header, and return False if the record is an event instead."""
@@ -188,16 +200,10 @@ class DshReader(Reader):
     def _chunks(self, record: Record, seq_name: str) -> None:
         """Step over pieces of a stream. The message that follows holds their text."""
         data = obj(record.get("data"))
-        self._number(record.get(seq_name))
+        first = self._number(record.get(seq_name))
         if seq_name == "seq0":
-            pieces = len(array(data.get("texts", data.get("args"))))
-            if pieces != len(array(data.get("dt"))) + 1:
-                self.spoil()
-                self.fault("bad_event", "A packed row needs one time gap fewer than pieces.")
-            self._seq += max(0, pieces - 1)
-        life = self._rules.lifecycle
-        if life.step is None or (data.get("turn"), data.get("step")) != (life.turn, life.step):
-            self.fault("outside_step", "A piece of a reply is outside its step.")
+            self._seq += max(0, len(array(data.get("texts", data.get("args")))) - 1)
+        self._migration.take_chunks(record, range(first, self._seq))
 
     def _row(self, record: Record, line: bytes) -> Row:
         """Return the record as a row, with any fault in its envelope reported and mended."""
@@ -207,10 +213,12 @@ class DshReader(Reader):
             kind = string(record.get("type"))
             is_opaque = "data" in record and kind and not self._rules.covers(kind)
             mended = {name: value for name, value in record.items() if name in ROW_FIELDS}
-            mended["data"] = obj(record.get("data"))
-            if not is_opaque or "`$.data`" not in str(error):
-                self.spoil()
-                self.fault("bad_event", f"The event's envelope is not valid: {error}.")
+            if type(record.get("data")) is not dict:
+                mended["data"] = {"inserted": []}  # DSH passes over such a record of its queue.
+            if "`$.data`" not in str(error):
+                self._refuse_envelope(f"The event's envelope is not valid: {error}.")
+            elif not is_opaque:
+                self.fault("bad_event", "The event's `data` must be an object.")
         seq, time = integer(record.get("seq")), integer(record.get("time"))
         mended |= {
             "type": kind,
@@ -218,6 +226,11 @@ class DshReader(Reader):
             "time": time or 0,
         }
         return decode_row(msgspec.json.encode(mended))
+
+    def _refuse_envelope(self, message: str) -> None:
+        if self._version == VERSION_MAX:  # For the others, `Migration` knows what DSH drops.
+            self.spoil()
+        self.fault("bad_event", message)
 
     def _number(self, seq: object) -> int:
         number = integer(seq)
@@ -246,7 +259,7 @@ class DshReader(Reader):
         if kind in _TURN_EDGES:
             self._rules.surface.cross_turn(self.line)
             if self._is_dropping and kind == "turn/end" and not self._is_unfinished:
-                self.host_loads = False
+                self.host_loads &= not self._migration.is_decoded
         self._rules.check(row, line)
         if self._is_inheriting and self._is_inherited(row):
             return
@@ -270,10 +283,9 @@ class DshReader(Reader):
 
     def _check_envelope(self, row: Row) -> None:
         if (row.ignorable is not UNSET and row.ignorable is not True) or abs(row.time) > NUMBER_MAX:
-            self.spoil()
-            self.fault("bad_event", "`ignorable` can only be true, and `time` a safe integer.")
+            self._refuse_envelope("`ignorable` can only be true, and `time` a safe integer.")
         if row.type in _ARIADNES:
-            if row.ignorable is not True or self._version < 2:
+            if row.ignorable is not True or self._version < 3:
                 if self.host_loads:
                     message = "Today's DSH does not open this log, for it holds Ariadne's events."
                     self.report("warning", "unknown_event", message)
@@ -283,9 +295,13 @@ class DshReader(Reader):
                 self.fault(
                     "unknown_event", f"DSH refuses `{row.type}`: it is unknown and not ignorable."
                 )
-            elif self._version < 2:
+            elif self._version < 3:
                 self.fault("not_migratable", f"DSH cannot migrate the unknown event `{row.type}`.")
         elif row.type not in SURFACE_ROLES and (row.surface_op, row.source_event_seqs) != _NEITHER:
+            if row.source_event_seqs not in (UNSET, []) and not cited_spans(
+                row.source_event_seqs, row.seq
+            ):
+                self.fault(*BAD_SOURCES)
             self.fault(
                 "bad_surface", f"`{row.type}` is no message, so it has no place on the surface."
             )

@@ -14,6 +14,7 @@ SURFACE_ROLES = {
     "assistant/message": "assistant",
     "tool/result": "tool",
 }
+TITLE_PRODUCER = "dsh-session-title-llm"
 PACKED = ("text-chunks", "reasoning-chunks", "tool-call-chunks")
 KNOWN_TYPES = frozenset(SURFACE_ROLES) | names(
     """agent-preset/selected agent/inbox/spliced approval/asked approval/decided approval/policy

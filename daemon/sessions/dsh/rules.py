@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from aura.daemon.sessions.dsh import shapes
+from aura.daemon.sessions.dsh.fields import is_count
 from aura.daemon.sessions.dsh.lifecycle import Lifecycle
 from aura.daemon.sessions.dsh.rows import SURFACE_ROLES, Row, all_data, message_of
 from aura.daemon.sessions.dsh.surface import Fault, Surface
 from aura.daemon.sessions.records import Record, integer, obj, objects, string
-
-DESCRIPTOR_VERSION = 3  # The only one that DSH migrates.
 
 
 class Rules:
@@ -39,7 +38,6 @@ class Rules:
             "request/header": self._request,
             "session/end-seed": self._end_seed,
             "subagent/catalog": self._catalog,
-            "subagent/descriptor": self._descriptor,
             "session-log-deepseek/delivery-accepted": self._delivery,
             **dict.fromkeys(("tool/ptc-dispatch-start", "tool/ptc-dispatch"), life.dispatch),
             **dict.fromkeys(("llm/retry", "llm/retry-started"), life.retry),
@@ -80,6 +78,8 @@ class Rules:
             life.require_step(row)
             if kind == "assistant/message":
                 life.announce(message.get("content"))
+                if bytes(memoryview(row.data.stream)[:1]) != b"[":
+                    self._fault("missing_stream", "The reply has no `stream` list.")
 
     def _queue(self, row: Row) -> None:
         queued = row.data.inserted
@@ -122,16 +122,12 @@ class Rules:
             self._fault("bad_catalog", f"The subagent's catalog entry {fault}.")
         self._children.add(child)
 
-    def _descriptor(self, row: Row, data: Record) -> None:
-        if self._version == 0 and data.get("version") != DESCRIPTOR_VERSION:
-            self._fault("not_migratable", "DSH cannot migrate this version of a subagent's record.")
-
     def _delivery(self, row: Row, data: Record) -> None:
         if data.get("sessionFormatVersion", 0) != self._version:
             return
         through = data.get("throughSeq")
         is_own = data.get("sessionId") == self._header.get("id") or "parentSession" in self._header
-        if not (shapes.is_count(through) and through in range(row.seq) and is_own):
+        if not (is_count(through) and through in range(row.seq) and is_own):
             self._fault("bad_delivery", "The delivery names a later event or another session.")
 
     def _title(self, row: Row, data: Record) -> None:
@@ -144,6 +140,10 @@ class Rules:
             self._fault("bad_title", "The title has no source.")
         elif is_users == bool(seqs):
             self._fault("bad_title", "A title cites no prompt exactly when a person set it.")
+        elif row.type != "session/title" and (
+            fault := shapes.title_request_fault(data.get("messages"))
+        ):
+            self._fault("bad_title", f"In the request for a title, {fault}.")
 
     def _command(self, row: Row, data: Record) -> None:
         command = string(data.get("commandId"))
@@ -151,7 +151,7 @@ class Rules:
             self._fault("bad_command", f"The command {command} must run once, before it is done.")
         elif row.type == "command/done" and "sourceEventSeq" in data:
             source = data["sourceEventSeq"]
-            is_earlier = shapes.is_count(source) and source < row.seq
+            is_earlier = is_count(source) and source < row.seq
             if not is_earlier or source in self._command_seqs or data.get("kind") != "success":
                 self._fault("bad_command", "The command's `sourceEventSeq` is not valid.")
         self._commands.add(command)

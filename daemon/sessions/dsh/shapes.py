@@ -6,17 +6,14 @@ from typing import Any
 
 from msgspec import UNSET
 
-from aura.daemon.sessions.dsh.rows import SURFACE_ROLES, Row
-from aura.daemon.sessions.records import Record, array, integer, obj, objects, string
+from aura.daemon.sessions.dsh.fields import OPEN, is_count, misfit
+from aura.daemon.sessions.dsh.rows import SURFACE_ROLES, TITLE_PRODUCER, Row
+from aura.daemon.sessions.records import Record, array, obj, objects, string
 
 VERSION_MAX = 4
 
 _TOOL_CHANGES = ("tool-addition", "tool-removal")
 _SOURCES = {"system": "system-prompt", "assistant": "model", "tool": "tool"}
-
-
-def is_count(value: Any) -> bool:
-    return integer(value) is not None and value >= 0
 
 
 def header_faults(header: Record, version: int) -> Iterator[str]:
@@ -67,11 +64,8 @@ def message_fault(row: Row, message: Record) -> str:
             return "holds a block that is not an object"
     if role == "tool":
         return _result_fault(row, message, source)
-    if role == "assistant":
-        if not (string(source.get("provider")) and string(source.get("model"))):
-            return "does not name its provider and model"
-        if bytes(memoryview(row.data.stream)[:1]) != b"[":
-            return "has no `stream` list"
+    if role == "assistant" and not (string(source.get("provider")) and string(source.get("model"))):
+        return "does not name its provider and model"
     if role == "system" and not all(map(_is_system_block, content)):
         return "holds a malformed block"
     return ""
@@ -117,6 +111,16 @@ def tool_change_fault(data: Record, tools_by_header: dict[int, list[str]]) -> st
     if any(offered.count(block["toolName"]) != 1 or "tool" in block for block in added):
         return "adds a tool that the request header at `headerSeq` does not define once"
     return ""
+
+
+def title_request_fault(messages: Any) -> str:
+    source, text = {"kind": (TITLE_PRODUCER,), **OPEN}, {"type": ("text",), **OPEN}
+    if found := misfit(
+        messages, [{"role": ("user",), "source": source, "content": [text], **OPEN}]
+    ):
+        return f"`data.messages{found.path}` {found.cause}"
+    is_single = len(messages) == 1 and len(messages[0]["content"]) == 1
+    return "" if is_single else "`data.messages` must be one message of one block"
 
 
 def catalog_fault(data: Record) -> str:

@@ -12,6 +12,7 @@ from aura.daemon.sessions.dsh.shapes import cited_spans
 from aura.daemon.sessions.records import Record, integer, obj, string
 
 Fault = Callable[[str, str], None]
+BAD_SOURCES = "bad_source_seqs", "`sourceEventSeqs` must list distinct earlier events."
 
 
 class _Compaction(Struct):
@@ -35,11 +36,10 @@ class Surface:
         cited: list[range] | None = []
         if row.source_event_seqs is not UNSET:
             cited = cited_spans(row.source_event_seqs, row.seq)
-            if cited is None or row.type == "assistant/message":
-                self._fault(
-                    "bad_source_seqs",
-                    "`sourceEventSeqs` must list distinct earlier events, and never on a reply.",
-                )
+            if cited is None and row.source_event_seqs != []:
+                self._fault(*BAD_SOURCES)
+            elif cited is None or row.type == "assistant/message":
+                self._fault("bad_surface", "`sourceEventSeqs` cannot be empty, or on a reply.")
         if is_system and self._nodes and self._head is None:
             self._fault("bad_surface", "The first system message must be the first message.")
         if row.surface_op == "append":
