@@ -75,6 +75,18 @@ def test_a_command_inside_a_script_is_a_call_of_its_own():
     assert read.outcomes() == [("exec_command", "failed", 1), ("exec", "ok", None)]
 
 
+def test_a_command_run_again_under_a_reused_call_id_keeps_both_outcomes():
+    log = Codex().prompt("Fix it")
+    for command, code in (("pytest", 1), ("pytest", 1), ("edit", 0), ("pytest", 0)):
+        log.calls = 0
+        log.bash(command, "", code)
+
+    read = Reading(log)
+
+    assert [code for _, _, code in read.outcomes()] == [1, 1, 0, 0]
+    assert len({entry.key for entry in read.all}) == len(read.all)
+
+
 def test_the_same_words_said_twice_are_two_entries():
     read = Reading(Codex().prompt("Go on").reply("Done").prompt("Go on").reply("Done"))
 

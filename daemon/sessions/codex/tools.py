@@ -1,5 +1,6 @@
 """Merge the two accounts that Codex gives of a tool call: the model's and the display's."""
 
+import re
 from typing import Any
 
 from aura.daemon.sessions.codex.results import item_call, item_result, output_result
@@ -7,6 +8,8 @@ from aura.daemon.sessions.reader import Reader, Result
 from aura.daemon.sessions.records import Record, obj, parsed, string
 
 _NOT_JSON = object()
+# Some providers number the calls of every response from zero. Only time tells a rerun then.
+_COUNTED_ID = re.compile(r"\D*\d{1,3}")
 
 
 class Tools:
@@ -23,9 +26,10 @@ class Tools:
         if (namespace := string(payload.get("namespace"))).startswith("mcp__"):
             tool = f"{namespace.removesuffix('__')}__{tool}"
         raw = payload.get("arguments", payload.get("input", payload.get("action")))
-        key, request = f"{scope}:{call_id}", hash((tool, str(raw)))
+        moment = self._reader.now_ms if _COUNTED_ID.fullmatch(call_id) else 0
+        key, request = f"{scope}:{call_id}", hash((tool, str(raw), moment))
         while self._requests.setdefault(key, request) != request:
-            key += "+"  # Some providers number the calls of every response from zero.
+            key += "+"
         if (earlier := self._reader.calls.get(call_id)) and earlier.key == key:
             return
         arguments = self._arguments(raw) if kind == "function_call" else raw
