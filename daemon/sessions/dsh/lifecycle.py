@@ -121,7 +121,7 @@ class Lifecycle:
 
     def retry(self, row: Row, data: Record) -> None:
         retry_id, number = string(data.get("retryId")), integer(data.get("retry"))
-        place = data.get("turn"), data.get("step")
+        place = integer(data.get("turn")), integer(data.get("step"))
         if row.type == "llm/retry-started":
             if self._retries.get((retry_id, number)) != place:
                 self._fault("bad_retry", "This retry was not scheduled, or has started before.")

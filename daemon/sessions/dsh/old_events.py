@@ -352,11 +352,14 @@ _IN_3: dict[str, Shape] = {
             **_MESSAGE,
             "role": ("system",),
             "content": [_SYSTEM_BLOCK],
-            "source": _ATTRIBUTED["source"],
+            "source": {"kind": ("plugin",), "plugin": NAME, **OPEN},
         },
     },
     "tool/ptc-dispatch": {"content": _TAGGED, **OPEN},
-    "tool/result": {"message": {"role": ("user",), "content": [_WRAPPER], **OPEN}, **OPEN},
+    "tool/result": {
+        "message": Tagged("role", {"user": {"content": [_WRAPPER], **OPEN}}, OPEN),
+        **OPEN,
+    },
     "user/message": {"id": NAME, **_ATTRIBUTED},
 }
 REPLACEMENT = {"op": ("replace",), "startSeq": COUNT, "endSeq": COUNT}
