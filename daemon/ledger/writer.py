@@ -157,6 +157,8 @@ class Writer:
             if commit.failure or not self.db.in_transaction:
                 raise
             return error
+        if commit.failure or not self.db.in_transaction:  # The decider caught it, and went on.
+            raise commit.failure or sqlite3.OperationalError("the transaction was rolled back")
         commit.accept(batch)
         return result
 

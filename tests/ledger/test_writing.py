@@ -85,6 +85,25 @@ def test_no_write_is_acknowledged_from_a_commit_that_failed(tmp_path):
     assert (verified.ok, verified.events) == (True, 1)
 
 
+def test_a_failure_to_store_dooms_the_commit_even_if_a_decider_hides_it(tmp_path):
+    def apply(db, events):
+        raise ValueError
+
+    def hides_it(batch):
+        with suppress(ValueError):
+            return batch.view
+
+    def work(ledger):
+        writes = (ledger.write(AGENT, job) for job in (note("a"), hides_it))
+        return asyncio.gather(*writes, return_exceptions=True)
+
+    projection = Projection(name="p", version="1", tables=(), schema=(), apply=apply)
+    results, verified = run_with_ledger(tmp_path, work, projection)
+
+    assert [type(each) for each in results] == [ValueError] * 2
+    assert (verified.ok, verified.events) == (True, 0)
+
+
 def test_a_projection_of_another_version_is_rebuilt_on_opening(tmp_path):
     def lengths(version, factor):
         def apply(db, events):
