@@ -10,7 +10,6 @@ from msgspec import UNSET
 from aura.daemon.sessions.content import image, side_file
 from aura.daemon.sessions.dsh.entries import Entries
 from aura.daemon.sessions.dsh.fields import is_count
-from aura.daemon.sessions.dsh.migration import Migration
 from aura.daemon.sessions.dsh.rows import (
     KNOWN_TYPES,
     PACKED,
@@ -103,13 +102,13 @@ class DshReader(Reader):
         if self._version < VERSION_MAX:
             if integer(record.get("seq")) != self._seq >= 0:
                 self.spoil()
-            self._migration.take(record)
+            self._rules.migration.take(record)
         line = msgspec.json.encode(record)
         self._event(self._row(record, line), line)
 
     def finish(self) -> None:
         """A log that ends inside a turn is valid: it looks the same while it is written."""
-        self._migration.end_request()
+        self._rules.migration.end_request()
         if self._is_dropping:
             self._is_dropping = False
         elif crossed_at := self._rules.surface.crossed_at:
@@ -160,10 +159,8 @@ class DshReader(Reader):
         return obj(self._header).get("isSeeded") is True and not self._rules.has_inherited
 
     def _configure(self, header: Record, version: int, scope: str) -> None:
-        self._rules = Rules(header, version, self.fault)
-        life = self._rules.lifecycle
-        self._migration = Migration(version, self.session, life, self.fault, self.spoil)
-        self._entries = Entries(self, scope, life)
+        self._rules = Rules(header, version, self.session, self.fault, self.spoil)
+        self._entries = Entries(self, scope, self._rules.lifecycle)
 
     def _open(self, record: Record) -> bool:
         """Take the header, and return False if the record is an event instead."""
@@ -203,7 +200,7 @@ class DshReader(Reader):
         first = self._number(record.get(seq_name))
         if seq_name == "seq0":
             self._seq += max(0, len(array(data.get("texts", data.get("args")))) - 1)
-        self._migration.take_chunks(record, range(first, self._seq))
+        self._rules.migration.take_chunks(record, range(first, self._seq))
 
     def _row(self, record: Record, line: bytes) -> Row:
         """Return the record as a row, with any fault in its envelope reported and mended."""
@@ -259,7 +256,7 @@ class DshReader(Reader):
         if kind in _TURN_EDGES:
             self._rules.surface.cross_turn(self.line)
             if self._is_dropping and kind == "turn/end" and not self._is_unfinished:
-                self.host_loads &= not self._migration.is_decoded
+                self.host_loads &= not self._rules.migration.is_decoded
         self._rules.check(row, line)
         if self._is_inheriting and self._is_inherited(row):
             return

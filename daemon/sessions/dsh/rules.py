@@ -5,16 +5,20 @@ from collections.abc import Callable
 from aura.daemon.sessions.dsh import shapes
 from aura.daemon.sessions.dsh.fields import is_count
 from aura.daemon.sessions.dsh.lifecycle import Lifecycle
+from aura.daemon.sessions.dsh.migration import Migration
 from aura.daemon.sessions.dsh.rows import SURFACE_ROLES, Row, all_data, message_of
 from aura.daemon.sessions.dsh.surface import Fault, Surface
 from aura.daemon.sessions.records import Record, integer, obj, objects, string
 
 
 class Rules:
-    def __init__(self, header: Record, version: int, fault: Fault) -> None:
+    def __init__(
+        self, header: Record, version: int, session: str, fault: Fault, spoil: Callable[[], None]
+    ) -> None:
         self._header, self._version, self._fault = header, version, fault
         self.lifecycle = life = Lifecycle(fault)
         self.surface = Surface(fault)
+        self.migration = Migration(version, session, life, fault, spoil)
         self.has_inherited = False
         self._has_stepped = version >= 3
         self._prompts: set[int] = set()
