@@ -12,7 +12,7 @@ from aura.daemon.sessions.discovery import SUFFIXES, logs_under
 log = logging.getLogger("aura")
 
 # A change is reported one to two steps later. Each step wakes the thread, even when idle.
-STEP_MS = 20
+STEP_MS = 25
 BUSY_STEP_MS = 5
 BUSY_SECONDS = 10
 TICK_MS = 250 if sys.platform == "darwin" else 1000

@@ -6,6 +6,21 @@ import time
 
 WORK_SECONDS_MIN = 0.25
 QUIET_SECONDS_MAX = 0.02
+HEAPS_MAX = 3
+
+_M_ARENA_MAX = -8
+
+
+def _tell_glibc(function: str, *arguments: int) -> None:
+    if "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ()):
+        import ctypes
+
+        getattr(ctypes.CDLL(None), function)(*arguments)
+
+
+def share_heaps() -> None:
+    """glibc would give each thread a heap of its own, which stays at the size of its peak."""
+    _tell_glibc("mallopt", _M_ARENA_MAX, HEAPS_MAX)
 
 
 class Rest:
@@ -21,9 +36,6 @@ class Rest:
 
     def release(self) -> None:
         gc.collect()
-        if "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ()):
-            import ctypes
-
-            # Of its own accord, glibc returns only what is free at the very end of a heap.
-            ctypes.CDLL(None).malloc_trim(0)
+        # Of its own accord, glibc returns only what is free at the very end of a heap.
+        _tell_glibc("malloc_trim", 0)
         self._checked = self._released = time.process_time()

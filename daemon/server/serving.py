@@ -16,7 +16,7 @@ from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from aura.daemon.server.guard import Guard
-from aura.daemon.server.resting import Rest
+from aura.daemon.server.resting import Rest, share_heaps
 from aura.daemon.server.site import LOOPBACK, Site
 from aura.daemon.workflows.library import Library
 from aura.schema.catalog import gather
@@ -147,6 +147,7 @@ def serve(home: Home, port: int | None, umask: int) -> None:
     sys.setswitchinterval(0.001)
     # Reading a log or a long session makes many objects and hardly a cycle.
     gc.set_threshold(20_000)
+    share_heaps()
     with listen(home, port) as listener:
         if sys.platform == "win32":
             asyncio.run(_serve(home, listener, umask))

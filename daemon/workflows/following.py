@@ -198,8 +198,8 @@ class Follower:
         except OSError:
             self._forget(path)
             return None
-        is_due = not self.library.stopping.is_set() and self._connected(path)
-        return stamp if is_due and stamp != self._seen.get(path) else None
+        is_due = stamp != self._seen.get(path) and not self.library.stopping.is_set()
+        return stamp if is_due and self._connected(path) else None
 
     async def _follow(self, path: Path) -> None:
         try:

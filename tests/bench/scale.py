@@ -1,4 +1,4 @@
-"""Each interface after a year of heavy use, and at a tenth of that. It takes about 25 minutes."""
+"""Each interface after a year of heavy use, and at a tenth of that. It takes about 20 minutes."""
 
 import itertools
 import json
@@ -28,13 +28,14 @@ from tests.soak.looking import relay
 
 SIZES = (100_000, 1_000_000)
 TARGET_MS, BUSY_TARGET_MS = 50, 100
+REST_SECONDS = 10
 
 rng, numbers = random.Random(9), itertools.count()
 
 
 def words():
     """One to six words from the text, and so mostly common ones, and now and then a rare one."""
-    found = rng.sample(scale_home.sentences(rng, 3).replace('"', "").split(), rng.randint(1, 6))
+    found = rng.choices(scale_home.sentences(rng, 3).replace('"', "").split(), k=rng.randint(1, 6))
     return " ".join([*found[1:], f"run{rng.randrange(500)}x2"] if rng.random() < 0.2 else found)
 
 
@@ -163,7 +164,9 @@ def slow_work(aura, folder, source):
     started, pruned = time.perf_counter(), aura.person.call(Prune(before="270d"))
     sizes = f"{pruned.bytes_before / 1e6:.0f} MB to {pruned.bytes_after / 1e6:.0f} MB"
     report(f"prune {pruned.erased:,} outputs", f"{time.perf_counter() - started:.1f} s; {sizes}")
-    memory_row(aura, "after all of that")
+    memory_row(aura, "straight after all of that")
+    time.sleep(REST_SECONDS)
+    memory_row(aura, f"{REST_SECONDS} s later")
     (empty := folder / "empty").mkdir()
     (empty / ".git").mkdir()
     for name, request in {
