@@ -1,7 +1,7 @@
 """Giving memory back to the system once a burst of work is over."""
 
 import gc
-import os
+import sys
 import time
 
 WORK_SECONDS_MIN = 0.25
@@ -12,10 +12,11 @@ _M_ARENA_MAX = -8
 
 
 def _tell_glibc(function: str, *arguments: int) -> None:
-    if "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ()):
+    if sys.platform == "linux":
         import ctypes
 
-        getattr(ctypes.CDLL(None), function)(*arguments)
+        if found := getattr(ctypes.CDLL(None), function, None):  # musl has neither.
+            found(*arguments)
 
 
 def share_heaps() -> None:
