@@ -147,7 +147,7 @@ class Turn(Struct, gc=False):
 
     @property
     def failures(self) -> list[Item]:
-        return [item for item in self.items if item.last.facts.outcome == "failed"]
+        return [item for item in self.items if item.last.facts.failed]
 
 
 def fold(events: Iterable[Event]) -> list[Turn]:
@@ -167,7 +167,7 @@ def _current(events: Iterable[Event]) -> Iterable[Item]:
         if isinstance(facts, EntryCaptured) and facts.kind != "usage":
             if facts.supersedes:
                 place = places[event.id] = places.get(facts.supersedes, facts.supersedes)
-            body = event.body if isinstance(event.body, EntryBody) else _ERASED
+            body = event.body_as(EntryBody) or _ERASED
             seq = items[place].seq if place in items else event.seq
             items[place] = Item(event.id, seq, event.occurred_ms, facts, body)
     return items.values()

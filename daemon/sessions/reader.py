@@ -221,7 +221,7 @@ class Reader:
         self.answer(call_id, Call(key, "", 0), result)
 
     def _body(self, content: Any, label: str) -> EntryBody:
-        text, cut = capped(content if type(content) is str else text_of(content))
+        text, cut = capped(text_of(content))
         images = tuple(map(self.image, image_blocks(content))) if type(content) is list else ()
         return EntryBody(text, label=label[:LABEL_CHARS_MAX], images=images, cut=cut)
 
@@ -229,7 +229,7 @@ class Reader:
         if self.tokens != (0, 0):
             (tokens_in, tokens_out), self.tokens = self.tokens, (0, 0)
             facts = replace(facts, tokens_in=tokens_in, tokens_out=tokens_out)
-        self.entries.append(Entry(key, self.session, self.now_ms, facts, body, self.opening))
+        self._keep(key, facts, body)
 
     def _keep(
         self, key: str, facts: EntryCaptured | SessionDescribed, body: EntryBody | SessionBody

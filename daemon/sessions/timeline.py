@@ -59,7 +59,7 @@ def timeline(turns: list[Turn]) -> Timeline:
     columns: list[Column] = []
     failures: list[tuple[int, str]] = []
     for item, spender, ms in spans if total else ():
-        if (spender != MODEL or not item.results) and item.last.facts.outcome == "failed":
+        if (spender != MODEL or not item.results) and item.last.facts.failed:
             failures.append((min(COLUMNS - 1, (passed + ms // 2) * COLUMNS // total), item.id))
         passed += ms
         while (len(columns) + 0.5) * total <= passed * COLUMNS:

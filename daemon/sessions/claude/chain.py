@@ -19,7 +19,7 @@ class Chain:
     def link(self, line: int, uuid: str, parent: str) -> Literal["new", "repeat", "conflict"]:
         parents, own = self._parents, hash(uuid)
         if (known := parents.get(own)) is None:
-            if parent and hash(parent) not in parents:
+            if parent and parent not in self:
                 self._ahead.append((line, own, parent))
             parents[own] = hash(parent)
             return "new"

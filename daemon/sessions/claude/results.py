@@ -21,8 +21,7 @@ def result_of(block: Record, details: Record, tool: str, log: Path | None) -> Re
     """`details` is the record's `toolUseResult`. Spilled output is fetched from beside `log`."""
     content = block.get("content")
     text = text_of(content)
-    result = Result("ok", _spilled(text, log) or content)
-    result.diff = _diff(details) if "structuredPatch" in details else ""
+    result = Result("ok", _spilled(text, log) or content, diff=_diff(details))
     result.duration_ms = integer(details.get("totalDurationMs") or details.get("durationMs"))
     if block.get("is_error") is True:
         result.outcome = "failed"
@@ -59,6 +58,8 @@ def _spilled(text: str, log: Path | None) -> str:
 
 
 def _diff(details: Record) -> str:
+    if "structuredPatch" not in details:
+        return ""
     lines = []
     for hunk in objects(details["structuredPatch"]):
         old = f"{hunk.get('oldStart')},{hunk.get('oldLines')}"
