@@ -48,10 +48,10 @@ class Replica:
     def _followed(self) -> tuple[str, list[str]]:
         """An upgrade that changes one feature's tables need not read every event."""
         followed = tuple(each for p in self.projections for each in p.follows or (Facts,))
+        if Facts in followed:
+            return "1", []
         names = [name for (name, _), facts in event_types().items() if issubclass(facts, followed)]
-        return (
-            ("1", []) if Facts in followed else (f"e.type IN ({','.join('?' * len(names))})", names)
-        )
+        return f"e.type IN ({','.join('?' * len(names))})", names
 
     def install(self, db: sqlite3.Connection) -> Iterator[None]:
         """Replace a ledger's projections by these. The caller may commit at each step.

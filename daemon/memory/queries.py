@@ -92,11 +92,13 @@ def in_force(
     where = "status = 'current' AND layer IN (?, ?) AND id NOT IN (SELECT value FROM json_each(?))"
     values = (layer or "high", layer or "mid", json.dumps(left_out))
     order = f"signed_seq DESC LIMIT {min(limit or MANY, MANY)} OFFSET {min(offset, MANY)}"
-    page = {memory.id: memory for memory in stored.where(where, *values, order=order)}
-    named = f"id IN (SELECT value FROM json_each(?)) AND +{where}"
-    leading = {memory.id: memory for memory in stored.where(named, json.dumps(first), *values)}
-    page = {id: leading[id] for id in first if id in leading} | page
-    return list(page.values())[:limit], stored.count(where, *values)
+    page = stored.where(where, *values, order=order)
+    if first:
+        named = f"id IN (SELECT value FROM json_each(?)) AND +{where}"
+        leading = stored.where(named, json.dumps(first), *values)
+        leading.sort(key=lambda memory: first.index(memory.id))
+        page = [*leading, *(memory for memory in page if memory.id not in first)][:limit]
+    return page, stored.count(where, *values)
 
 
 def statuses(view: View, ids: Sequence[str]) -> dict[str, MemoryStatus]:
