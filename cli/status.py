@@ -4,7 +4,8 @@ from msgspec import to_builtins
 
 from aura.cli.invocation import Invocation
 from aura.schema.daemon import MakeSignInLink, Status
-from aura.schema.hosts import HOST_NAMES, HOSTS, Hosts, HostState, HostStatus
+from aura.schema.hosts import HOSTS, Hosts, HostState, HostStatus
+from aura.schema.sessions import HOST_NAMES
 from aura.schema.times import local_time
 
 EXCLUDED = "This workspace is excluded from capture. `aura workspace include` takes that back."

@@ -6,13 +6,15 @@ from pathlib import Path
 from aura.schema import VERSION
 
 
+def usual_root() -> str:
+    from platformdirs import user_data_dir
+
+    return user_data_dir("aura", appauthor=False)
+
+
 class Home:
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
-        root = root or os.environ.get("AURA_HOME")
-        if not root:
-            from platformdirs import user_data_dir
-
-            root = user_data_dir("aura", appauthor=False)
+        root = root or os.environ.get("AURA_HOME") or usual_root()
         self.root = Path(root).expanduser().resolve()
         self.ledgers = self.root / "ledgers"
         self.checkpoints = self.root / "checkpoints"

@@ -8,7 +8,6 @@ from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.sessions import Host
 
 HOSTS: tuple[Host, ...] = get_args(Host)
-HOST_NAMES: dict[Host, str] = {"dsh": "DSH", "claude-code": "Claude Code", "codex": "Codex"}
 
 ProcessId = Annotated[int, Meta(ge=1, lt=2**31)]
 

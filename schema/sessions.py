@@ -11,6 +11,7 @@ from msgspec import Struct
 from aura.schema.events import Body, Facts
 
 Host = Literal["dsh", "claude-code", "codex"]
+HOST_NAMES: dict[Host, str] = {"dsh": "DSH", "claude-code": "Claude Code", "codex": "Codex"}
 Kind = Literal[
     "prompt",
     "reply",

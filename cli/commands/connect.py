@@ -18,8 +18,8 @@ from aura.schema.capture import CaptureSettings
 from aura.schema.catalog import gather
 from aura.schema.connections import Connections
 from aura.schema.errors import Refused
-from aura.schema.hosts import HOST_NAMES, ConnectHost, DisconnectHost, Offer
-from aura.schema.sessions import Host
+from aura.schema.hosts import ConnectHost, DisconnectHost, Offer
+from aura.schema.sessions import HOST_NAMES, Host
 from aura.schema.settings import SetConfig, load_settings
 
 OFFERS: list[Offer] = [each for some in gather("aura.schema", "CONNECT_OFFERS") for each in some]

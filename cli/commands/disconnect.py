@@ -12,8 +12,8 @@ from aura.cli.invocation import Invocation, aura_command, yes_option
 from aura.cli.wording import counted
 from aura.daemon.workflows.links import workspace_root
 from aura.schema.connections import Connections
-from aura.schema.hosts import HOST_NAMES, DisconnectHost
-from aura.schema.sessions import Host
+from aura.schema.hosts import DisconnectHost
+from aura.schema.sessions import HOST_NAMES, Host
 
 
 @aura_command

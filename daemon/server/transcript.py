@@ -14,10 +14,10 @@ from aura.daemon.sessions.replay import Replay
 from aura.daemon.sessions.session import Session
 from aura.daemon.sessions.summaries import LANGUAGES, title_of
 from aura.daemon.sessions.timeline import timeline
+from aura.schema.sessions import HOST_NAMES
 
 NAME_CHARS_MAX = 40
 ASSETS = ("sessions.css", "prose.css", "session-entries.js", "session.js")
-HOSTS = {"dsh": "DSH", "claude-code": "Claude Code", "codex": "Codex"}
 
 
 def amount(number: int) -> str:
@@ -49,7 +49,7 @@ def context_of(session: Session, turns: list[Turn], **more: Any) -> dict[str, An
         "session": session,
         "turns": turns,
         "timeline": timeline(turns),
-        "hosts": HOSTS,
+        "hosts": HOST_NAMES,
         "amount": amount,
         "duration": duration,
         "prose": prose,

@@ -55,10 +55,15 @@ def _session(view: View, row: tuple[Any, ...]) -> Session:
     key, host, first, last, tokens_in, tokens_out, prompt, parent, calls, failures = row
     session = Session(key.hex(), host, first, last, tokens_in, tokens_out, calls, int(failures))
     session.parent = parent and parent.hex()
-    described = "e.seq IN (SELECT seq FROM session_descriptions WHERE conversation = ?)"
     first_prompt = "".join(event.content() for event in view.by_seq([prompt]).values())
-    session.describe(view.select(described, [key]), first_prompt)
+    session.describe(descriptions(view, session.id), first_prompt)
     return session
+
+
+def descriptions(view: View, id: str | None) -> list[Event]:
+    """Return what a conversation's logs have said about it, oldest first."""
+    where = "e.seq IN (SELECT seq FROM session_descriptions WHERE conversation = ?)"
+    return view.select(where, [bytes.fromhex(id or "")])
 
 
 def entry_seqs(view: View, id: str) -> list[int]:

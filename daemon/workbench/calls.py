@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from aura.daemon.ledger.view import View
+from aura.daemon.sessions.queries import descriptions
 from aura.daemon.sessions.records import obj, string
 from aura.schema.events import Event, conversation_id
 from aura.schema.sessions import EntryBody, EntryCaptured, SessionBody, strings_in
@@ -123,9 +124,7 @@ def calls_that_changed(view: View, top: Path, file: Path, suspects: list[int]) -
 
     @cache
     def cwd_of(conversation: str | None) -> Path:
-        where = "e.seq IN (SELECT seq FROM session_descriptions WHERE conversation = ?)"
-        described = view.select(where, [bytes.fromhex(conversation or "")])
-        bodies = (event.body_as(SessionBody) for event in described)
+        bodies = (event.body_as(SessionBody) for event in descriptions(view, conversation))
         return next((Path(body.cwd) for body in bodies if body and body.cwd), top)
 
     place, found = _Place(top, file), list[ToolCall]()

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+from aura.schema.home import usual_root
 from aura.schema.host_variables import HOST_VARIABLES
 
 # Besides a host's marks: its settings for output that no one watches, the repository of a Git
@@ -20,11 +21,9 @@ _DROPPED = (
 
 
 def persons_environment() -> dict[str, str]:
-    from platformdirs import user_data_dir
-
     env = {name: value for name, value in os.environ.items() if name not in _DROPPED}
     # Any other home was the person's own choice, and `aura` in a terminal should find it.
-    if env.get("AURA_HOME") == str(Path(user_data_dir("aura", appauthor=False)).resolve()):
+    if env.get("AURA_HOME") == str(Path(usual_root()).resolve()):
         del env["AURA_HOME"]
     return env
 

@@ -5,9 +5,10 @@ from aura.daemon.memory.wording import folded
 from aura.daemon.search.finding import find
 from aura.daemon.search.postings import Filters
 from aura.daemon.search.query import read_query
+from aura.daemon.sessions.queries import descriptions
 from aura.schema.events import Event
 from aura.schema.memory import MemoryText
-from aura.schema.sessions import EntryCaptured, SessionBody, SessionDescribed
+from aura.schema.sessions import EntryCaptured, SessionBody
 from aura.schema.taste import TasteText
 
 # Shorter text is too likely to stand elsewhere by chance.
@@ -32,10 +33,7 @@ def _with_phrase(view: View, text: str) -> list[Event]:
 
 def _titles_from(view: View, event: Event) -> list[Event]:
     """Hosts name a conversation by the opening words of its first prompt."""
-    where = "e.conversation = ? AND +e.type = ?"
-    described = view.select(
-        where, [bytes.fromhex(event.conversation or ""), SessionDescribed.event_type]
-    )
+    described = descriptions(view, event.conversation)
     titles = [
         (each, folded(each.body.title)) for each in described if isinstance(each.body, SessionBody)
     ]

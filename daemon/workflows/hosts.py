@@ -13,7 +13,6 @@ from aura.daemon.workflows.links import absolute
 from aura.schema.connections import EVERYWHERE, Connected, Connections, Gap
 from aura.schema.errors import Refused
 from aura.schema.hosts import (
-    HOST_NAMES,
     HOSTS,
     ConnectHost,
     DisconnectHost,
@@ -23,7 +22,7 @@ from aura.schema.hosts import (
     HostStatus,
     Pause,
 )
-from aura.schema.sessions import Host
+from aura.schema.sessions import HOST_NAMES, Host
 from aura.schema.times import iso, now_ms
 
 SILENCE_MS_MAX = 60_000

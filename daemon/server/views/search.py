@@ -3,8 +3,8 @@
 from typing import Any
 
 from aura.daemon.server.pages import Page, Visit
-from aura.schema.hosts import HOST_NAMES
 from aura.schema.search import HITS_MAX, QUERY_CHARS_MAX, Hit, Search
+from aura.schema.sessions import HOST_NAMES
 
 HITS_PER_STEP = 25
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from aura.daemon.ledger.view import View
 from aura.daemon.server.pages import Page, Visit
-from aura.daemon.server.transcript import ASSETS, HOSTS, amount, context_of
+from aura.daemon.server.transcript import ASSETS, amount, context_of
 from aura.daemon.sessions import queries
 from aura.daemon.sessions.folding import Turn, fold
 from aura.daemon.workflows.archive import known_conversation
 from aura.schema.errors import Refused
+from aura.schema.sessions import HOST_NAMES
 from aura.schema.settings import load_settings
 from aura.schema.summaries import SummarySettings
 from aura.schema.times import now_ms
@@ -24,7 +25,7 @@ async def _list(visit: Visit) -> dict[str, Any]:
     limit = -1 if visit.export else SESSIONS_PER_PAGE
     sessions, total = await visit.call.read(lambda view: queries.listed(view, host, offset, limit))
     paging = {"offset": offset, "per_page": max(0, limit), "total": total}
-    return {"sessions": sessions, "host": host, "hosts": HOSTS, "amount": amount, **paging}
+    return {"sessions": sessions, "host": host, "hosts": HOST_NAMES, "amount": amount, **paging}
 
 
 def _read_part(view: View, visit: Visit) -> dict[str, Any]:
