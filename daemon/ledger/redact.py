@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from msgspec import convert, to_builtins
@@ -102,6 +102,29 @@ def mask(text: str) -> str:
         pieces += [encoded[done:start], line.encode(errors="surrogatepass")]
         done = end
     return (b"".join(pieces) + encoded[done:]).decode(errors="surrogatepass") if pieces else text
+
+
+class Secret(NamedTuple):
+    """A part of a text that masking hides."""
+
+    start: int
+    end: int
+    sure: bool  # False for a guess, which could also be ordinary words or code.
+    kind: str  # In plain words, such as "a GitHub token".
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """Return what `mask` would hide, in order and without overlaps."""
+    found, start = [], 0
+    first, *kept_parts = mask(text).split(MASK)
+    start = len(first)
+    for place, kept in enumerate(kept_parts, 1):
+        is_last = place == len(kept_parts)
+        end = len(text) - len(kept) if is_last else max(start, text.find(kept, start + 1))
+        if (value := text[start:end]) != MASK:
+            found.append(Secret(start, end, mask(value) != value, "a password or token"))
+        start = end + len(kept)
+    return found
 
 
 def mask_json(value: Any) -> Any:
