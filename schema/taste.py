@@ -97,6 +97,8 @@ class TasteReviewed(Facts, frozen=True):
     request: str | None = None
     # The prompt in which the person said it, which stands in for a signature.
     quoted: str | None = None
+    # For `edit`. The first release resumed a paused taste, and its events still mean that.
+    stays_paused: bool = False
 
 
 class TasteRequested(Facts, frozen=True):

@@ -80,10 +80,11 @@ def reviewed(item: Item, event: Event, review: TasteReviewed) -> Item:
             prior_wording=None,
         )
     confirms = review.action in ("adopt", "edit", "resume", "confirm")
+    status = _NEXT[item.kind][item.status].get(review.action, item.status)
     return replace(
         item,
         head=event.id,
-        status=_NEXT[item.kind][item.status].get(review.action, item.status),
+        status=item.status if review.stays_paused else status,
         wording=review.wording or item.wording,
         confirmed_ms=event.occurred_ms if confirms else item.confirmed_ms,
         prior_status=None if review.action == "split" else item.status,

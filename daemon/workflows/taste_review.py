@@ -110,6 +110,10 @@ async def _load(call: Call, limit: int) -> list[Awaiting]:
     return sorted(found, key=lambda item: item.time)
 
 
+def _stays_paused(item: rules.Item, action: TasteAction) -> bool:
+    return action == "edit" and item.status == "paused"
+
+
 def _answer(batch: Batch, event: Event, action: Action, signed: Signature) -> Reviewed:
     assert isinstance(asked := event.facts, TasteRequested)
     if event.id not in (each.id for each in queries.open_requests(batch.view)):
@@ -122,7 +126,8 @@ def _answer(batch: Batch, event: Event, action: Action, signed: Signature) -> Re
         return Reviewed(status="rejected", id=event.id)
     if action != "accept":
         raise Refused("bad_transition", "An agent's request can only be accepted or rejected.")
-    review = TasteReviewed(asked.item, asked.action, asked.wording, request=event.id)
+    paused = _stays_paused(queries.item_named(batch.view, asked.item), asked.action)
+    review = TasteReviewed(asked.item, asked.action, asked.wording, event.id, stays_paused=paused)
     return Reviewed(status="accepted", id=batch.append(review, signed).id)
 
 
@@ -140,7 +145,7 @@ def _decide(batch: Batch, event: Event, request: Review, signed: Signature) -> R
         wording = reworded(
             batch, item, attitude=request.text, example=request.example, avoid=request.avoid
         )
-    review = TasteReviewed(item.id, action, wording)
+    review = TasteReviewed(item.id, action, wording, stays_paused=_stays_paused(item, action))
     version = batch.append(review, signed)
     return Reviewed(status=rules.reviewed(item, version, review).status, id=version.id)
 

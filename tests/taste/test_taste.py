@@ -41,7 +41,7 @@ def test_each_review_is_a_new_version_and_only_active_taste_is_handed_over(aura)
     assert "Short names" not in package(aura)
 
     steps = [("accept", "active"), ("pause", "paused"), ("resume", "active"), ("pause", "paused")]
-    for action, status in [*steps, ("edit", "active"), ("retire", "retired")]:
+    for action, status in [*steps, ("edit", "paused"), ("retire", "retired")]:
         done = review(aura, id, action, text="Short names, mostly" if action == "edit" else None)
         assert (done.status, done.id != id) == (status, True)
         assert ("Short names" in package(aura)) == (status == "active")
