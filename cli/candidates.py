@@ -5,7 +5,10 @@ from aura.schema.extraction import Extracted
 
 
 def described(found: Extracted, *, to_create: str) -> str:
-    lines = [f"{c.key}  ({c.rule}, {c.layer})\n{indented(c.text)}" for c in found.candidates]
+    lines = [
+        f"{c.key}  ({c.rule}, {c.layer}{', updates this key' * c.updates})\n{indented(c.text)}"
+        for c in found.candidates
+    ]
     if found.created:
         outcome = f"Created {counted(found.created, 'candidate')}. Sign them with `aura review`."
     elif found.candidates:
@@ -15,4 +18,8 @@ def described(found: Extracted, *, to_create: str) -> str:
     else:
         outcome = "Found nothing new to propose."
     known = [f"Left out {found.known:,} that had been proposed before."] * bool(found.known)
-    return "\n".join([*lines, *[""] * bool(lines), outcome, *known, *found.notes])
+    removed = [
+        f"Signed, but no longer in the file: {', '.join(found.removed)}. They hold until you "
+        "retire them with `aura review`."
+    ] * bool(found.removed)
+    return "\n".join([*lines, *[""] * bool(lines), outcome, *known, *removed, *found.notes])

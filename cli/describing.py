@@ -9,6 +9,7 @@ from aura.schema.times import local_time
 _KINDS = {
     "memory": "Memory candidate",
     "changed": "Signed memory whose files changed",
+    "removed": "Signed memory whose rule left its file",
     "taste": "Taste candidate",
     "card": "Taste card",
     "request": "Request to change a taste",

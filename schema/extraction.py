@@ -15,6 +15,16 @@ PROMPTS_SCANNED_MAX = 5000
 
 Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction"]
 
+# The reasons that Aura gives for what it finds.
+REASONS: dict[Rule, str] = {
+    "request": "Found by rule: a request to remember.",
+    "decision": "Found by rule: a decision.",
+    "constraint": "Found by rule: a constraint.",
+    "correction": "Found by rule: a correction.",
+    "failure": "Found by rule: a check that failed and was not seen to pass.",
+    "instruction": "Imported from a file of instructions.",
+}
+
 
 class Candidate(Struct, kw_only=True):
     rule: Rule
@@ -25,6 +35,8 @@ class Candidate(Struct, kw_only=True):
     source: str | None = None
     # Set once it is in the inbox.
     id: str | None = None
+    # Whether it is a new wording of a rule that was imported under this key before.
+    updates: bool = False
 
 
 class Extracted(Reply):
@@ -35,6 +47,8 @@ class Extracted(Reply):
     known: int
     # What else was left out, and why.
     notes: list[str]
+    # The keys of signed memories whose rule left the file. A person decides whether they retire.
+    removed: list[str] = []
 
     def for_model(self) -> str:
         lines = [
@@ -68,6 +82,8 @@ class Extract(Request[Extracted]):
 class InstructionsText(Body):
     name: str
     text: str
+    # From the top of the repository, if it is inside. Imports of the first release have none.
+    path: str = ""
 
     def content(self) -> str:
         return self.text
@@ -79,6 +95,15 @@ class InstructionsImported(Facts, frozen=True):
     event_type = "instructions.imported"
     body_type = InstructionsText
     is_evidence = True
+
+
+class RuleRemoved(Facts, frozen=True):
+    """An import found that a memory's rule had left its file, or that it was put back."""
+
+    event_type = "instructions.removed"
+
+    memory: str
+    is_back: bool = False
 
 
 class ImportMarkdown(Request[Extracted]):

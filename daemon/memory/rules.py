@@ -1,11 +1,12 @@
 """The life of a memory. Nothing here reads text, a clock or a disk."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from aura.schema.errors import Refused
 from aura.schema.events import Event
+from aura.schema.extraction import RuleRemoved
 from aura.schema.ledger import BodiesErased
 from aura.schema.memory import (
     Layer,
@@ -45,6 +46,8 @@ class Memory(Struct, gc=False):
     signed_seq: int | None = None
     commit_id: str | None = None  # Where its files stood when the person last vouched for it.
     flag_seq: int | None = None
+    # Set once its rule has left the imported file: the person is asked, and may keep it.
+    removal: Literal["asked", "kept"] | None = None
 
     def holds_at(self, ms: int) -> bool:
         starts, ends = self.valid_from_ms, self.valid_to_ms
@@ -103,6 +106,10 @@ def evolve(memories: Memories, event: Event) -> None:
             if memory := memories.get(facts.memory):
                 memory.flag_seq = event.seq
                 memories.put(memory)
+        case RuleRemoved():
+            if memory := memories.get(facts.memory):
+                memory.removal = None if facts.is_back else "asked"
+                _move(memories, memory, "withdrawn" if memory.status in OPEN else memory.status)
         case BodiesErased():
             for memory in filter(None, map(memories.get, facts.events)):
                 memory.erased = True
@@ -133,6 +140,7 @@ def _review(memories: Memories, memory: Memory, review: MemoryReviewed, seq: int
         case "retire":
             _move(memories, memory, "retired")
         case "confirm":
+            memory.removal = memory.removal and "kept"
             memory.commit_id, memory.flag_seq = review.commit, None
             memories.put(memory)
         case "undo":

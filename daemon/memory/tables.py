@@ -10,6 +10,7 @@ from aura.daemon.ledger.projection import Projection
 from aura.daemon.memory.rules import Memory, evolve
 from aura.daemon.memory.wording import digest
 from aura.schema.events import Event
+from aura.schema.extraction import RuleRemoved
 from aura.schema.ledger import BodiesErased
 from aura.schema.memory import MemoryFlagged, MemoryProposed, MemoryReviewed, MemoryText
 
@@ -65,7 +66,7 @@ def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 TABLES = (
     Projection(
         name="memory",
-        version="4",
+        version="5",
         tables=("memories", "memory_names", "memory_reviews"),
         schema=(
             f"CREATE TABLE memories ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID",
@@ -73,6 +74,7 @@ TABLES = (
             "CREATE INDEX memories_by_status ON memories (status, layer, signed_seq)",
             "CREATE INDEX memories_watching ON memories (status) WHERE watches_files",
             f"CREATE INDEX memories_dated ON memories (status) WHERE {IS_DATED}",
+            "CREATE INDEX memories_removed ON memories (status) WHERE removal = 'asked'",
             "CREATE TABLE memory_names (id PRIMARY KEY, key, branch, text) WITHOUT ROWID",
             "CREATE INDEX memory_names_by_key ON memory_names (key, branch)",
             "CREATE INDEX memory_names_by_text ON memory_names (text)",
@@ -81,6 +83,6 @@ TABLES = (
         ),
         apply=_apply,
         erase=_erase,
-        follows=(MemoryProposed, MemoryReviewed, MemoryFlagged, BodiesErased),
+        follows=(MemoryProposed, MemoryReviewed, MemoryFlagged, RuleRemoved, BodiesErased),
     ),
 )

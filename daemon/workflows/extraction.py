@@ -1,10 +1,7 @@
-"""Offering what the rules find, in conversations and in instruction files, as candidates."""
+"""Offering what the rules find in conversations as candidates."""
 
-import asyncio
-import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, count, islice
-from pathlib import Path
+from itertools import chain, count
 
 from msgspec import Struct
 
@@ -12,7 +9,6 @@ from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import deciders
 from aura.daemon.memory.failures import unresolved
-from aura.daemon.memory.instructions import instructions
 from aura.daemon.memory.queries import IS_OPEN
 from aura.daemon.memory.statements import statements
 from aura.daemon.memory.tables import Stored
@@ -23,22 +19,17 @@ from aura.daemon.workflows import repository
 from aura.daemon.workflows.archive import in_session
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.evidence import is_evidence
-from aura.daemon.workflows.links import absolute
-from aura.daemon.workflows.proposing import cleaned
 from aura.schema.errors import Refused
 from aura.schema.events import Event
 from aura.schema.extraction import (
-    INSTRUCTIONS_BYTES_MAX,
+    REASONS,
     Candidate,
     Extract,
     Extracted,
-    ImportMarkdown,
-    InstructionsImported,
-    InstructionsText,
 )
 from aura.schema.ledger import NoteRecorded
 from aura.schema.memory import MemoryProposed, MemoryText
-from aura.schema.review import CANDIDATES_MAX, TEXT_CHARS_MAX, Citation, inbox_full
+from aura.schema.review import CANDIDATES_MAX, Citation
 from aura.schema.sessions import EntryCaptured
 from aura.schema.times import parse_time
 
@@ -47,18 +38,7 @@ EVENTS_PER_PROMPT_MAX = 200
 TOOL_ENTRIES_PER_PROMPT = 4
 KEY_WORDS_MAX, KEY_CHARS_MAX = 4, 40
 
-_REASONS = {
-    "request": "Found by rule: a request to remember.",
-    "decision": "Found by rule: a decision.",
-    "constraint": "Found by rule: a constraint.",
-    "correction": "Found by rule: a correction.",
-    "failure": "Found by rule: a check that failed and was not seen to pass.",
-    "instruction": "Imported from a file of instructions.",
-}
 _CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use", "now", "let"))
-_EXPORTED = re.compile(
-    r"\*\*.+?\*\*: (.+?)(?:\n *(?:Next step:|Holds until|Check first:|On branch) .*)?", re.DOTALL
-)
 _TYPED = """e.type = ? AND instr(e.facts, '"typed":true')"""
 _NOTED = "+e.type = ? AND e.actor = 'person' AND e.actor != 'host'"  # By the index of actors.
 _TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')"""
@@ -71,30 +51,34 @@ class Lead(Struct):
     start: int = 0
     end: int = 0
     branch: str = ""
-    # The memory's own text, if this has the form in which `aura export markdown` writes one.
-    exported: str = ""
+    next_step: str = ""
+    valid_to_ms: int | None = None
 
 
-def _key(text: str) -> str:
+def key_for(text: str) -> str:
     words = [word.lower() for word in split(text[: KEY_CHARS_MAX * 10])]
     topical = [word for word in words if word not in STOP_WORDS and word not in _CUE_WORDS]
     chosen = list(dict.fromkeys(topical or words))[:KEY_WORDS_MAX]
     return "-".join(chosen)[:KEY_CHARS_MAX].rstrip("-") or "rule"
 
 
-def _new(view: View, leads: Iterable[Lead]) -> tuple[list[Lead], int]:
+def unproposed(
+    view: View, leads: Iterable[Lead], reserved: Iterable[str] = ()
+) -> tuple[list[Lead], int]:
     """Return the leads that were never proposed, and the number of the others.
 
     Each gets a key of its own: under one that is in use, signing it would replace that memory.
+    `reserved` holds the digests of further keys to keep clear of.
     """
     new, known = dict[str, Lead](), set[str]()
-    taken = {key for (key,) in view.db.execute("SELECT key FROM memory_names")}
-    proposed = {text for (text,) in view.db.execute("SELECT text FROM memory_names")}
+    taken = {key for (key,) in view.db.execute("SELECT key FROM memory_names")} | {*reserved}
+    texts = "SELECT text FROM memory_names JOIN memories USING (id) WHERE status != 'withdrawn'"
+    proposed = {text for (text,) in view.db.execute(texts)}
     numbers: dict[str, Iterator[int]] = {}
     for lead in leads:
         candidate = lead.candidate
         said = digest(candidate.text)
-        if said in proposed or (lead.exported and digest(lead.exported) in proposed):
+        if said in proposed:
             known.add(said)
         elif said not in new:
             base = candidate.key
@@ -105,18 +89,20 @@ def _new(view: View, leads: Iterable[Lead]) -> tuple[list[Lead], int]:
     return list(new.values()), len(known)
 
 
-def _room(view: View) -> int:
+def inbox_room(view: View) -> int:
     return max(0, CANDIDATES_MAX - Stored(view.db).count(IS_OPEN))
 
 
-def _file(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
+def file_leads(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
     """Propose as many as the inbox has room for."""
-    room = max(0, _room(batch.view) - len(batch.events))
+    room = max(0, inbox_room(batch.view) - len(batch.events))
     for lead in leads[:room]:
         found = lead.candidate
         assert found.source
-        facts = MemoryProposed(found.layer, sources=(Citation(found.source, lead.start, lead.end),))
-        text = MemoryText(found.key, found.text, _REASONS[found.rule], branch=lead.branch)
+        sources = (Citation(found.source, lead.start, lead.end),)
+        facts = MemoryProposed(found.layer, sources=sources, valid_to_ms=lead.valid_to_ms)
+        reason = REASONS[found.rule]
+        text = MemoryText(found.key, found.text, reason, lead.next_step, branch=lead.branch)
         filed = deciders.propose(batch, facts, text)
         found.id, reply.created = filed.id, reply.created + (filed.status == "proposed")
     if left := len(leads[room:]):
@@ -148,7 +134,7 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, l
     said = _said(view, request, where, values)
     leads = [
         Lead(
-            Candidate(rule=rule, layer="high", key=_key(text), text=text, source=event.id),
+            Candidate(rule=rule, layer="high", key=key_for(text), text=text, source=event.id),
             start,
             end,
         )
@@ -174,7 +160,7 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, l
 async def extract(call: Call, request: Extract) -> Extracted:
     def look(view: View) -> tuple[list[Lead], Extracted]:
         found, scanned, notes = _scan(view, request, repository.branch_of(call.folder))
-        leads, known = _new(view, found)
+        leads, known = unproposed(view, found)
         if missing := set(request.keys) - {lead.candidate.key for lead in leads}:
             raise Refused(
                 "not_found",
@@ -191,69 +177,8 @@ async def extract(call: Call, request: Extract) -> Extracted:
 
     leads, reply = await call.read(look)
     if request.create and leads:
-        await call.write(lambda batch: _file(batch, leads, reply))
+        await call.write(lambda batch: file_leads(batch, leads, reply))
     return reply
 
 
-def _read_instructions(call: Call, path: Path) -> str:
-    inside = path.resolve().is_relative_to(repository.top_of(call.folder))
-    if not (call.is_person or inside):
-        raise Refused(
-            "person_only",
-            f"{path} is outside the workspace. Ask the person to import it in their own terminal.",
-        )
-    try:
-        if not path.is_file():
-            raise Refused("bad_path", f"{path} is not a file. Name a file such as CLAUDE.md.")
-        if path.stat().st_size > INSTRUCTIONS_BYTES_MAX:
-            limit = f"{INSTRUCTIONS_BYTES_MAX:,} bytes"
-            raise Refused("too_large", f"{path} is over {limit}. Import it in parts.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise Refused("bad_path", f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise Refused("bad_encoding", f"{path} is not UTF-8 text. Save it as UTF-8 and try again.")
-    return text
-
-
-def _instruction_leads(text: str) -> tuple[list[Lead], list[str]]:
-    leads, notes = [], []
-    for each in instructions(text):
-        if all(re.fullmatch(r"@\S+", line) for line in each.words.split()):
-            notes.append(f"Line {each.line} names other files. Import each of those too.")
-        elif len(each.text) > TEXT_CHARS_MAX:
-            notes.append(f"Line {each.line} starts a block over {TEXT_CHARS_MAX:,} characters.")
-        else:
-            exported = _EXPORTED.fullmatch(each.words)
-            key = _key(" ".join((*split(" ".join(each.context[-1:]))[:2], each.words)))
-            found = Candidate(rule="instruction", layer="high", key=key, text=each.text)
-            leads.append(
-                Lead(found, each.start, each.end, exported=exported[1] if exported else "")
-            )
-    return leads, notes
-
-
-async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
-    path = absolute(request.path)
-    text = await asyncio.to_thread(lambda: cleaned(_read_instructions(call, path)))
-    found, notes = await asyncio.to_thread(_instruction_leads, text)
-    leads, known = await call.read(lambda view: _new(view, found))
-    listed = [lead.candidate for lead in islice(leads, CANDIDATES_MAX)]
-    reply = Extracted(candidates=listed, created=0, scanned=len(found), known=known, notes=notes)
-
-    def decide(batch: Batch) -> None:
-        if _room(batch.view) <= 1:
-            raise inbox_full("memory")
-        source = batch.append(InstructionsImported(), InstructionsText(path.name, text))
-        for lead in leads:
-            lead.candidate.source = source.id
-        _file(batch, leads, reply)
-
-    if leads and not request.preview:
-        await call.write(decide)
-    return reply
-
-
-HANDLERS: Handlers = {Extract: extract, ImportMarkdown: import_markdown}
+HANDLERS: Handlers = {Extract: extract}

@@ -9,7 +9,7 @@ from aura.schema.memory import Remember, State, WriteMemory
 from aura.schema.review import CANDIDATES_MAX, Inbox, Review
 from tests.logs import Claude
 
-RULES = "# Notes\n\n## Style\n\n- Use tabs.\n- 注释用中文。\n\nRun `make` first.\n"
+RULES = "# CLAUDE.md\n\n## Style\n\n- Use tabs.\n- 注释用中文。\n\nRun `make` first.\n"
 
 
 def bring(aura, log):

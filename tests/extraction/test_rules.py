@@ -98,10 +98,10 @@ def test_a_rule_keeps_the_headings_and_the_line_that_give_it_meaning():
 
     assert texts(markdown) == [
         "Be brief.",
-        "Git / Never: push to main\n- or tags",
-        "Git / Never: [ ] rebase",
-        "Style / Do not: use `eval`",
-        "Style: Wrap lines.",
+        "Be brief. / Git / Never: push to main\n- or tags",
+        "Be brief. / Git / Never: [ ] rebase",
+        "Be brief. / Style / Do not: use `eval`",
+        "Be brief. / Style: Wrap lines.",
     ]
 
 
