@@ -12,8 +12,10 @@ from typing import Self, TypeVar, cast
 from msgspec import json
 
 from aura.cli.connection import Connection, at_a_persons_terminal
+from aura.schema.daemon import Status
 from aura.schema.errors import Refused
 from aura.schema.home import Home
+from aura.schema.host_variables import host_variables
 from aura.schema.operations import REQUEST_BYTES_MAX, Reply, Request, request_too_large
 
 R = TypeVar("R", bound=Reply)
@@ -22,6 +24,7 @@ R = TypeVar("R", bound=Reply)
 class Client:
     """Performs operations as an agent, and starts the daemon if need be. Use one per thread.
 
+    In a shell that a host started, it reaches only that conversation's workspace.
     A refusal raises `aura.schema.errors.Refused`.
     """
 
@@ -57,8 +60,11 @@ class Client:
     def _connect(self) -> Connection:
         if not (self._connection and self._connection.is_open):
             self.close()
-            self._connection = Connection.ensure(self.home)
+            self._connection = Connection.ensure(self.home).confined(self._presumed_folder())
         return self._connection
+
+    def _presumed_folder(self) -> str:
+        return self.workspace or "."
 
     def close(self) -> None:
         if self._connection:
@@ -79,6 +85,22 @@ class TerminalClient(Client):
 
     def is_person(self) -> bool:
         return at_a_persons_terminal()
+
+    def own_workspace(self) -> str | None:
+        """Return the only workspace that this shell may use, if a host started it."""
+        return self._connect().own_workspace
+
+    def refuse_another_workspace(self) -> None:
+        """Confine a command that works on the files, and so must run without a daemon too."""
+        if host_variables(os.environ):
+            try:
+                self.call(Status())
+            except Refused as refusal:
+                if refusal.code == "other_workspace":
+                    raise
+
+    def _presumed_folder(self) -> str:
+        return "."
 
     def _token(self) -> str | None:
         return (

@@ -8,14 +8,14 @@ from typing import Any
 from aura.cli.wire import Wire
 from aura.schema.errors import Refused
 from aura.schema.home import Home, installation
-from aura.schema.host_variables import HOST_VARIABLES
+from aura.schema.host_variables import PROJECT_VARIABLE, host_variables
 
 HELLO_WAIT_SECONDS = 20.0
 HELLO_BYTES_MAX = 200
 
 
 def at_a_persons_terminal() -> bool:
-    if not (sys.stdin and sys.stdin.isatty()) or any(map(os.environ.get, HOST_VARIABLES)):
+    if not (sys.stdin and sys.stdin.isatty()) or host_variables(os.environ):
         return False
     # Windows calls NUL a terminal, so there the output must be one too.
     return sys.platform != "win32" or sys.stderr.isatty()
@@ -36,6 +36,8 @@ class Connection:
 
     def __init__(self, state: dict[str, Any], wire: Wire) -> None:
         self.state = state
+        self.own_workspace: str | None = None  # Set once the connection is confined to it.
+        self._token: str = state["token"]
         self._wire = wire
 
     @classmethod
@@ -76,6 +78,27 @@ class Connection:
 
         return start(home, port)
 
+    def confined(self, folder: str = ".") -> "Connection":
+        """In a shell that a host started, give up every workspace but that shell's own.
+
+        `folder` stands for that workspace if the daemon cannot tell where the conversation began.
+        """
+        if variables := host_variables(os.environ):
+            workspace = os.path.abspath(folder)  # noqa: PTH100 - the daemon resolves it.
+            request = {"workspace": workspace, "variables": variables, "pid": os.getpid()}
+            try:
+                answer = self.post("confine_shell", json.dumps(request).encode(), channel="cli")
+            except Refused:
+                self.close()
+                raise
+            reply = json.loads(answer)
+            self._token, self.own_workspace = reply["token"], reply["workspace"]
+        return self
+
+    def confined_unless_configured(self, folder: str = ".") -> "Connection":
+        """A hook or a server in the host's settings serves the workspace that the person chose."""
+        return self if os.environ.get(PROJECT_VARIABLE) else self.confined(folder)
+
     def is_outdated(self) -> bool:
         """An older client leaves a newer daemon alone, or the two would restart each other."""
         ours, theirs = installation(), self.state["installation"]
@@ -110,7 +133,7 @@ class Connection:
     ) -> tuple[int, bytes]:
         """Post JSON, and return the status and the body of the answer."""
         headers = {
-            "Authorization": f"Bearer {token or self.state['token']}",
+            "Authorization": f"Bearer {token or self._token}",
             "Content-Type": "application/json",
             **headers,
         }

@@ -84,7 +84,9 @@ class _Hook:
         operation = "host_started" if self.event == _START else "host_prompted"
         body = json.dumps(request).encode()
         channel = "plugin" if self.host == "dsh" else "hook"
-        reply = Connection.ensure(home).post(operation, body, channel=channel)
+        started_in = "." if "workspace" in options else folder
+        connection = Connection.ensure(home).confined_unless_configured(started_in)
+        reply = connection.post(operation, body, channel=channel)
         self._told.unlink(missing_ok=True)  # The next trouble is news again.
         return dict(json.loads(reply))
 

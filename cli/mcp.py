@@ -136,7 +136,7 @@ class Relay:
                 if is_recent and connection.is_open and not connection.is_outdated():
                     return connection
                 connection.close()
-        return Connection.ensure(self._home)
+        return Connection.ensure(self._home).confined_unless_configured()
 
     def _post(self, path: str, body: bytes, headers: dict[str, str]) -> Json:
         connection = self._connection()

@@ -24,6 +24,8 @@ def _captures(hosts: Hosts) -> list[str]:
 
 
 def report_running(aura: Invocation, *, sign_in: bool, wanted_port: int | None = None) -> None:
+    if not aura.workspace_given:  # An agent may ask about the daemon from any folder.
+        aura.client.workspace = aura.client.own_workspace() or aura.client.workspace
     status = aura.call(Status())
     lines = [f"Aura is running on port {status.port} (process {status.pid}). Data: {status.home}"]
     if wanted_port and wanted_port != status.port:

@@ -1,6 +1,8 @@
 """Operations about the daemon and the workspaces that it serves."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from aura.schema.operations import Operation, Reply, Request
 
@@ -20,7 +22,10 @@ class DaemonStatus(Reply):
 
 
 class Status(Request[DaemonStatus]):
-    """Describe the daemon. `url` is the view-only link, and `token` is the agent's."""
+    """Describe the daemon. `url` is the view-only link, and `token` is the agent's.
+
+    A caller that is confined to one workspace gets back a token that is confined in the same way.
+    """
 
     operation = Operation("status", DaemonStatus)
 
@@ -29,6 +34,24 @@ class Stop(Request[DaemonStatus]):
     """Stop the daemon, once the writes that it accepted are done."""
 
     operation = Operation("stop", DaemonStatus, effect="write")
+
+
+class ShellConfined(Reply):
+    token: str
+    workspace: str | None
+
+
+class ConfineShell(Request[ShellConfined]):
+    """Get a token for only the workspace of a shell that a host started.
+
+    `variables` are those that the host set, and `pid` is a process in that shell. If they do not
+    tell where the conversation began, the token is for `workspace`.
+    """
+
+    operation = Operation("confine_shell", ShellConfined)
+
+    variables: dict[str, str] = {}
+    pid: Annotated[int, Meta(ge=0, lt=1 << 31)] = 0
 
 
 class SignInLink(Reply):

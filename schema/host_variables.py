@@ -1,5 +1,7 @@
 """How a process can tell that an agent's host started it."""
 
+from collections.abc import Mapping
+
 # Set by hosts in the shells that they give to agents, and not by people in their own.
 HOST_VARIABLES = (
     "AI_AGENT",
@@ -17,3 +19,10 @@ HOST_VARIABLES = (
     "DSH_SHELL",
     "GEMINI_CLI",
 )
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "DSH_SESSION_ID")
+# Claude Code gives this to the hooks and servers in its settings.
+PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
+
+
+def host_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name in HOST_VARIABLES if (value := environment.get(name))}

@@ -31,6 +31,7 @@ def check_here(aura: Invocation, request: Verify) -> Verified:
 def command(aura: Invocation, **options: Any) -> None:
     """Check that the ledger is whole and unchanged. This needs no daemon."""
     request = Verify(**options)
+    aura.client.refuse_another_workspace()
     verified = check_here(aura, request)
     if not verified.ok:
         lines = [f"FAILED: {verified.path}", *(f"  {f.code}: {f.message}" for f in verified.faults)]

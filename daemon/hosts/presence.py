@@ -23,6 +23,7 @@ def remember(latest: OrderedDict[K, V], key: K, value: V, limit: int = REMEMBERE
 
 class Presence:
     def __init__(self) -> None:
+        self.folders: OrderedDict[str, str] = OrderedDict()  # Where each session works.
         self._sessions: OrderedDict[str, str] = OrderedDict()
         self._waiting: OrderedDict[str, tuple[int, float]] = OrderedDict()
         self._told: OrderedDict[str, str] = OrderedDict()

@@ -1,9 +1,11 @@
 """Who holds which credential. Every one starts with `aura_`, so that masking finds it."""
 
 import hmac
+import os
 import secrets
 import time
-from typing import Literal
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, json
 
@@ -12,8 +14,16 @@ from aura.schema.replacing import replacing
 
 SIGN_IN_LINK_SECONDS = 3600
 SIGN_IN_LINKS_MAX = 100
+GRANT_SIGNATURE_CHARS = 32
 
 Holder = Literal["agent", "terminal", "browser"]
+
+
+class Grant(NamedTuple):
+    """An agent's authority in one workspace: that of a host's shell, or of a view-only link."""
+
+    folder: str
+    view_only: bool = False
 
 
 class _Stored(Struct):
@@ -53,6 +63,21 @@ class Credentials:
             return "terminal"
         nonce = token.removeprefix("aura_browser_")[:24]
         return "browser" if _same(token, self._browser_token(nonce)) else None
+
+    def token_for(self, grant: Grant) -> str:
+        """The token spells out its grant and is signed, so nothing needs to be stored."""
+        kind = "v" if grant.view_only else "w"
+        return self._signed(kind + urlsafe_b64encode(os.fsencode(grant.folder)).decode().strip("="))
+
+    def grant_of(self, token: str) -> Grant | None:
+        claim = token.removeprefix("aura_agent_")[:-GRANT_SIGNATURE_CHARS]
+        if not _same(token, self._signed(claim)):
+            return None
+        return Grant(os.fsdecode(urlsafe_b64decode(claim[1:] + "==")), view_only=claim[0] == "v")
+
+    def _signed(self, claim: str) -> str:
+        signature = hmac.digest(self.agent.encode(), claim.encode(), "sha256").hex()
+        return f"aura_agent_{claim}{signature[:GRANT_SIGNATURE_CHARS]}"
 
     def is_knock(self, token: str) -> bool:
         return _same(token, self.knock)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from aura.daemon.server.pages import Visit, draw, draw_page, pages, slots
+from aura.daemon.server.confinement import Confinement
+from aura.daemon.server.pages import Slot, Visit, draw, draw_page, pages, slots
 from aura.daemon.workflows import inbox
 from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.integrity import verify
@@ -51,29 +52,43 @@ async def _content(visit: Visit, name: str) -> Markup:
         return await draw(visit, "parts/refused.html", {"refusal": refusal})
 
 
-async def draw_frame(visit: Visit, name: str) -> Markup:
+async def _drawn_slots(visit: Visit, shown: list[Slot]) -> list[tuple[str, Markup]]:
+    """A slot that is refused is left out. That is no fault of the ledger."""
+    drawn: list[tuple[str, Markup]] = []
+    for slot in shown:
+        with suppress(Refused):
+            drawn.append((slot.place, await draw(visit, slot.template, await slot.load(visit))))
+    return drawn
+
+
+async def draw_frame(visit: Visit, name: str, confinement: Confinement | None) -> Markup:
     call, library = visit.call, visit.call.library
     revision = library.revision(call.root, USER)  # First, so that no later change is missed.
     _check_if_due(call)
     content, page = await _content(visit, name), pages().get(name)
     verified, verified_ms = library.verified.get(call.root, (None, None))
-    faults, waiting, events = list(verified.faults if verified else ()), 0, 0
-    shown = [slot for slot in slots() if call.is_person or not slot.person_only]
-    drawn = []
+    faults, events = list(verified.faults if verified else ()), 0
     try:
         if ledger := await library.find(call.root):
             faults, events = faults or [*filter(None, [ledger.fault])], ledger.head.seq
-        waiting = sum((await inbox.counts(call)).values())
-        drawn = [(s.place, await draw(visit, s.template, await s.load(visit))) for s in shown]
     except Refused as refusal:
         faults = faults or [Fault(refusal.code, refusal.message)]
-    roots = sorted({call.root, *library.links.roots()}, key=lambda root: root.name.casefold())
+    notices, waiting, signer = await all_notices(call), 0, ""
+    try:
+        waiting = sum((await inbox.counts(call)).values())
+        signer = inbox.default_signer(call) if call.is_person else ""
+    except Refused as refusal:
+        if not faults and refusal.message not in notices:
+            notices.append(refusal.message)
+    shown = [slot for slot in slots() if call.is_person or not slot.person_only]
+    others = [] if confinement else library.links.roots()
+    roots = sorted({call.root, *others}, key=lambda root: root.name.casefold())
     context = {
         "page": page,
         "content": content,
         "navigation": [each for each in pages().values() if each.order],
         "assets": [*(page.assets if page else ()), *(a for slot in shown for a in slot.assets)],
-        "slots": drawn,
+        "slots": await _drawn_slots(visit, shown),
         "root": call.root,
         "roots": roots,
         "namesakes": Counter(root.name for root in roots),
@@ -82,7 +97,7 @@ async def draw_frame(visit: Visit, name: str) -> Markup:
         "events": events,
         "faults": faults,
         "verified_ms": verified_ms,
-        "notices": await all_notices(call),
-        "signer": inbox.default_signer(call) if call.is_person else "",
+        "notices": confinement.notices(notices) if confinement else notices,
+        "signer": signer,
     }
     return await draw(visit, "frame.html", context)

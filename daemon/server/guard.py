@@ -13,8 +13,10 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aura.daemon.ledger.batch import Author
+from aura.daemon.server.confinement import Confinement
 from aura.daemon.server.replies import refusal_reply
 from aura.daemon.server.site import LOOPBACK, Site
+from aura.daemon.workflows.call import Call
 from aura.schema.errors import Refused
 from aura.schema.events import Channel
 from aura.schema.operations import REQUEST_BYTES_MAX, request_too_large
@@ -52,6 +54,11 @@ def author_of(request: HTTPConnection) -> Author:
     if (author := request.scope["author"]) is None:
         raise no_credential()
     return cast(Author, author)
+
+
+def confinement_of(request: HTTPConnection) -> Confinement | None:
+    """Return the caller's bounds, if its credential is good for only one workspace."""
+    return cast(Confinement | None, request.scope.get("confinement"))
 
 
 class Guard:
@@ -101,20 +108,28 @@ class Guard:
 
     def _author(self, scope: Scope, headers: dict[bytes, bytes]) -> Author | None:
         scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
-        holder = self._site.credentials.holder_of(token) if scheme.lower() == "bearer" else None
+        credentials, is_link = self._site.credentials, scope["path"] == "/" and not token
+        if is_link:  # The view-only link, the one place for a token in an address.
+            (token, *_) = parse_qs(scope["query_string"].decode("latin-1")).get("token", [""])
+        elif scheme.lower() != "bearer":
+            return None
+        holder = credentials.holder_of(token)
+        grant = None if holder else credentials.grant_of(token)
+        if not (holder or grant) or (is_link and holder in ("browser", "terminal")):
+            return None
         if holder == "browser":
             if scope["method"] != "GET" and b"origin" not in headers:
                 raise Refused("bad_origin", "A browser's credential works only from Aura's pages.")
             return Author("person", "page")
-        if holder:
-            claimed = headers.get(b"aura-channel", b"")
-            channel = cast(Channel, claimed.decode() if claimed in _CLAIMABLE_CHANNELS else "http")
-            return Author("person" if holder == "terminal" else "agent", channel)
-        if scope["path"] == "/":  # The view-only link, the one place for a token in an address.
-            (token, *_) = parse_qs(scope["query_string"].decode("latin-1")).get("token", [""])
-            if self._site.credentials.holder_of(token) == "agent":
-                return Author("agent", "page")
-        return None
+        claimed = headers.get(b"aura-channel", b"")
+        channel = cast(Channel, claimed.decode() if claimed in _CLAIMABLE_CHANNELS else "http")
+        if is_link or (grant and grant.view_only):
+            channel = "page"
+        author = Author("person" if holder == "terminal" else "agent", channel)
+        if grant:
+            own = Call(self._site.library, author, grant.folder)
+            scope["confinement"] = Confinement(grant, own)
+        return author
 
 
 def as_refusal(error: Exception) -> Refused:

@@ -14,6 +14,9 @@ T = TypeVar("T")
 _STATUS = {
     "no_credential": 401,
     "person_only": 403,
+    "view_only": 403,
+    "other_workspace": 403,
+    "foreign_log": 403,
     "bad_host": 403,
     "bad_origin": 403,
     "not_found": 404,

@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
+from pathlib import Path
 from urllib.parse import urlencode
 
 from starlette.requests import HTTPConnection
 
-from aura.daemon.server.credentials import Credentials
+from aura.daemon.server.credentials import Credentials, Grant
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.dispatch import Dispatcher
 from aura.daemon.workflows.library import Library
@@ -29,6 +30,10 @@ class Site:
             handlers.update(make(self))
         self.dispatcher = Dispatcher(library, handlers)
 
+    def first_workspace(self) -> Path:
+        """Return what a page shows when its address names no workspace."""
+        return next(iter(self.library.links.roots()), self.library.home.root)
+
     def page_url(self, workspace: str | None, route: str = "", **query: str) -> str:
         """Return a page's address. Unless `query` adds one, it holds no credential."""
         path = "/" if "token" in query else "/review"
@@ -42,11 +47,13 @@ class Site:
 
     async def _status(self, call: Call, request: Status) -> DaemonStatus:
         workspace = str(call.root) if request.workspace else None
+        shown = workspace or str(self.first_workspace())
+        viewer = self.credentials.token_for(Grant(shown, view_only=True))
         return DaemonStatus(
             running=True,
             pid=os.getpid(),
             port=self.port,
-            url=self.page_url(workspace, token=self.credentials.agent),
+            url=self.page_url(shown, token=viewer),
             token=self.credentials.agent,
             home=str(self.library.home.root),
             version=VERSION,

@@ -18,9 +18,8 @@ from aura.daemon.ledger.view import View
 from aura.daemon.workbench import calls
 from aura.daemon.workbench.trees import end_all, with_descendants
 from aura.schema.errors import Refused
+from aura.schema.host_variables import SESSION_VARIABLES
 from aura.schema.workbench import Service, ToolCall
-
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "DSH_SESSION_ID")
 
 
 class _Seen(NamedTuple):

@@ -38,6 +38,7 @@ class Dispatcher:
     async def perform(self, author: Author, request: Request[R]) -> R:
         authorise(author, request.operation)
         call = Call(self.library, author, request.workspace, request)
-        require_toolset(call, request)
+        if author.channel != "page":  # A page shows the same, whichever tools agents are given.
+            require_toolset(call, request)
         reply: R = await self.handlers[type(request)](call, request)
         return reply

@@ -13,7 +13,9 @@ let again = false;
 let toastTimer;
 
 const workspace = () => new URLSearchParams(location.search).get("workspace") ?? app.dataset.workspace ?? "";
-const credential = () => aura.setting("person") || aura.setting("viewer");
+// Each view-only link is good for one workspace, so each is kept under that workspace's name.
+const viewer = (token) => aura.setting(`viewer:${workspace()}`, token);
+const credential = () => aura.setting("person") || viewer();
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 // Fetch from the daemon with the credential. A refusal is thrown, with its `code`.
@@ -25,7 +27,7 @@ async function request(path, options = {}) {
     throw error.name === "AbortError" ? error : Object.assign(error, { code: "unreachable" });
   });
   if (response.ok) return response;
-  if (response.status === 401 && aura.setting("person") && aura.setting("viewer")) {
+  if (response.status === 401 && aura.setting("person") && viewer()) {
     aura.setting("person", "");
     return request(path, options);
   }
@@ -145,7 +147,10 @@ async function follow() {
 async function signIn() {
   const query = new URLSearchParams(location.search);
   const link = new URLSearchParams(location.hash.startsWith("#code=") ? location.hash.slice(1) : "");
-  if (query.has("token")) aura.setting("viewer", query.get("token"));
+  if (query.has("token")) {
+    viewer(query.get("token"));
+    query.set("workspace", workspace());
+  }
   query.delete("token");
   const hash = link.has("code") ? `#/${link.get("route") || "now"}` : location.hash;
   history.replaceState(null, "", `/review?${query.toString().replaceAll("%2F", "/")}${hash}`);

@@ -18,7 +18,14 @@ from aura.schema.errors import Refused
 PROGRESS_EVERY_MS = 1000
 LINE_EVERY_SECONDS = 5
 # Anything else that is refused, such as a full disk, would be refused for every file.
-_FAULTS_OF_ONE_FILE = ("no_such_file", "unreadable", "too_large", "bad_text", "excluded")
+_FAULTS_OF_ONE_FILE = (
+    "no_such_file",
+    "unreadable",
+    "too_large",
+    "bad_text",
+    "excluded",
+    "foreign_log",
+)
 
 
 class Imported(Struct):

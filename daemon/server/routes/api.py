@@ -6,14 +6,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aura.daemon.server.guard import author_of, no_credential
+from aura.daemon.server.guard import author_of, confinement_of, no_credential
 from aura.daemon.server.replies import json_reply, read_json
 from aura.daemon.server.site import site_of
 from aura.daemon.workflows.dispatch import authorise
 from aura.daemon.workflows.working import tracked
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
-from aura.schema.operations import NAME_CHARS_MAX
+from aura.schema.operations import NAME_CHARS_MAX, Reply
+from aura.schema.operations import Request as Asked
 
 
 async def perform(request: Request) -> Response:
@@ -22,18 +23,29 @@ async def perform(request: Request) -> Response:
         known = ", ".join(sorted(operations()))
         raise Refused("unknown_operation", f"There is no operation {name[:80]!r}. Use: {known}.")
     authorise(author, request_type.operation)
+    if confinement := confinement_of(request):
+        confinement.admit_operation(request_type)
     asked = await read_json(request, request_type)
     if key := request.headers.get("idempotency-key"):
         if len(key) > NAME_CHARS_MAX:
             raise Refused("bad_request", f"Keep Idempotency-Key to {NAME_CHARS_MAX} characters.")
         asked.idempotency_key = key
-    site = site_of(request)
+    if confinement:
+        await confinement.admit(asked)
+    reply = await _reply_to(request, asked)
+    if confinement:
+        confinement.narrow(reply, site_of(request).credentials)
+    return json_reply(reply)
+
+
+async def _reply_to(request: Request, asked: Asked[Reply]) -> Reply:
+    site, author = site_of(request), author_of(request)
     if not asked.operation.slow:
-        return json_reply(await site.dispatcher.perform(author, asked))
+        return await site.dispatcher.perform(author, asked)
     hung_up = asyncio.ensure_future(request.receive())  # After the body, only that can come.
     try:
         with tracked(asked, lambda: hung_up.done() or site.library.stopping.is_set()):
-            return json_reply(await site.dispatcher.perform(author, asked))
+            return await site.dispatcher.perform(author, asked)
     finally:
         hung_up.cancel()
 

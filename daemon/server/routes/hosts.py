@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aura.daemon.hosts.presence import WAIT_SECONDS
+from aura.daemon.hosts.presence import WAIT_SECONDS, remember
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.view import View
 from aura.daemon.outbox import queries
@@ -49,6 +49,7 @@ def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
     follower = follower_of(call.library)
     host = request.host if request.if_connected else None
     handover = Handover(connected=follower.connections.serves(host, call.root))
+    remember(follower.presence.folders, request.session, str(call.root))
     if request.log and "\0" not in request.log:
         follower.look_at([Path(request.log).resolve()])
     if request.pid and request.host == "claude-code":

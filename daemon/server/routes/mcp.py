@@ -13,6 +13,8 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from aura.daemon.ledger.batch import Author
+from aura.daemon.server.confinement import view_only
+from aura.daemon.server.guard import confinement_of
 from aura.daemon.server.replies import json_reply
 from aura.daemon.server.site import Site, site_of
 from aura.daemon.server.tools import INSTRUCTIONS, tools_for
@@ -31,6 +33,10 @@ class Caller:
         query = request.query_params
         if not query.get("workspace"):
             raise Refused("bad_workspace", "Name the project: use /mcp?workspace=ABSOLUTE_PATH.")
+        if confinement := confinement_of(request):
+            if confinement.grant.view_only:
+                raise view_only()
+            confinement.confine(query["workspace"])
         self.site = site_of(request)
         self.call = Call(self.site.library, Author("agent", "mcp"), query["workspace"])
         follower, host, root = follower_of(self.site.library), query.get("host"), self.call.root

@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from aura.daemon.server.frame import draw_frame
-from aura.daemon.server.guard import author_of
+from aura.daemon.server.guard import author_of, confinement_of
 from aura.daemon.server.pages import Visit
 from aura.daemon.server.rendering import STATIC, Language, language_for, render
 from aura.daemon.server.replies import json_reply, read_json
@@ -35,17 +35,17 @@ def _language(request: Request) -> Language:
 
 def call_of(request: Request) -> Call:
     """Return the call for the workspace that the address names, or else for the first one."""
-    library = site_of(request).library
-    workspace = request.query_params.get("workspace")
-    fallback = next(iter(library.links.roots()), library.home.root)
-    return Call(library, author_of(request), workspace or str(fallback))
+    site, workspace = site_of(request), request.query_params.get("workspace")
+    if confinement := confinement_of(request):
+        workspace = confinement.confine(workspace)
+    author = author_of(request)._replace(channel="page")
+    return Call(site.library, author, workspace or str(site.first_workspace()))
 
 
 async def _frame(request: Request, name: str) -> Markup:
     dispatcher = site_of(request).dispatcher
-    return await draw_frame(
-        Visit(call_of(request), dispatcher, request.query_params, _language(request)), name
-    )
+    visit = Visit(call_of(request), dispatcher, request.query_params, _language(request))
+    return await draw_frame(visit, name, confinement_of(request))
 
 
 async def _document(request: Request, frame: Markup | None = None, status: int = 200) -> Response:
