@@ -53,7 +53,7 @@ def test_each_review_is_a_new_version_and_only_active_taste_is_handed_over(aura)
         review(aura, first, "accept")
     with pytest.raises(Refused, match="is retired"):
         review(aura, id, "resume")
-    assert review(aura, id, "undo").status == "active"
+    assert review(aura, id, "undo").status == "paused"
 
 
 def test_user_taste_holds_everywhere_and_is_not_published(fresh):
