@@ -1,10 +1,12 @@
 """An open ledger, for code on the event loop: shared commits, snapshot reads, upkeep."""
 
 import asyncio
+import logging
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Awaitable, Callable, Container, Sequence
+from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -14,13 +16,23 @@ from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.batch import Author, Batch
 from aura.daemon.ledger.chain import Head
 from aura.daemon.ledger.progress import advance
-from aura.daemon.ledger.projection import Features
-from aura.daemon.ledger.replica import Replica
+from aura.daemon.ledger.projection import Features, Projection, installed
+from aura.daemon.ledger.replica import (
+    FEW_EVENTS,
+    Rebuilding,
+    Replica,
+    drop_some_leftovers,
+    leftovers,
+    refusing_if_behind,
+    wanted_replicas,
+)
 from aura.daemon.ledger.storage import LedgerFiles, explained, transaction
 from aura.daemon.ledger.view import View
 from aura.daemon.ledger.writer import Job, Writer, refusal_for
 from aura.schema.errors import Refused
 from aura.schema.ledger import Fault
+
+log = logging.getLogger("aura")
 
 BATCHES_PER_COMMIT_MAX = 256
 BATCHES_WAITING_MAX = 10_000
@@ -28,6 +40,12 @@ IDLE_READERS_MAX = 3
 ERASURES_PER_STEP = 500
 SCRUB_WAIT_SECONDS = 30.0
 LIVE_SECONDS = 10.0
+REBUILD_WAIT_SECONDS = 2.5  # Less than a hook waits for the daemon.
+OPENING_WAIT_SECONDS = 0.5
+RETRY_SECONDS = 10.0
+ANNOUNCE_SECONDS = 1.0
+POLL_SECONDS = 0.02
+POLLS_GIVING_WAY_MAX = 15
 
 T = TypeVar("T")
 
@@ -50,10 +68,16 @@ class Ledger:
         self._waiting: list[tuple[Job, asyncio.Future[Any]]] = []
         self._draining: asyncio.Task[None] | None = None
         self._readers: list[sqlite3.Connection] = []
-        self._closed = False
+        self._closed = asyncio.Event()
         self._active = 0
         self._used_at = time.monotonic()
         self._live_until = 0.0
+        self._read_at = 0.0
+        self._announced_at = 0.0
+        self._waiting_for_rebuild = 0
+        self._background: asyncio.Task[None] | None = None
+        # Why the work in the background cannot go on for now, if it cannot.
+        self.stalled: str | None = None
         self.files = writer.files
         self.features = writer.features
         self.on_commit: Callable[[], None] = lambda: None
@@ -75,9 +99,11 @@ class Ledger:
                 await connection.close()
                 raise
         ledger = cls(connection, writer)
-        if await ledger._run(writer.scrub_due):  # A crash interrupted an erasure.
-            with suppress(Refused):
-                await ledger.scrub(wait_seconds=0)
+        is_scrub_due = await ledger._run(writer.scrub_due)  # A crash interrupted an erasure.
+        if is_scrub_due or await ledger._run(ledger._has_unfinished_work):
+            work = ledger._finish_in_background()
+            if ledger.head.seq < FEW_EVENTS:  # It is done so soon that nobody need hear of it.
+                await asyncio.wait([work], timeout=OPENING_WAIT_SECONDS)
         return ledger
 
     @property
@@ -111,9 +137,37 @@ class Ledger:
         return await self._using(self._connection.run(lambda _: work()))
 
     async def write(self, author: Author, decide: Callable[[Batch], T]) -> T:
-        """Run `decide` on the writer's thread, and return its result once its events are synced."""
-        if self._closed:
+        """Run `decide` on the writer's thread, and return its result once its events are synced.
+
+        A decider that needs a projection which is behind adds nothing, and may be run again.
+        """
+        return await self._patiently(lambda: self._write(author, decide), for_ever=_is_bulk(author))
+
+    def _require_open(self) -> None:
+        if self._closed.is_set():
             raise Refused("stopping", "The daemon is stopping. Try again in a moment.")
+
+    async def _patiently(self, attempt: Callable[[], Awaitable[T]], *, for_ever: bool = False) -> T:
+        """If an attempt needs a projection that will soon have caught up, wait and try again."""
+        deadline = time.monotonic() + REBUILD_WAIT_SECONDS
+        while True:
+            try:
+                return await attempt()
+            except Rebuilding as refusal:
+                is_soon = refusal.is_nearly_done and time.monotonic() < deadline
+                if self.stalled:
+                    refusal.message += f" {self.stalled}"
+                if self.stalled or not (is_soon or for_ever):
+                    raise
+                advance(f"Waiting for the {refusal.projection} index", 0, 0)
+            self._waiting_for_rebuild += 1
+            try:
+                await asyncio.sleep(POLL_SECONDS if is_soon else ANNOUNCE_SECONDS)
+            finally:
+                self._waiting_for_rebuild -= 1
+
+    async def _write(self, author: Author, decide: Callable[[Batch], T]) -> T:
+        self._require_open()
         if len(self._waiting) >= BATCHES_WAITING_MAX:
             raise Refused("busy", "Too many writes are waiting. Try again in a moment.")
         if not _is_bulk(author):
@@ -149,7 +203,8 @@ class Ledger:
 
     async def read(self, query: Callable[[View], T], *, personal: bool) -> T:
         """Run `query` on a worker thread, against one snapshot."""
-        return await self._using(asyncio.to_thread(self.read_here, query, personal=personal))
+        read = partial(self.read_here, query, personal=personal)
+        return await self._patiently(lambda: self._using(asyncio.to_thread(read)))
 
     def read_here(self, query: Callable[[View], T], *, personal: bool) -> T:
         """Do what `read` does from inside another read, on its thread."""
@@ -159,30 +214,94 @@ class Ledger:
         except IndexError:
             db = storage.connect_reader(self.files.database)
         try:
-            with transaction(db):
-                return query(View(db, personal=personal))
+            with transaction(db), refusing_if_behind(db, self.features.projections):
+                result = query(View(db, personal=personal))
+            self._read_at = time.monotonic()
+            return result
         finally:
-            if self._closed or len(self._readers) >= IDLE_READERS_MAX:
+            if self._closed.is_set() or len(self._readers) >= IDLE_READERS_MAX:
                 db.close()
             else:
                 self._readers.append(db)
 
     async def rebuild(self) -> int:
-        """Replay the projections beside the live ones, then swap. Return the number of events."""
+        """Replace every projection by a replay of the events. Return the number of events."""
         async with self.upkeep:
-            with closing(Replica(self.features.projections)) as replica:
-                for _ in range(2):  # The second pass takes what was written during the first.
-                    await self.read(replica.catch_up, personal=True)
-                advance("Installing", 0, 0)
-                await self._in_steps(replica.install)
-        self.on_commit()
-        return replica.position
+            for projection in self.features.projections:
+                await self._step(Replica(self._writer.db, projection).restart)
+            await self.catch_up()
+        return self.head.seq
 
-    async def _in_steps(self, work: Callable[[sqlite3.Connection], Iterator[None]]) -> None:
-        """Do long work on the writer's thread, and let writes in between its steps."""
-        steps = work(self._writer.db)
-        while await self._run(lambda: self._writer.step(steps)):
-            pass
+    async def catch_up(self, projections: Sequence[Projection] | None = None) -> None:
+        """Finish the replicas of these projections, or of all, and drop the tables they replace.
+
+        If this fails or is interrupted, the work goes on in the background.
+        """
+        db, every = self._writer.db, self.features.projections
+        try:
+            wanted = partial(wanted_replicas, db, every if projections is None else projections)
+            for replica in await self._run(wanted):
+                await self._build(replica)
+            while await self._step(partial(drop_some_leftovers, db, every)):
+                pass
+        except BaseException:
+            if not self._closed.is_set():
+                self._finish_in_background()
+            raise
+
+    async def _build(self, replica: Replica) -> None:
+        while await self._step(replica.step):
+            advance("Replaying", await self._run(replica.position), self.head.seq)
+            if time.monotonic() > self._announced_at + ANNOUNCE_SECONDS:
+                self._announced_at = time.monotonic()
+                self.on_commit()  # Pages show the progress.
+            await self._give_way()
+        self.on_commit()
+
+    async def _give_way(self) -> None:
+        """Pause a little while queries are running, since replaying competes for the GIL."""
+        for _ in range(POLLS_GIVING_WAY_MAX):
+            is_quiet = not self._active and time.monotonic() > self._read_at + POLL_SECONDS
+            if is_quiet or self._waiting_for_rebuild:
+                return
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _step(self, work: Callable[[], T]) -> T:
+        """Commit one step of long work. Writes get their turn between the steps."""
+        self._require_open()
+        with explained(self.files.database, *storage.BAD_VALUE):
+            return await self._run(lambda: self._writer.step(work))
+
+    def _has_unfinished_work(self) -> bool:
+        db, projections = self._writer.db, self.features.projections
+        is_wanted = any(Replica(db, each).is_wanted() for each in projections)
+        return is_wanted or bool(leftovers(db, projections))
+
+    def _finish_in_background(self) -> asyncio.Task[None]:
+        if self._background is None or self._background.done():
+            # A context of its own keeps it from ending with the request that started it.
+            self._background = asyncio.create_task(self._finish(), context=Context())
+        return self._background
+
+    async def _finish(self) -> None:
+        """Finish what an upgrade, a crash or an interrupted operation has left undone."""
+        while not self._closed.is_set():
+            try:
+                await self.catch_up()
+                if not self.upkeep.locked() and await self._run(self._writer.scrub_due):
+                    async with self.upkeep:
+                        with suppress(Refused):  # The next erasure or opening tries again.
+                            await self.scrub(wait_seconds=0)
+                self.stalled = None
+                if not await self._run(self._has_unfinished_work):
+                    return
+            except Exception as error:
+                if not isinstance(error, Refused):
+                    log.exception("Could not rebuild the projections of %s", self.files.database)
+                self.stalled = f"It is held up, and will be tried again: {error}"
+                self.on_commit()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._closed.wait(), RETRY_SECONDS)
 
     async def erase(
         self,
@@ -213,7 +332,9 @@ class Ledger:
 
     async def scrub(self, wait_seconds: float = SCRUB_WAIT_SECONDS) -> None:
         """Remove what erasure leaves in the indexes and the write-ahead log. Hold `upkeep`."""
-        await self._in_steps(lambda _: self._writer.scrub_steps())
+        # One that is behind has no live tables, and dropping its leftovers is enough.
+        live = await self._run(lambda: installed(self._writer.db, self.features.projections))
+        await self.catch_up([each for each in live if each.keeps_text])
         await self._empty_log(wait_seconds)
 
     async def _empty_log(self, wait_seconds: float) -> None:
@@ -249,7 +370,9 @@ class Ledger:
 
     async def close(self) -> None:
         """Finish the writes that were accepted, then close."""
-        self._closed = True
+        self._closed.set()
+        if self._background:
+            await self._background
         if self._draining:
             await self._draining
         while self._readers:

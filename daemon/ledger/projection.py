@@ -20,10 +20,12 @@ class Projection(Struct, frozen=True, kw_only=True):
     `apply` touches only the projection's own tables, gives the same rows however events are
     split into calls, and never refuses an event. `erase` gets events with their bodies just
     before those go, and must leave the rows that `apply` would have made without the bodies.
+    `apply` uses only `execute` and `executemany`, and no column has the name of one of the
+    tables, because a rebuild redirects those names to a replica.
     """
 
     name: str
-    version: str  # A ledger whose tables have another version rebuilds them when it opens.
+    version: str  # A ledger whose tables have another version rebuilds them in the background.
     tables: tuple[str, ...]
     schema: tuple[str, ...]
     apply: Apply
@@ -32,8 +34,9 @@ class Projection(Struct, frozen=True, kw_only=True):
     follows: tuple[type[Facts], ...] | None = None
     # Rows that are equal exactly when two copies agree. By default, those of `tables`.
     contents: Callable[[sqlite3.Connection], Iterable[object]] | None = None
-    # Steps, each committed apart, that drop what `erase` only marked as deleted.
-    scrub: Callable[[sqlite3.Connection], Iterable[None]] | None = None
+    # Deleted rows leave stray bytes in the pages of a table, so tables that keep words from
+    # bodies are replaced by a replica after each erasure.
+    keeps_text: bool = False
 
     def create(self, db: sqlite3.Connection) -> None:
         for statement in self.schema:
@@ -41,6 +44,10 @@ class Projection(Struct, frozen=True, kw_only=True):
 
     def mark_installed(self, db: sqlite3.Connection) -> None:
         db.execute("INSERT OR REPLACE INTO projections VALUES (?, ?)", (self.name, self.version))
+
+    def is_installed(self, db: sqlite3.Connection) -> bool:
+        sql = "SELECT 1 FROM projections WHERE name = ? AND version = ?"
+        return bool(db.execute(sql, (self.name, self.version)).fetchone())
 
     def followed(self, events: Sequence[Event]) -> Sequence[Event]:
         if self.follows is None:
@@ -68,6 +75,12 @@ class Operational(Struct, frozen=True, kw_only=True):
 class Features(Struct, frozen=True):
     projections: tuple[Projection, ...] = ()
     operational: tuple[Operational, ...] = ()
+
+
+def installed(db: sqlite3.Connection, projections: Iterable[Projection]) -> list[Projection]:
+    """Return those projections whose live tables have this version, and so are not behind."""
+    stored = dict(db.execute("SELECT name, version FROM projections"))
+    return [each for each in projections if stored.get(each.name) == each.version]
 
 
 def apply_all(

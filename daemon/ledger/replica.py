@@ -1,101 +1,225 @@
-"""Projections replayed beside the live ones, to compare with them or to take their place."""
+"""Rebuilding a projection in steps, as a replica that takes the place of its live tables.
+
+A replica's tables are in the ledger's own file, under other names. Each step commits its rows
+together with its position, so the work goes on after a crash, and writes get in between steps.
+Live tables serve until their replica has caught up. Those that another version of Aura made
+cannot serve and are set aside at once. Such a projection is called "behind".
+"""
 
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
 
-from aura.daemon.ledger.progress import advance
-from aura.daemon.ledger.projection import Projection, apply_all
-from aura.daemon.ledger.storage import insert_rows
+from aura.daemon.ledger.projection import Projection
 from aura.daemon.ledger.view import View
 from aura.schema.catalog import event_types
-from aura.schema.events import Facts
+from aura.schema.errors import Refused
+from aura.schema.events import Event, Facts
 
-ROWS_PER_STEP = 512
+EVENTS_PER_STEP = 500
+ROWS_DROPPED_PER_STEP = 2048
+# A large replica with fewer events than this to go is nearly done, and worth waiting for.
+FEW_EVENTS = 2000
 
 _INCOMING, _OUTGOING = "incoming_", "outgoing_"
+# An Aura that cannot resume drops every incoming table, and so it drops this one too.
+_POSITIONS = f"{_INCOMING}positions"
 _TABLE = re.compile(r"(CREATE (?:VIRTUAL )?TABLE )(\w+)")
 _INDEX = re.compile(r"(CREATE (?:UNIQUE )?INDEX \w+)(\s+ON )(\w+)")
-# A full-text index is copied, and emptied, as the ordinary tables in which SQLite keeps it.
-_STORED_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+
+
+class Rebuilding(Refused):
+    """Something needed a projection that is behind."""
+
+    def __init__(self, replica: "Replica") -> None:
+        self.projection = replica.projection.name
+        self.is_large = replica.is_large()
+        self.is_nearly_done = not self.is_large or replica.events_left() < FEW_EVENTS
+        super().__init__(
+            "rebuilding",
+            f"This needs the {self.projection} index, which Aura is rebuilding "
+            f"({replica.percent()}% done). Nothing is lost. Try again shortly; "
+            "`aura daemon status` shows the progress.",
+        )
+
+
+class _Redirected:
+    """A connection on which the names of a projection's tables mean those of its replica."""
+
+    def __init__(self, db: sqlite3.Connection, tables: Sequence[str]) -> None:
+        self._db = db
+        self._names = re.compile(rf"'[^']*'|\b({'|'.join(tables)})\b")
+
+    def _redirect(self, sql: str) -> str:
+        return self._names.sub(lambda found: _INCOMING + found[1] if found[1] else found[0], sql)
+
+    def execute(self, sql: str, parameters: Any = ()) -> sqlite3.Cursor:
+        return self._db.execute(self._redirect(sql), parameters)
+
+    def executemany(self, sql: str, rows: Iterable[Any]) -> sqlite3.Cursor:
+        return self._db.executemany(self._redirect(sql), rows)
 
 
 class Replica:
-    """It lives in a temporary database, which has no name on disk."""
+    """All of its state is in the database. The caller holds a transaction."""
 
-    def __init__(self, projections: Sequence[Projection]) -> None:
-        self.projections = projections
-        self.position = 0
-        self.db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        self.db.execute("PRAGMA journal_mode = OFF")
-        for projection in projections:
-            projection.create(self.db)
+    def __init__(self, db: sqlite3.Connection, projection: Projection) -> None:
+        self.db, self.projection = db, projection
+        self._view = View(db, personal=True)
 
-    def close(self) -> None:
-        self.db.close()
+    def _row(self) -> tuple[str | None, int] | None:
+        if not self._view.has_table(_POSITIONS):
+            return None
+        sql = f"SELECT version, position FROM {_POSITIONS} WHERE name = ?"
+        row: tuple[str | None, int] | None = self.db.execute(sql, [self.projection.name]).fetchone()
+        return row
 
-    def catch_up(self, view: View) -> None:
-        last = view.last_seq()
-        for page in view.pages(*self._followed(), after=self.position):
-            self.db.execute("BEGIN")
-            apply_all(self.db, self.projections, page)
-            self.db.execute("COMMIT")
-            self.position = page[-1].seq
-            advance("Replaying", self.position, last)
-        self.position = last
+    def _save(self, version: str | None, position: int) -> None:
+        self.db.execute(f"CREATE TABLE IF NOT EXISTS {_POSITIONS} (name UNIQUE, version, position)")
+        row = (self.projection.name, version, position)
+        self.db.execute(f"INSERT OR REPLACE INTO {_POSITIONS} VALUES (?, ?, ?)", row)
 
-    def _followed(self) -> tuple[str, list[str]]:
-        """An upgrade that changes one feature's tables need not read every event."""
-        followed = tuple(each for p in self.projections for each in p.follows or (Facts,))
-        if Facts in followed:
-            return "1", []
-        names = [name for (name, _), facts in event_types().items() if issubclass(facts, followed)]
-        return f"e.type IN ({','.join('?' * len(names))})", names
+    def is_wanted(self) -> bool:
+        return self._row() is not None
 
-    def install(self, db: sqlite3.Connection) -> Iterator[None]:
-        """Replace a ledger's projections by these. The caller may commit at each step.
+    def position(self) -> int:
+        """Return the sequence number up to which events have been replayed."""
+        version, position = self._row() or (None, 0)
+        return position if version == self.projection.version else 0
 
-        The live tables serve until one step swaps them all. Nothing may be erased meanwhile.
-        """
-        yield from drop_leftovers(db)
+    def percent(self) -> int:
+        return min(99, 100 * self.position() // max(1, self._view.last_seq()))
+
+    def restart(self) -> None:
+        """Ask for a replica that starts from the first event."""
+        self._save(None, 0)
+
+    def retire_live_tables(self) -> None:
+        self._set_aside(self.projection.tables)
+        self.db.execute("INSERT OR REPLACE INTO projections VALUES (?, '')", [self.projection.name])
+
+    def _set_aside(self, tables: Iterable[str]) -> None:
+        for table in filter(self._view.has_table, tables):
+            self.db.execute(f"ALTER TABLE {table} RENAME TO {_OUTGOING}{os.urandom(6).hex()}")
+
+    def note_erasure(self, events: Sequence[Event]) -> None:
+        """Start again if the replica, or a live table that keeps text, has seen these bodies."""
+        if seqs := [event.seq for event in self.projection.followed(events)]:
+            is_live = self.projection.is_installed(self.db)
+            if min(seqs) <= self.position() or (
+                self.projection.keeps_text and is_live and not self.is_wanted()
+            ):
+                self.restart()
+
+    def _followed_types(self) -> dict[str, type[Facts]]:
+        follows = self.projection.follows or Facts
+        return {
+            name: each for (name, _), each in event_types().items() if issubclass(each, follows)
+        }
+
+    def is_large(self) -> bool:
+        """Evidence is nearly all of a ledger. Signed memory and the like are a small part."""
+        return any(each.is_evidence for each in self._followed_types().values())
+
+    def events_left(self) -> int:
+        """Return at most how many events are still to replay."""
+        return self._view.last_seq() - self.position()
+
+    def _next_seqs(self, position: int) -> list[int]:
+        """Ask for each type apart, so that every query reads one short range of an index."""
+        rest = f"seq > ? ORDER BY seq LIMIT {EVENTS_PER_STEP}"
+        if self.projection.follows is None:
+            rows = self.db.execute(f"SELECT seq FROM events WHERE {rest}", [position])
+            return [seq for (seq,) in rows]
+        sql = f"SELECT seq FROM events WHERE type = ? AND {rest}"
+        found = (self.db.execute(sql, [name, position]) for name in self._followed_types())
+        return sorted(seq for rows in found for (seq,) in rows)[:EVENTS_PER_STEP]
+
+    def step(self) -> bool:
+        """Replay some events, and after the last ones go live. Return whether there are more."""
+        if not self.is_wanted():
+            return False
+        if not (position := self.position()):
+            self._create()
+        seqs = self._next_seqs(position)
+        if events := list(self._view.by_seq(seqs).values()):
+            redirected = _Redirected(self.db, self.projection.tables)
+            self.projection.apply(cast(sqlite3.Connection, redirected), events)
+        if len(seqs) < EVENTS_PER_STEP:
+            self._go_live()
+            return False
+        self._save(self.projection.version, seqs[-1])
+        return True
+
+    def _create(self) -> None:
+        self._set_aside(_INCOMING + table for table in self.projection.tables)
         suffix = os.urandom(3).hex()  # An index keeps its name when its table is renamed.
-        for projection in self.projections:
-            for statement in projection.schema:
-                statement = _TABLE.sub(rf"\1{_INCOMING}\2", statement)
-                db.execute(_INDEX.sub(rf"\1_{suffix}\2{_INCOMING}\3", statement))
-        for (table,) in self.db.execute(_STORED_TABLES).fetchall():
-            db.execute(f"DELETE FROM {_INCOMING}{table}")
-            rows = self.db.execute(f"SELECT * FROM {table}")
-            while page := rows.fetchmany(ROWS_PER_STEP):
-                insert_rows(db, _INCOMING + table, page)
-                yield
-        self._swap(db)
+        for statement in self.projection.schema:
+            statement = _TABLE.sub(rf"\1{_INCOMING}\2", statement)
+            self.db.execute(_INDEX.sub(rf"\1_{suffix}\2{_INCOMING}\3", statement))
+
+    def _go_live(self) -> None:
+        self._set_aside(self.projection.tables)
+        for table in self.projection.tables:
+            self.db.execute(f"ALTER TABLE {_INCOMING}{table} RENAME TO {table}")
+        self.projection.mark_installed(self.db)
+        self.db.execute(f"DELETE FROM {_POSITIONS} WHERE name = ?", [self.projection.name])
+
+
+def wanted_replicas(db: sqlite3.Connection, projections: Iterable[Projection]) -> list[Replica]:
+    """Return the replicas to build. Small ones come first, so signed memory never waits long."""
+    replicas = (Replica(db, projection) for projection in projections)
+    return sorted(
+        filter(Replica.is_wanted, replicas),
+        key=lambda each: (each.is_large(), each.projection.follows is None),
+    )
+
+
+@contextmanager
+def refusing_if_behind(db: sqlite3.Connection, projections: Iterable[Projection]) -> Iterator[None]:
+    """A projection that is behind has no live tables, so no query can read half of one."""
+    try:
         yield
-        yield from drop_leftovers(db)
-
-    def _swap(self, db: sqlite3.Connection) -> None:
-        present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-        for projection in self.projections:
-            for table in projection.tables:
-                if table in present:
-                    db.execute(f"ALTER TABLE {table} RENAME TO {_OUTGOING}{table}")
-                db.execute(f"ALTER TABLE {_INCOMING}{table} RENAME TO {table}")
-            projection.mark_installed(db)
-        for page in View(db, personal=True).pages(after=self.position):
-            apply_all(db, self.projections, page)
+    except sqlite3.OperationalError as error:
+        missing = str(error).removeprefix("no such table: ")
+        for projection in projections:
+            if missing in projection.tables and not projection.is_installed(db):
+                raise Rebuilding(Replica(db, projection)) from None
+        raise
 
 
-def drop_leftovers(db: sqlite3.Connection) -> Iterator[None]:
-    """Drop the tables on their way in or out, in steps: dropping one at once zeroes it all."""
-    passing = f"(name GLOB '{_INCOMING}*' OR name GLOB '{_OUTGOING}*')"
-    for (table,) in db.execute(f"{_STORED_TABLES} AND {passing}").fetchall():
-        columns = db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", (table,))
-        key = ", ".join(name for (name,) in columns) or "rowid"
-        # The first rows stay, since a full-text index cannot be dropped without its own.
-        later = f"SELECT {key} FROM {table} ORDER BY {key} LIMIT {ROWS_PER_STEP} OFFSET 2"
-        while db.execute(f"DELETE FROM {table} WHERE ({key}) IN ({later})").rowcount:
-            yield
-    named = f"SELECT name FROM sqlite_master WHERE type = 'table' AND {passing} ORDER BY rootpage"
-    for (table,) in db.execute(named).fetchall():
-        db.execute(f"DROP TABLE IF EXISTS {table}")
+def leftovers(db: sqlite3.Connection, projections: Iterable[Projection]) -> list[str]:
+    """Return the tables that were set aside, or that no replica is using, virtual ones first."""
+    used = [
+        _INCOMING + table
+        for projection in projections
+        if Replica(db, projection).position()
+        for table in projection.tables
+    ]
+    passing = f"""SELECT name, rootpage FROM sqlite_master WHERE type = 'table' AND name != ?
+        AND (name GLOB '{_INCOMING}*' OR name GLOB '{_OUTGOING}*') ORDER BY rootpage"""
+    found = db.execute(passing, [_POSITIONS]).fetchall()
+    # A virtual table keeps its rows in tables named after it, which only SQLite may change.
+    owners = tuple(f"{name}_" for name, rootpage in found if not rootpage)
+    return [
+        name for name, root in found if not (name in used or (root and name.startswith(owners)))
+    ]
+
+
+def drop_some_leftovers(db: sqlite3.Connection, projections: Iterable[Projection]) -> bool:
+    """Take one step, and return whether there was one. Dropping rows zeroes them, which is slow."""
+    if not (tables := leftovers(db, projections)):
+        return False
+    table = tables[0]
+    if db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchone()[0]:
+        columns = db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
+        key = ", ".join(f'"{name}"' for (name,) in columns) or "rowid"
+        some = f"SELECT {key} FROM {table} LIMIT {ROWS_DROPPED_PER_STEP}"
+        deleted = db.execute(f"DELETE FROM {table} WHERE ({key}) IN ({some})").rowcount
+        if deleted == ROWS_DROPPED_PER_STEP:
+            return True
+    db.execute(f"DROP TABLE {table}")
+    return True

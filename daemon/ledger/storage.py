@@ -41,13 +41,6 @@ _TABLES = (
 )
 
 
-# Before it binds a value of these types, `sqlite3` raises and catches an error in search of an
-# adapter, unless one is registered.
-sqlite3.register_adapter(bytes, bytes.__bytes__)
-sqlite3.register_adapter(bool, int)
-sqlite3.register_adapter(type(None), lambda _: None)
-
-
 class LedgerFiles(NamedTuple):
     database: Path
     checkpoint: Path

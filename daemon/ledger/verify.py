@@ -16,8 +16,7 @@ from aura.daemon.ledger.chain import SALT_BYTES, Head, body_hash, genesis, link_
 from aura.daemon.ledger.checkpoint import Checkpoint
 from aura.daemon.ledger.codec import decompress_all
 from aura.daemon.ledger.progress import advance
-from aura.daemon.ledger.projection import Projection
-from aura.daemon.ledger.replica import Replica
+from aura.daemon.ledger.projection import Projection, apply_all, installed
 from aura.daemon.ledger.storage import EVENT_COLUMNS, LedgerFiles
 from aura.daemon.ledger.view import View
 from aura.schema.ledger import BodiesErased, Fault, Verified
@@ -200,11 +199,16 @@ def _check_file(db: sqlite3.Connection) -> list[Fault]:
 
 
 def _compare_projections(db: sqlite3.Connection, projections: Sequence[Projection]) -> list[Fault]:
-    # Tables of another version are never read: the daemon rebuilds them when it opens the ledger.
-    stored = dict(db.execute("SELECT name, version FROM projections"))
-    current = [p for p in projections if stored.get(p.name) == p.version]
-    with closing(Replica(current)) as replica:
-        replica.catch_up(View(db, personal=True))
+    # Tables of another version are never read: the daemon rebuilds them.
+    current, view = installed(db, projections), View(db, personal=True)
+    with closing(sqlite3.connect("")) as replay:  # A temporary database, with no name on disk.
+        replay.execute("PRAGMA journal_mode = OFF")
+        for projection in current:
+            projection.create(replay)
+        for page in view.pages():
+            with replay:
+                apply_all(replay, current, page)
+            advance("Replaying", page[-1].seq, view.last_seq())
         advance("Comparing the projections", 0, 0)
         return [
             Fault(
@@ -213,7 +217,7 @@ def _compare_projections(db: sqlite3.Connection, projections: Sequence[Projectio
                 "sound. Run `aura rebuild`.",
             )
             for projection in current
-            if not _same_rows(projection, db, replica.db)
+            if not _same_rows(projection, db, replay)
         ]
 
 

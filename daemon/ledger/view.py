@@ -34,6 +34,11 @@ class View:
     def last_seq(self) -> int:
         return self.db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
 
+    def has_table(self, name: str) -> bool:
+        """A projection's tables are absent while it is rebuilt after an upgrade."""
+        sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
+        return bool(self.db.execute(sql, [name]).fetchone())
+
     def select(
         self,
         where: str,

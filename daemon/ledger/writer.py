@@ -4,21 +4,21 @@ import logging
 import os
 import shutil
 import sqlite3
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.batch import SCRUB_DUE, Author, Batch, Commit
 from aura.daemon.ledger.chain import Head
 from aura.daemon.ledger.checkpoint import Checkpoint, Erased
 from aura.daemon.ledger.codec import draft
-from aura.daemon.ledger.projection import Features
-from aura.daemon.ledger.replica import Replica, drop_leftovers
+from aura.daemon.ledger.projection import Features, Operational, installed
+from aura.daemon.ledger.replica import Replica, refusing_if_behind
 from aura.daemon.ledger.storage import LedgerFiles, transaction
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
+from aura.schema.events import Event
 from aura.schema.ledger import BodiesErased, Fault, LedgerReanchored, OriginBarred
 from aura.schema.times import now_ms
 
@@ -27,6 +27,7 @@ log = logging.getLogger("aura")
 PAGES_PER_CUT = 64
 PAGES_TRIMMED_MAX = 2048
 
+T = TypeVar("T")
 Job = tuple[Author, Callable[[Batch], Any]]
 
 
@@ -35,7 +36,7 @@ def refusal_for(fault: Fault) -> Refused:
 
 
 def install_features(db: sqlite3.Connection, features: Features) -> None:
-    """Create the features' tables, and rebuild those that another version of Aura made."""
+    """Create the features' tables, and ask for replicas of those that another version made."""
     for tables in features.operational:
         for statement in tables.schema:
             db.execute(statement)
@@ -44,11 +45,12 @@ def install_features(db: sqlite3.Connection, features: Features) -> None:
         for projection in features.projections:
             projection.create(db)
             projection.mark_installed(db)
-    elif stale := [p for p in features.projections if stored.get(p.name) != p.version]:
-        with closing(Replica(stale)) as replica:
-            replica.catch_up(View(db, personal=True))
-            deque(replica.install(db), maxlen=0)
-    deque(drop_leftovers(db), maxlen=0)  # Of a rebuild that a crash cut short.
+        return
+    live = installed(db, features.projections)
+    for replica in (Replica(db, each) for each in features.projections if each not in live):
+        if stored.get(replica.projection.name) != "" or not replica.is_wanted():
+            replica.retire_live_tables()
+            replica.restart()
 
 
 class Writer:
@@ -114,7 +116,7 @@ class Writer:
         self._check_files()
         with transaction(self.db, "IMMEDIATE"):
             self._check_head()
-            commit = Commit(self.db, self.features, self.head)
+            commit = Commit(self.db, self._live_features(), self.head)
             results = [self._decide(commit, *job) for job in jobs]
             commit.flush()
         if commit.head != self.head:
@@ -125,6 +127,18 @@ class Writer:
             except OSError as error:  # The events are safe, so the callers must hear so.
                 log.warning("Could not write %s: %s", self.files.checkpoint, error)
         return results
+
+    def _live_features(self) -> Features:
+        """A commit changes only live tables. Replicas read its events later, at their own pace."""
+
+        def tell_replicas(db: sqlite3.Connection, erased: Sequence[Event]) -> None:
+            for projection in self.features.projections:
+                Replica(db, projection).note_erasure(erased)
+
+        return Features(
+            tuple(installed(self.db, self.features.projections)),
+            (*self.features.operational, Operational(schema=(), erase=tell_replicas)),
+        )
 
     def _check_files(self) -> None:
         """SQLite goes on writing to a file that has lost its name, where nobody will find it."""
@@ -152,7 +166,8 @@ class Writer:
     def _decide(self, commit: Commit, author: Author, decide: Callable[[Batch], Any]) -> Any:
         batch = Batch(commit, author, now_ms())
         try:
-            result = decide(batch)
+            with refusing_if_behind(self.db, self.features.projections):
+                result = decide(batch)
         except Exception as error:
             if commit.failure or not self.db.in_transaction:
                 raise
@@ -162,11 +177,11 @@ class Writer:
         commit.accept(batch)
         return result
 
-    def step(self, steps: Iterator[None]) -> bool:
-        """Take one step of long work, in a commit of its own. Return whether there are more."""
+    def step(self, work: Callable[[], T]) -> T:
+        """Take one step of long work, in a commit of its own."""
         try:
             with transaction(self.db, "IMMEDIATE"):
-                return next(steps, False) is None
+                return work()
         except sqlite3.OperationalError:
             with suppress(sqlite3.Error):
                 self._truncate_log()  # If the step filled the disk, give that space back.
@@ -174,12 +189,6 @@ class Writer:
 
     def scrub_due(self) -> bool:
         return storage.get_meta(self.db, SCRUB_DUE) == "1"
-
-    def scrub_steps(self) -> Iterator[None]:
-        """Drop erased text from the indexes."""
-        yield from drop_leftovers(self.db)  # A rebuild that failed has left a copy of them.
-        for projection in self.features.projections:
-            yield from projection.scrub(self.db) if projection.scrub else ()
 
     def finish_scrub(self) -> bool:
         """Empty the write-ahead log. Return False if a reader is still using it."""

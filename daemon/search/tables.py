@@ -6,7 +6,6 @@ from itertools import chain, groupby
 
 from aura.daemon.ledger.projection import Projection
 from aura.daemon.ledger.storage import insert_rows
-from aura.daemon.ledger.view import View
 from aura.daemon.search import words
 from aura.daemon.search.documents import document
 from aura.schema.events import Event
@@ -14,8 +13,6 @@ from aura.schema.sessions import EntryCaptured
 
 SPAN_BITS = 8  # Times are summarised for each 256 events, to turn a period into ranges of them.
 ROWS_PER_SEGMENT_MAX = 2048
-PAGES_PER_MERGE = 500
-LEVELS_BYTES_MAX = 2000  # An empty level takes two.
 
 _SCHEMA = (
     f"""CREATE VIRTUAL TABLE search_words USING fts5(
@@ -69,39 +66,6 @@ def _contents(db: sqlite3.Connection) -> Iterator[object]:
     yield from db.execute("SELECT * FROM search_superseded ORDER BY id")
 
 
-def _command(db: sqlite3.Connection, name: str, value: int | None = None) -> int:
-    """Give FTS5 a command, and return roughly how many pages it wrote."""
-    before = db.total_changes
-    db.execute("INSERT INTO search_words (search_words, rank) VALUES (?, ?)", (name, value))
-    return db.total_changes - before
-
-
-def _scrub(db: sqlite3.Connection) -> Iterator[None]:
-    """Drop erased words: a deletion only adds a mark, which itself spells the word."""
-    _command(db, "usermerge", 2)
-    # A negative size starts a merge of everything. A positive one carries it on, and is not
-    # started over by the writes that come in between.
-    pages = -PAGES_PER_MERGE
-    while _command(db, "merge", pages) >= PAGES_PER_MERGE:
-        pages = PAGES_PER_MERGE
-        yield
-    # FTS5 drops the marks only in a merge into its top level. If its record of levels ends with
-    # an empty one, as it can for a small index, they are still there. And each such merge adds
-    # levels, of which SQLite 3.40 calls more than 2,000 a corruption. Starting anew cures both.
-    (levels,) = db.execute("SELECT block FROM search_words_data WHERE id = 10").fetchone()
-    if levels.endswith(b"\0\0") or len(levels) > LEVELS_BYTES_MAX:
-        _command(db, "delete-all")
-        for page in View(db, personal=False).pages("b.data IS NOT NULL"):
-            _index(db, page)
-    yield
-    # Pages that were rebalanced keep stray copies in their unused space until they are freed.
-    for table in ("search_words_data", "search_words_idx"):
-        db.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
-        db.execute(f"DELETE FROM {table}")
-        db.execute(f"INSERT INTO {table} SELECT * FROM temp.kept")
-        db.execute("DROP TABLE temp.kept")
-
-
 TABLES = (
     Projection(
         name="search",
@@ -111,6 +75,6 @@ TABLES = (
         apply=_apply,
         erase=_erase,
         contents=_contents,
-        scrub=_scrub,
+        keeps_text=True,
     ),
 )

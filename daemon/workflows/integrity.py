@@ -121,6 +121,7 @@ async def import_jsonl(call: Call, request: ImportJsonl) -> Transferred:
             head = await asyncio.to_thread(transfer.restore, source, files.database)
         await adopt(call, root, files, head, _require_empty)
     ledger = await call.library.ensure(root)
+    await ledger.catch_up()
     return Transferred(path=str(source), events=head.seq, checkpoint=str(ledger.head))
 
 

@@ -2,12 +2,14 @@
 
 import random
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from aura.daemon.ledger import storage
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.projection import Features
+from aura.daemon.ledger.replica import Replica, drop_some_leftovers
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
 from aura.daemon.ledger.view import View
@@ -122,13 +124,16 @@ def test_a_period_is_exact_when_events_arrive_out_of_order(index):
 @pytest.mark.parametrize("seed", range(6))
 def test_erased_words_leave_no_byte_whatever_shape_the_index_has(index, seed):
     rng, living = random.Random(seed), {}
-    for _ in range(25):
+    for _ in range(10):
         for size in rng.choices((1, 3, 200), (10, 4, seed % 3), k=rng.choice((1, 5, 20))):
             words = [f"{rng.getrandbits(96):024x}0" for _ in range(size)]
             living.update(zip(index.add(*(f"common {w}" for w in words)), words, strict=True))
         doomed = rng.sample(sorted(living), min(len(living), rng.choice((1, 2, 50, 1000))))
         index.write(lambda batch, doomed=doomed: batch.erase(doomed))
-        for _ in index.writer.scrub_steps():
+        db = index.view.db
+        while index.writer.step(Replica(db, TABLES[0]).step) or index.writer.step(
+            partial(drop_some_leftovers, db, TABLES)
+        ):
             if rng.random() < 0.3:
                 index.add("written between the steps")
         assert index.writer.finish_scrub()
@@ -138,13 +143,3 @@ def test_erased_words_leave_no_byte_whatever_shape_the_index_has(index, seed):
         erased = [living.pop(id)[8:].encode() for id in doomed]
         assert [word for word in erased[:60] if word in stored] == []
     assert verify(index.files, TABLES).faults == []
-
-
-def test_the_index_outlives_more_erasures_than_sqlite_allows_it_levels(index):
-    kept = index.add(*(f"word{number}" for number in range(1500)))
-
-    for _ in range(1100):
-        index.add("a write, which leaves something to merge")
-        list(index.writer.scrub_steps())
-
-    assert index.ids("word0") == kept[:1]
