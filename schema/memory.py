@@ -41,6 +41,7 @@ class MemoryText(Body):
     next_step: str = ""
     files: tuple[str, ...] = ()
     branch: str = ""
+    digests: tuple[str, ...] = ()  # Of what each of `files` held when this was claimed.
 
     def content(self) -> str:
         return "\n".join(filter(None, (f"{self.key}: {self.text}", self.next_step)))
@@ -61,6 +62,8 @@ class MemoryProposed(Facts, frozen=True):
     confidence: float | None = None
     resembles: tuple[str, ...] = ()
     watches_files: bool = False
+    # For an edit of a progress note: when the note was made, which tells whose branch it is.
+    noted_ms: int | None = None
 
     def cited(self) -> tuple[str, ...]:
         return tuple(source.id for source in self.sources)
@@ -78,12 +81,25 @@ class MemoryReviewed(Facts, frozen=True):
     commit: str | None = None
 
 
+class FileDigests(Body):
+    digests: tuple[str, ...]
+
+
+class MemoryChecked(Facts, frozen=True):
+    """What the files of a memory held when a person confirmed it."""
+
+    event_type = "memory.checked"
+    body_type = FileDigests
+
+    memory: str
+
+
 class ChangedFiles(Body):
     files: tuple[str, ...]
 
 
 class MemoryFlagged(Facts, frozen=True):
-    """A commit changed files that a signed memory depends on."""
+    """A commit changed files that a signed memory depends on. Only old ledgers hold these."""
 
     event_type = "memory.flagged"
     body_type = ChangedFiles

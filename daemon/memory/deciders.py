@@ -1,11 +1,13 @@
 """Proposing and reviewing: from a command and the ledger's state to events."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.memory.queries import IS_OPEN, proposal, reviews_of, text_of
 from aura.daemon.memory.rules import OPEN, Memory, check
-from aura.daemon.memory.tables import Stored
+from aura.daemon.memory.tables import BranchName, Stored, on_branch
 from aura.daemon.memory.wording import digest
 from aura.schema.errors import Refused
 from aura.schema.events import Event
@@ -29,14 +31,16 @@ REVIEWED_AS: dict[MemoryAction, str] = {
 }
 
 
-def subject_of(batch: Batch, facts: MemoryProposed, text: MemoryText) -> str | None:
+def subject_of(
+    batch: Batch, facts: MemoryProposed, text: MemoryText, names: Sequence[BranchName] = ()
+) -> str | None:
     """Return the subject that has this layer, key and branch, if there is one yet.
 
-    The batch's own events do not count, so its proposals need keys that differ.
+    The batch's own events do not count, so its proposals need keys that differ. `names` are
+    those that the branch has had; without them, any branch of its name will do.
     """
-    same = Stored(batch.view.db).named(
-        "key = ? AND branch = ?", digest(text.key), digest(text.branch)
-    )
+    own, values = on_branch(names if names and text.branch else [BranchName(text.branch)])
+    same = Stored(batch.view.db).named(f"key = ? AND {own}", digest(text.key), *values)[::-1]
     return next((memory.subject for memory in same if memory.layer == facts.layer), None)
 
 
@@ -59,10 +63,14 @@ def _refuse_if_rejected(batch: Batch, text: MemoryText) -> None:
 
 
 def propose(
-    batch: Batch, facts: MemoryProposed, text: MemoryText, conversation: str | None = None
+    batch: Batch,
+    facts: MemoryProposed,
+    text: MemoryText,
+    conversation: str | None = None,
+    names: Sequence[BranchName] = (),
 ) -> Remembered:
     """File a candidate, unless it says nothing new. `text` must be masked already."""
-    view, subject = batch.view, subject_of(batch, facts, text)
+    view, subject = batch.view, subject_of(batch, facts, text, names)
     live = Stored(view.db).where(f"subject = ? AND (status = 'current' OR {IS_OPEN})", subject)
     events = view.by_seq(memory.seq for memory in live)
     for memory in live:
@@ -86,10 +94,15 @@ def propose(
 
 
 def write(
-    batch: Batch, facts: MemoryProposed, text: MemoryText, signature: Signature, commit: str | None
+    batch: Batch,
+    facts: MemoryProposed,
+    text: MemoryText,
+    signature: Signature,
+    commit: str | None,
+    names: Sequence[BranchName] = (),
 ) -> Event:
     """Add a memory that the person wrote, signed."""
-    event = batch.append(replace(facts, subject=subject_of(batch, facts, text)), text)
+    event = batch.append(replace(facts, subject=subject_of(batch, facts, text, names)), text)
     batch.append(MemoryReviewed(event.id, "accept", commit=commit), signature)
     return event
 
@@ -113,7 +126,11 @@ def edit(
     commit: str | None,
 ) -> Event:
     """Sign new words in place of a candidate or a signed memory."""
-    facts = replace(facts, subject=subject_of(batch, facts, text), resembles=())
+    before = batch.view.get(memory.id)
+    same_key = digest(text_of(before).key) == digest(text.key)
+    subject = memory.subject if same_key else subject_of(batch, facts, text)
+    noted_ms = (proposal(before).noted_ms or before.occurred_ms) if text.branch else None
+    facts = replace(facts, subject=subject, resembles=(), noted_ms=noted_ms)
     wording = batch.append(facts, text)
     batch.append(MemoryReviewed(memory.id, "edit", wording.id, commit), signature)
     return wording

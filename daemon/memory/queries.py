@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aura.daemon.ledger.view import View, as_event_id
 from aura.daemon.memory.rules import Memory, Replay, evolve, version_of
-from aura.daemon.memory.tables import IS_DATED, TABLES, Stored
+from aura.daemon.memory.tables import IS_DATED, TABLES, BranchName, Stored, on_branch
 from aura.daemon.memory.wording import (
     RESEMBLANCE_MIN,
     digest,
@@ -64,12 +64,18 @@ def memories_at(view: View, at: Moment) -> list[Memory]:
     return list(replay.all.values())
 
 
+def of_other_branches(view: View, names: Sequence[BranchName]) -> list[str]:
+    own, values = on_branch(names)
+    sql = f"SELECT id FROM memory_names WHERE (branch < ? OR branch > ?) AND NOT {own}"
+    return [id for (id,) in view.db.execute(sql, [digest(""), digest(""), *values])]
+
+
 def in_force(
     view: View,
     at: Moment,
     layer: Layer | None = None,
     *,
-    branch: str | None = None,
+    branch: Sequence[BranchName] | None = None,
     first: Sequence[str] = (),
     offset: int = 0,
     limit: int | None = None,
@@ -87,8 +93,7 @@ def in_force(
     dated = stored.where(f"status = 'current' AND {IS_DATED}")
     left_out = [memory.id for memory in dated if not memory.holds_at(at.ms)]
     if branch is not None and layer != "high":
-        others = "SELECT id FROM memory_names WHERE branch NOT IN (?, ?)"
-        left_out += [id for (id,) in view.db.execute(others, (digest(""), digest(branch)))]
+        left_out += of_other_branches(view, branch)
     where = "status = 'current' AND layer IN (?, ?) AND id NOT IN (SELECT value FROM json_each(?))"
     values = (layer or "high", layer or "mid", json.dumps(left_out))
     order = f"signed_seq DESC LIMIT {min(limit or MANY, MANY)} OFFSET {min(offset, MANY)}"

@@ -11,6 +11,7 @@ from aura.schema.ledger import BodiesErased
 from aura.schema.memory import (
     Layer,
     MemoryAction,
+    MemoryChecked,
     MemoryFlagged,
     MemoryProposed,
     MemoryReviewed,
@@ -48,6 +49,7 @@ class Memory(Struct, gc=False):
     flag_seq: int | None = None
     # Set once its rule has left the imported file: the person is asked, and may keep it.
     removal: Literal["asked", "kept"] | None = None
+    checked_seq: int | None = None  # The latest confirmation, or the digests recorded with it.
 
     def holds_at(self, ms: int) -> bool:
         starts, ends = self.valid_from_ms, self.valid_to_ms
@@ -110,6 +112,10 @@ def evolve(memories: Memories, event: Event) -> None:
             if memory := memories.get(facts.memory):
                 memory.removal = None if facts.is_back else "asked"
                 _move(memories, memory, "withdrawn" if memory.status in OPEN else memory.status)
+        case MemoryChecked():
+            if memory := memories.get(facts.memory):
+                memory.checked_seq = event.seq
+                memories.put(memory)
         case BodiesErased():
             for memory in filter(None, map(memories.get, facts.events)):
                 memory.erased = True
@@ -141,7 +147,7 @@ def _review(memories: Memories, memory: Memory, review: MemoryReviewed, seq: int
             _move(memories, memory, "retired")
         case "confirm":
             memory.removal = memory.removal and "kept"
-            memory.commit_id, memory.flag_seq = review.commit, None
+            memory.commit_id, memory.flag_seq, memory.checked_seq = review.commit, None, seq
             memories.put(memory)
         case "undo":
             _undo(memories, memory)
@@ -161,6 +167,7 @@ def _undo(memories: Memories, memory: Memory) -> None:
         return
     earlier = [memories.get(id) for id in (memory.replaces, memory.edits) if id]
     memory.replaces = memory.signed_seq = memory.commit_id = memory.flag_seq = None
+    memory.checked_seq = None
     _move(memories, memory, "withdrawn" if memory.edits else "pending")
     for each in filter(None, earlier):
         if each.status == "edited":

@@ -1,8 +1,10 @@
 """The memory projection. It keeps digests of keys and texts, to find them by, and no text."""
 
+import json
 import sqlite3
 from collections.abc import Sequence
 from itertools import starmap
+from typing import NamedTuple
 
 from msgspec.structs import astuple
 
@@ -12,11 +14,32 @@ from aura.daemon.memory.wording import digest
 from aura.schema.events import Event
 from aura.schema.extraction import RuleRemoved
 from aura.schema.ledger import BodiesErased
-from aura.schema.memory import MemoryFlagged, MemoryProposed, MemoryReviewed, MemoryText
+from aura.schema.memory import (
+    MemoryChecked,
+    MemoryFlagged,
+    MemoryProposed,
+    MemoryReviewed,
+    MemoryText,
+)
 
 _COLUMNS = ", ".join(Memory.__struct_fields__)
 IS_DATED = "coalesce(valid_from_ms, valid_to_ms) IS NOT NULL"
 _MARKS = ", ".join("?" * len(Memory.__struct_fields__))
+FOREVER_MS = 2**62
+
+
+class BranchName(NamedTuple):
+    """A name, and when one branch had it. Another branch may have it at other times."""
+
+    name: str
+    from_ms: int = 0
+    until_ms: int = FOREVER_MS
+
+
+def on_branch(names: Sequence[BranchName]) -> tuple[str, list[object]]:
+    """Return the condition on `memory_names`, and its parameters, for one branch's memories."""
+    condition = " OR ".join(["(branch = ? AND noted_ms BETWEEN ? AND ?)"] * len(names))
+    return f"({condition})", [value for name, *span in names for value in (digest(name), *span)]
 
 
 class Stored:
@@ -37,6 +60,14 @@ class Stored:
         """Select by the digests `key`, `branch` and `text`."""
         return self.where(f"id IN (SELECT id FROM memory_names WHERE {condition})", *parameters)
 
+    def watching(self, ids: Sequence[str] | None) -> list[tuple[str, int, int | None, str | None]]:
+        """Return id, seq, checked_seq and commit of the signed memories that depend on files."""
+        sql = "SELECT id, seq, checked_seq, commit_id FROM memories WHERE watches_files AND "
+        if ids is None:
+            return self._db.execute(f"{sql}status = 'current'").fetchall()
+        among = "+status = 'current' AND id IN (SELECT value FROM json_each(?))"
+        return self._db.execute(sql + among, [json.dumps(ids)]).fetchall()
+
     def get(self, id: str) -> Memory | None:
         return next(iter(self.where("id = ?", id)), None)
 
@@ -51,9 +82,10 @@ def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:
     stored = Stored(db)
     for event in events:
         evolve(stored, event)
-        if isinstance(text := event.body, MemoryText):
+        if isinstance(text := event.body, MemoryText) and isinstance(event.facts, MemoryProposed):
             digests = map(digest, (text.key, text.branch, text.text))
-            db.execute("INSERT INTO memory_names VALUES (?, ?, ?, ?)", (event.id, *digests))
+            row = (event.id, *digests, event.facts.noted_ms or event.occurred_ms)
+            db.execute("INSERT INTO memory_names VALUES (?, ?, ?, ?, ?)", row)
         elif isinstance(review := event.facts, MemoryReviewed):
             rows = [(id, event.seq) for id in (review.memory, review.wording) if id]
             db.executemany("INSERT INTO memory_reviews VALUES (?, ?)", rows)
@@ -66,23 +98,31 @@ def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 TABLES = (
     Projection(
         name="memory",
-        version="5",
+        version="6",
         tables=("memories", "memory_names", "memory_reviews"),
         schema=(
             f"CREATE TABLE memories ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID",
             "CREATE INDEX memories_by_subject ON memories (subject)",
             "CREATE INDEX memories_by_status ON memories (status, layer, signed_seq)",
-            "CREATE INDEX memories_watching ON memories (status) WHERE watches_files",
+            "CREATE INDEX memories_watching ON memories (status, seq, checked_seq, commit_id) "
+            "WHERE watches_files",
             f"CREATE INDEX memories_dated ON memories (status) WHERE {IS_DATED}",
             "CREATE INDEX memories_removed ON memories (status) WHERE removal = 'asked'",
-            "CREATE TABLE memory_names (id PRIMARY KEY, key, branch, text) WITHOUT ROWID",
+            "CREATE TABLE memory_names (id PRIMARY KEY, key, branch, text, noted_ms) WITHOUT ROWID",
             "CREATE INDEX memory_names_by_key ON memory_names (key, branch)",
             "CREATE INDEX memory_names_by_text ON memory_names (text)",
-            "CREATE INDEX memory_names_by_branch ON memory_names (branch)",
+            "CREATE INDEX memory_names_by_branch ON memory_names (branch, noted_ms)",
             "CREATE TABLE memory_reviews (memory, seq, PRIMARY KEY (memory, seq)) WITHOUT ROWID",
         ),
         apply=_apply,
         erase=_erase,
-        follows=(MemoryProposed, MemoryReviewed, MemoryFlagged, RuleRemoved, BodiesErased),
+        follows=(
+            MemoryProposed,
+            MemoryReviewed,
+            MemoryFlagged,
+            MemoryChecked,
+            RuleRemoved,
+            BodiesErased,
+        ),
     ),
 )

@@ -1,14 +1,15 @@
 """Signed memory and taste as Markdown: in the package, and in `aura export markdown`."""
 
+from pathlib import Path
+
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries
 from aura.daemon.search.documents import facet
 from aura.daemon.search.finding import find
 from aura.daemon.search.postings import Filters
 from aura.daemon.search.query import any_of, read_query
-from aura.daemon.workflows import repository
+from aura.daemon.workflows import branches, dependencies
 from aura.daemon.workflows.call import Call, Handlers
-from aura.daemon.workflows.dependencies import flag_changed
 from aura.daemon.workflows.memory_state import state
 from aura.daemon.workflows.package import Item, Part, bullet
 from aura.daemon.workflows.taste import both_scopes
@@ -60,18 +61,19 @@ def _bearing_on(view: View, task: str) -> list[str]:
 
 
 def _chosen(
-    view: View, layer: Layer, branch: str, budget: int, ranked: list[str]
+    view: View, layer: Layer, folder: Path, budget: int, ranked: list[str]
 ) -> tuple[list[Item], int]:
     """Return as many of a layer's memories as could fit, best first, and how many there are."""
     most, now = max(100, budget // ITEM_BYTES_MIN), queries.moment(view, None)
+    branch = branches.names_of(folder)
     found, total = queries.in_force(view, now, layer, branch=branch, first=ranked, limit=most)
-    return list(map(_memory_item, queries.described(view, found))), total
+    return list(map(_memory_item, dependencies.described(view, folder, found))), total
 
 
-def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
+def _memory_parts(view: View, request: Package, folder: Path) -> list[Part]:
     ranked = _bearing_on(view, request.task) if request.task else []
-    decisions, decided = _chosen(view, "high", branch, request.budget, ranked)
-    notes, noted = _chosen(view, "mid", branch, request.budget, ranked)
+    decisions, decided = _chosen(view, "high", folder, request.budget, ranked)
+    notes, noted = _chosen(view, "mid", folder, request.budget, ranked)
     _, anywhere = queries.in_force(view, queries.moment(view, None), "mid", limit=1)
     return [
         Part(
@@ -90,10 +92,7 @@ def _memory_parts(view: View, request: Package, branch: str) -> list[Part]:
 
 
 async def _parts(call: Call, request: Package) -> list[Part]:
-    await flag_changed(call)
-    parts = await call.read(
-        lambda view: _memory_parts(view, request, repository.branch_of(call.folder))
-    )
+    parts = await call.read(lambda view: _memory_parts(view, request, call.folder))
     tastes = [
         Item(taste.wording, f"{bullet(_taste_text(taste))} [{taste.scope}, id {taste.id}]")
         for taste in await both_scopes(call, _ACTIVE_TASTE)

@@ -1,20 +1,20 @@
 """Memory's part of the inbox, and the person's reviews of it."""
 
 import asyncio
+import json
 import re
 
 from msgspec.structs import replace
 
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View, as_event_id
-from aura.daemon.memory import deciders, queries
+from aura.daemon.memory import deciders
 from aura.daemon.memory.queries import IS_OPEN, proposal, related, text_of
 from aura.daemon.memory.rules import OPEN, Memory
 from aura.daemon.memory.tables import Stored
 from aura.daemon.memory.wording import digest
-from aura.daemon.workflows import evidence, repository
+from aura.daemon.workflows import dependencies, evidence, repository
 from aura.daemon.workflows.call import Call, Handlers
-from aura.daemon.workflows.dependencies import flag_changed
 from aura.daemon.workflows.inbox import InboxSection, signature
 from aura.daemon.workflows.proposing import cleaned, dated, key_of, required
 from aura.schema.errors import Refused
@@ -22,7 +22,8 @@ from aura.schema.events import Event
 from aura.schema.memory import (
     Confirmed,
     ConfirmMemories,
-    Flag,
+    FileDigests,
+    MemoryChecked,
     MemoryProposed,
     MemoryReviewed,
     MemoryText,
@@ -32,13 +33,11 @@ from aura.schema.review import Awaiting, Review, Reviewed
 
 RIVALS_SHOWN_MAX = 5
 
-_IS_FLAGGED = "status = 'current' AND watches_files AND flag_seq IS NOT NULL"
-
 
 async def _count(call: Call) -> dict[str, int]:
     def count(view: View) -> dict[str, int]:
-        stored = Stored(view.db)
-        return {"memory": stored.count(IS_OPEN), "changed": stored.count(_IS_FLAGGED)}
+        changed = dependencies.changed(view, call.folder)
+        return {"memory": Stored(view.db).count(IS_OPEN), "changed": len(changed)}
 
     return await call.read(count)
 
@@ -56,19 +55,18 @@ def _details(shown: MemoryView, facts: MemoryProposed) -> dict[str, str]:
     return {name: value for name, value in details.items() if value}
 
 
-def _add_diff(call: Call, item: Awaiting, files: tuple[str, ...], flag: Flag) -> None:
-    """Show the change up to HEAD, or up to the marking commit if HEAD is on another branch."""
-    for commit in filter(None, (repository.head_commit(call.folder), flag.commit)):
-        if diff := repository.diff(call.folder, flag.since_commit, commit, files):
-            item.details["diff"], item.version = diff, f"{item.version}@{commit}"
-            return
+def _as_shown(version: str | None) -> tuple[str | None, tuple[str, ...]]:
+    """Split a version into the memory's own, and the digests of its files as they were shown."""
+    if shown := re.fullmatch(r"(.*)@([0-9a-z,]+)", version or ""):
+        return shown[1], tuple(shown[2].split(","))
+    return version, ()
 
 
-def _as_shown(version: str | None, head: str | None) -> tuple[str | None, str | None]:
-    """Return the version and the commit that the person saw, and so vouches for."""
-    if shown := re.fullmatch(r"(.*)@([0-9a-f]{40,64})", version or ""):
-        return shown[1], shown[2]
-    return version, head
+def _vouched(call: Call, view: View, id: str, version: str | None) -> tuple[str, ...]:
+    """Return the digests that a person vouches for: those shown, or else the present ones."""
+    event, (_, shown) = view.find(id), _as_shown(version)
+    files = event.body.files if event and isinstance(event.body, MemoryText) else ()
+    return shown if len(shown) == len(files) else dependencies.snapshot(call.folder, files)
 
 
 def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awaiting:
@@ -92,8 +90,10 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
         item.details["changed"] = "\n".join(flag.files)
         if flag.files == shown.files:
             del item.details["files"]
-        if call.is_person:  # The files' text is not in the ledger, and is not the agents' to see.
-            _add_diff(call, item, shown.files, flag)
+        item.version += "@" + ",".join(dependencies.snapshot(call.folder, shown.files))
+        # The files' text is not in the ledger, and is not the agents' to see.
+        if call.is_person and (diff := dependencies.diff(view, call.folder, memory.id, flag.files)):
+            item.details["diff"] = diff
         return item
     if current := stored.current(memory.subject):
         item.replaces = related(view.get(current.id))
@@ -105,17 +105,22 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
 
 
 async def _load(call: Call, limit: int) -> list[Awaiting]:
-    await flag_changed(call)
-
     def load(view: View) -> list[Awaiting]:
-        waiting = Stored(view.db).where(f"{IS_OPEN} OR {_IS_FLAGGED}")
+        changed = json.dumps(list(dependencies.changed(view, call.folder)))
+        waiting = Stored(view.db).where(
+            f"{IS_OPEN} OR id IN (SELECT value FROM json_each(?))", changed
+        )
         first_seen = {memory.subject: memory.seq for memory in reversed(waiting)}
         # Rivals stand together. What was put off, or is signed already, comes last.
         waiting.sort(
             key=lambda m: (m.status == "deferred", m.status == "current", first_seen[m.subject])
         )
-        pairs = zip(waiting, queries.described(view, waiting[:limit]), strict=False)
-        return [_awaiting(call, view, *pair) for pair in pairs]
+        pairs = zip(
+            waiting, dependencies.described(view, call.folder, waiting[:limit]), strict=False
+        )
+        return [
+            _awaiting(call, view, m, shown) for m, shown in pairs if shown.flag or m.status in OPEN
+        ]
 
     return await call.read(load)
 
@@ -158,17 +163,26 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
     if action == "pause" or action == "resume":
         raise Refused("bad_transition", f"Only taste can {action}. A memory can be retired.")
     vouches = named.watches_files and action in ("accept", "edit", "confirm")
-    head = await asyncio.to_thread(repository.head_commit, call.folder) if vouches else None
-    version, commit = _as_shown(request.version, head)
+    commit = await asyncio.to_thread(repository.head_commit, call.folder) if vouches else None
+    version, _ = _as_shown(request.version)
+    # A candidate keeps the digests of its proposal, since its signer is shown no files.
+    digests = (
+        await call.read(lambda view: _vouched(call, view, named.id, request.version))
+        if vouches and named.status == "current"
+        else ()
+    )
 
     def decide(batch: Batch) -> Reviewed:
         memory = deciders.reviewable(batch, named.id, action, version)
         id = memory.id
         if action == "edit":
             facts, text = _edited(batch.view.get(memory.id), request)
+            text.digests = digests or text.digests
             id = deciders.edit(batch, memory, facts, text, signed, commit).id
         else:
             batch.append(MemoryReviewed(memory.id, action, commit=commit), signed)
+            if digests:
+                batch.append(MemoryChecked(memory.id), FileDigests(digests))
         return Reviewed(status=deciders.REVIEWED_AS[action], id=id)
 
     return await call.write(decide, repeated=_repeated)
@@ -177,12 +191,16 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
 async def confirm_memories(call: Call, request: ConfirmMemories) -> Confirmed:
     head = await asyncio.to_thread(repository.head_commit, call.folder)
     signed = signature(call, request.signer)
+    digests = await call.read(
+        lambda view: {id: _vouched(call, view, id, shown) for id, shown in request.versions.items()}
+    )
 
     def decide(batch: Batch) -> Confirmed:
         for id, shown in request.versions.items():
-            version, commit = _as_shown(shown, head)
-            memory = deciders.reviewable(batch, id, "confirm", version)
-            batch.append(MemoryReviewed(memory.id, "confirm", commit=commit), replace(signed))
+            memory = deciders.reviewable(batch, id, "confirm", _as_shown(shown)[0])
+            batch.append(MemoryReviewed(memory.id, "confirm", commit=head), replace(signed))
+            if digests[id]:
+                batch.append(MemoryChecked(memory.id), FileDigests(digests[id]))
         return Confirmed(confirmed=len(request.versions))
 
     return await call.write(decide, repeated=lambda _: Confirmed(confirmed=len(request.versions)))

@@ -1,33 +1,42 @@
 """What is signed, now or in the past, and why."""
 
+from pathlib import Path
+
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries
 from aura.daemon.memory.queries import Moment
 from aura.daemon.memory.rules import Memory
 from aura.daemon.memory.tables import Stored
-from aura.daemon.workflows import evidence
+from aura.daemon.workflows import dependencies, evidence
 from aura.daemon.workflows.call import Call, Handlers
-from aura.daemon.workflows.dependencies import flag_changed
 from aura.schema.errors import Refused
 from aura.schema.memory import History, State, StateReply, Version, Why, WhyReply
 
 
 async def state(call: Call, request: State) -> StateReply:
-    await flag_changed(call)
-
     def load(view: View) -> StateReply:
         at = queries.moment(view, request.as_of)
         page, total = queries.in_force(
             view, at, request.layer, offset=request.offset, limit=request.limit
         )
-        return StateReply(memories=queries.described(view, page), total=total)
+        if request.as_of:
+            return StateReply(memories=queries.described(view, page), total=total)
+        return StateReply(memories=dependencies.described(view, call.folder, page), total=total)
 
     return await call.read(load)
 
 
-def history_of(view: View, memories: list[Memory], at: Moment | None = None) -> History:
+def history_of(
+    view: View, memories: list[Memory], at: Moment | None = None, folder: Path | None = None
+) -> History:
     """Describe the memories of one subject."""
     signed = sorted(memory.signed_seq for memory in memories if memory.signed_seq)
+    is_past = at and at.seq is not None
+    views = (
+        queries.described(view, memories)
+        if is_past or not folder
+        else dependencies.described(view, folder, memories)
+    )
     versions = [
         Version(
             shown,
@@ -35,7 +44,7 @@ def history_of(view: View, memories: list[Memory], at: Moment | None = None) -> 
             queries.reviews_of(view, memory.id, at),
             evidence.shown(view, queries.proposal(view.get(memory.id)).sources),
         )
-        for memory, shown in zip(memories, queries.described(view, memories), strict=True)
+        for memory, shown in zip(memories, views, strict=True)
     ]
     order = {memory.id: memory.signed_seq or memory.seq for memory in memories}
     versions.sort(key=lambda version: -order[version.memory.id])
@@ -60,7 +69,9 @@ async def why(call: Call, request: Why) -> WhyReply:
             raise Refused(
                 "not_found", f"No memory has the key {request.key!r}{when}. See `aura state`."
             )
-        return WhyReply(histories=[history_of(view, group, at) for group in groups if group])
+        return WhyReply(
+            histories=[history_of(view, group, at, call.folder) for group in groups if group]
+        )
 
     return await call.read(load)
 

@@ -9,7 +9,7 @@ from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import deciders
 from aura.daemon.memory.queries import resembling
-from aura.daemon.workflows import repository
+from aura.daemon.workflows import branches, dependencies, repository
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.evidence import cite, require_sources
 from aura.daemon.workflows.inbox import signature
@@ -64,6 +64,7 @@ def _wording(call: Call, request: MemoryFields, reason: str) -> tuple[MemoryProp
         repository.relative_paths(call.folder, request.files) if request.files else (),
         repository.branch_of(call.folder) if request.layer == "mid" else "",
     )
+    text.digests = dependencies.snapshot(call.folder, text.files)
     facts = MemoryProposed(request.layer, watches_files=bool(text.files))
     return dated(facts, request.valid_from, request.valid_to), text
 
@@ -96,8 +97,9 @@ async def remember(call: Call, request: Remember) -> Remembered:
         )
 
     facts, text, alike = await call.read(prepare)
+    names = await asyncio.to_thread(branches.names_of, call.folder) if text.branch else []
     reply = await call.write(
-        lambda batch: deciders.propose(batch, facts, text, conversation),
+        lambda batch: deciders.propose(batch, facts, text, conversation, names),
         repeated=lambda first: Remembered(status="proposed", id=first.id),
     )
     if reply.status == "proposed":
@@ -112,10 +114,13 @@ async def write_memory(call: Call, request: WriteMemory) -> Remembered:
 
     facts, text = await call.read(prepare)
     commit = await asyncio.to_thread(repository.head_commit, call.folder) if text.files else None
+    names = await asyncio.to_thread(branches.names_of, call.folder) if text.branch else []
     signed = signature(call, request.signer)
 
     def decide(batch: Batch) -> Remembered:
-        return Remembered(status="signed", id=deciders.write(batch, facts, text, signed, commit).id)
+        return Remembered(
+            status="signed", id=deciders.write(batch, facts, text, signed, commit, names).id
+        )
 
     return await call.write(decide, repeated=lambda first: Remembered(status="signed", id=first.id))
 

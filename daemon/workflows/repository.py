@@ -1,8 +1,9 @@
-"""What memory needs to know from Git: the branch, and which files a commit changed."""
+"""What memory needs to know from Git: the branch, and what files held in a commit."""
 
+import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from aura.daemon.ledger.redact import mask
@@ -12,7 +13,7 @@ from aura.schema.errors import Refused
 from aura.schema.fences import visible
 
 GIT_SECONDS_MAX = 10
-DIFF_CHARS_MAX = 20_000
+BLOBS_BYTES_MAX = 32 << 20
 
 _IN_A_REFTABLE = "refs/heads/.invalid"  # Which only Git can read.
 
@@ -26,7 +27,7 @@ def branch_of(folder: Path) -> str:
         if (own / name).is_file():
             head = (own / name).read_text(encoding="utf-8", errors="replace").strip()
             if head.endswith(_IN_A_REFTABLE):
-                head = _git(folder, "symbolic-ref", "--quiet", "HEAD") or ""
+                head = _git(folder, "symbolic-ref", "--quiet", "HEAD")
             if "refs/heads/" in head:
                 return mask(head.partition("refs/heads/")[2].strip())
     return f"worktree {own.name}" if (own / "commondir").is_file() else ""
@@ -56,10 +57,12 @@ def relative_paths(folder: Path, paths: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _git(folder: Path, *arguments: str, given: str = "", cut_at: int | None = None) -> str | None:
+def _output(
+    folder: Path, *arguments: str, given: str = "", cut_at: int | None = None
+) -> bytes | None:
     """Return Git's output, or None if it failed or is not installed."""
     try:
-        output = git.read(
+        return git.read(
             top_of(folder),
             *arguments,
             given=given.encode(),
@@ -69,7 +72,10 @@ def _git(folder: Path, *arguments: str, given: str = "", cut_at: int | None = No
         )
     except (Refused, OSError):
         return None
-    return git.text(output)
+
+
+def _git(folder: Path, *arguments: str, given: str = "", cut_at: int | None = None) -> str:
+    return git.text(_output(folder, *arguments, given=given, cut_at=cut_at) or b"")
 
 
 def head_commit(folder: Path) -> str | None:
@@ -77,25 +83,78 @@ def head_commit(folder: Path) -> str | None:
     return commit.strip() if commit else None
 
 
-def object_ids(folder: Path, wanted: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """Return the id of what each (commit, path) names, or "" where there is nothing."""
-    names = "".join(f"{commit}:{path}\n" for commit, path in wanted)
-    output = _git(folder, "cat-file", "--batch-check=%(objectname)", given=names)
-    if output is None:
-        raise Refused("git_failed", f"Git could not read the repository at {top_of(folder)}.")
-    ids = ["" if line.endswith(" missing") else line for line in output.split("\n")]
-    return dict(zip(wanted, ids, strict=False))
+def lacks(folder: Path, commit: str) -> bool:
+    """Tell whether Git knows a commit that is not in the history of what is checked out."""
+    return bool(_git(folder, "rev-list", "-1", "--end-of-options", f"HEAD..{commit}"))
 
 
-def changed_since(folder: Path, since: str, commit: str, paths: Sequence[str]) -> bool:
-    """Tell whether `commit` has changes of its own, as an older or a parallel one may not."""
-    options = ("--name-only", "--no-ext-diff", "--end-of-options")
-    return _git(folder, "diff", *options, f"{since}...{commit}", "--", *paths) != ""
+def commits_of(folder: Path, path: str, most: int) -> list[str]:
+    return _git(folder, "rev-list", f"-{most}", "HEAD", "--", path).split()
 
 
-def diff(folder: Path, since: str | None, commit: str, paths: Sequence[str]) -> str:
-    options = (*git.PLAIN_DIFF, "--end-of-options")
-    arguments = ("diff", *options, since) if since else ("show", "--format=", *options)
-    text = mask(_git(folder, *arguments, commit, "--", *paths, cut_at=git.DIFF_BYTES_MAX) or "")
-    text = re.sub(r"^diff --git .*\n(?:index .*\n)?", "", text, flags=re.MULTILINE)
-    return text if len(text) <= DIFF_CHARS_MAX else text[:DIFF_CHARS_MAX] + "\n…"
+def reflog(folder: Path, branch: str) -> list[str]:
+    options = ("--walk-reflogs", "--date=raw", "--format=%gd%x09%gs", "--no-show-signature")
+    return _git(folder, "log", *options, f"refs/heads/{branch}", "--").splitlines()[::-1]
+
+
+def _objects(top: Path, names: Sequence[str]) -> list[list[str]]:
+    """Return the id, type and size of each object, or fewer words where there is none."""
+    given = "".join(f"{name}\n" for name in names)
+    lines = _git(top, "cat-file", "--batch-check", given=given).split("\n")[:-1] if names else []
+    return [["missing"] if line.endswith(" missing") else line.split() for line in lines]
+
+
+def _blobs(top: Path, ids: set[str], digest: Callable[[Iterable[bytes]], str]) -> dict[str, str]:
+    batches: list[list[str]] = []
+    found, room = {}, 0
+    for id, _, size in (each for each in _objects(top, list(ids)) if each[1:]):
+        if (room := room - int(size) - 100) < 0:
+            batches.append([])
+            room = BLOBS_BYTES_MAX - int(size)
+        batches[-1].append(id)
+    for batch in batches:
+        output = io.BytesIO(_output(top, "cat-file", "--batch", given="\n".join(batch)) or b"")
+        while len(head := output.readline().split()) == 3:
+            found[head[0].decode()] = digest([output.read(int(head[2]))])
+            output.readline()
+    return found
+
+
+def committed(
+    top: Path, wanted: Sequence[tuple[str, str]], digest: Callable[[Iterable[bytes]], str]
+) -> dict[tuple[str, str], dict[str, str]]:
+    """Digest the files at each (commit, path), by their names within it. A plain file's is "".
+
+    Submodules are followed. What Git does not have, or will not read, is left out.
+    """
+    blobs: dict[tuple[str, str], dict[str, str]] = {}
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    objects = _objects(top, [f"{commit}:{path}" for commit, path in wanted])
+    for (commit, path), (id, *rest) in zip(wanted, objects, strict=False):
+        if rest[:1] == ["blob"]:
+            blobs[commit, path] = {"": id}
+            continue
+        owner = top_of(top / path)
+        start = owner.relative_to(top).as_posix() if top in owner.parents else path
+        listing = _git(top, "ls-tree", "-rz", commit, "--", *filter(None, [start]))
+        for mode, id, name in re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)\0", listing):
+            within = name.removeprefix(path).removeprefix("/")
+            if mode != "160000":
+                if f"{name}/".startswith(f"{path}/") or not path:
+                    blobs.setdefault((commit, path), {})[within] = id
+            elif top_of(top / name) != top:
+                inner = "" if start == path else path.removeprefix(name).removeprefix("/")
+                way = f"{within}/" if within and start == path else ""
+                for files in committed(top / name, [(id, inner)], digest).values():
+                    found.setdefault((commit, path), {}).update({way + n: files[n] for n in files})
+    digests = _blobs(top, {id for files in blobs.values() for id in files.values()}, digest)
+    for key, files in blobs.items():
+        found.setdefault(key, {}).update({name: digests.get(id, id) for name, id in files.items()})
+    return found
+
+
+def diff(folder: Path, commit: str, path: str) -> str:
+    """Show how a path on the disk differs from a commit's."""
+    options = (*git.PLAIN_DIFF, "--ignore-cr-at-eol", "--end-of-options")
+    text = mask(_git(folder, "diff", *options, commit, "--", path, cut_at=git.DIFF_BYTES_MAX))
+    return re.sub(r"^diff --git .*\n(?:index .*\n)?", "", text, flags=re.MULTILINE)

@@ -27,18 +27,16 @@ def test_worktrees_share_decisions_but_not_next_steps(aura, git, memories, tmp_p
         assert "2 progress notes of other branches" in markdown
 
 
-def test_a_commit_to_a_file_marks_its_memory_once_until_it_is_confirmed(aura, git, memories):
+def test_a_commit_to_a_file_marks_its_memory_until_it_is_confirmed(aura, git, memories):
     git.commit("配置 [a].py", "retries = 3\n")
     id = memories.sign("retries", "Three retries", files=["配置 [a].py"])
     git.commit("other.py", "pass\n")
-    (aura.workspace / "配置 [a].py").write_text("retries = 4\n", encoding="utf-8")
     assert "Check first" not in package(aura)
 
     for retries in (5, 6):
         git.commit("配置 [a].py", f"retries = {retries}\n")
         assert "Check first: 配置 [a].py changed" in package(aura)
 
-    assert len(aura.ok("log", "--type", "memory.flagged")["events"]) == 1
     (item,) = aura.person.call(Inbox()).items
     assert "-retries = 3\n+retries = 6" in item.details["diff"]
     assert "diff" not in aura.agent.call(Inbox()).items[0].details
@@ -59,13 +57,49 @@ def test_a_confirmation_does_not_cover_a_commit_that_was_not_shown(aura, git, me
     assert "+three" in aura.person.call(Inbox()).items[0].details["diff"]
 
 
-def test_going_back_to_an_older_commit_marks_nothing(aura, git, memories):
-    git.commit("README", "Second\n")
-    memories.sign("k", "t", files=["README"])
+def test_progress_notes_follow_a_renamed_branch(aura, git, memories):
+    git("checkout", "-b", "first")
+    memories.sign("progress", "Half done", layer="mid")
+    git("branch", "-m", "team/second")
+    git("branch", "-m", "third")
+    assert "Half done" in package(aura)
+    assert aura.agent.call(State()).memories[0].branch == "third"
 
-    git("checkout", "HEAD~1")
+    memories.sign("progress", "Nearly done", layer="mid")
 
-    assert aura.agent.call(State()).memories[0].flag is None
+    assert [memory.text for memory in aura.agent.call(State()).memories] == ["Nearly done"]
+
+
+@pytest.mark.parametrize("freeing", [("-D", "fix"), ("-m", "fix", "kept")])
+def test_a_new_branch_with_a_reused_name_has_its_own_notes(aura, git, memories, freeing):
+    git("checkout", "-b", "fix")
+    old = memories.sign("progress", "Old work", layer="mid")
+    git("checkout", "main")
+    git("branch", *freeing)
+    git("checkout", "-b", "fix")
+    memories.review(old, "edit", text="Old work, reworded")
+    assert "Old work" not in package(aura)
+
+    memories.sign("progress", "New work", layer="mid")
+
+    assert "New work" in package(aura)
+    assert aura.agent.call(State()).total == 2
+    if "kept" in freeing:
+        git("checkout", "kept")
+        assert ("Old work" in package(aura), "New work" in package(aura)) == (True, False)
+
+
+def test_a_branch_checked_out_again_from_its_remote_keeps_its_notes(aura, git, memories):
+    git("checkout", "-b", "fix")
+    memories.sign("progress", "Half done", layer="mid")
+    git("remote", "add", "origin", aura.workspace)
+    git("fetch", "origin")
+    git("checkout", "main")
+    git("branch", "-D", "fix")
+
+    git("checkout", "fix")
+
+    assert "Half done" in package(aura)
 
 
 def test_marked_memories_are_confirmed_in_bulk(aura, git, memories):
