@@ -71,7 +71,14 @@ def _prompt_saying(view: View, text: TasteText) -> Event | None:
     """Return the prompt, typed in a followed conversation, that says all that a taste does."""
     if text.example or text.avoid:  # Filing a sentence under `avoid` would reverse it.
         return None
-    for event in holding(view, text.attitude):
+    found = holding(view, text.attitude)
+    # An agent that put these words in a call may have sent the prompt itself, through
+    # `codex exec resume` or a pseudo-terminal, which the host's log does not reveal.
+    calls = (e for e in found if isinstance(e.facts, EntryCaptured) and e.facts.kind == "tool_call")
+    first_call_ms = min((call.occurred_ms for call in calls), default=None)
+    for event in found:
+        if first_call_ms is not None and first_call_ms < event.occurred_ms:
+            continue
         facts = event.facts
         typed = isinstance(facts, EntryCaptured) and facts.typed and not facts.scripted
         if typed and event.channel == "follow" and says(event.content(), text.attitude):
