@@ -20,6 +20,10 @@ class Finding(Struct):
 
 class CaptureSettings(Settings, frozen=True):
     section = "capture"
+    privacy_words = (
+        "capture", "keep", "tools", "privacy", "private", "prompts", "replies", "reasoning",
+        "exclude", "pause", "record", "store",
+    )  # fmt: skip
 
     keep: Annotated[
         Literal["everything", "tools"],

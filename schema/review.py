@@ -30,7 +30,7 @@ Action = Literal[
 ]
 
 
-class ReviewSettings(Settings, frozen=True):
+class ReviewSettings(Settings, frozen=True, forbid_unknown_fields=False):
     section = "review"
 
     signer: Annotated[

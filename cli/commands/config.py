@@ -17,10 +17,15 @@ def command(aura: Invocation, key: str | None, value: str | None, unset: bool) -
     changing = key and (unset or value is not None)
     reply = aura.call(SetConfig(key=key, value=value) if key and changing else ShowConfig())
     reply.settings = [each for each in reply.settings if not key or each.key == key.lower()]
+    if key and not reply.settings and reply.problems:
+        saved = f"{key} was saved, but is not yet in force. " if changing else ""
+        raise Refused("bad_config", saved + " ".join(reply.problems))
     if key and not reply.settings:
         raise Refused("bad_setting", f"There is no setting {key!r}. See `aura config`.")
     lines = [
         f"{each.key} = {json.encode(each.value).decode()}\n    {each.description}"
         for each in reply.settings
     ]
+    for problem in () if aura.as_json else reply.problems:
+        aura.tell(problem)
     aura.answer(reply, "\n".join(lines if key else [f"# {reply.path}", *lines]))

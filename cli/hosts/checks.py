@@ -21,6 +21,7 @@ from aura.schema.daemon import Status
 from aura.schema.errors import Refused
 from aura.schema.hosts import Hosts, HostState, HostStatus
 from aura.schema.ledger import Verify
+from aura.schema.settings import config_problems
 
 RUN_WAIT_SECONDS = 20
 DISK_FREE_BYTES_MIN = 100 << 20
@@ -61,6 +62,12 @@ def _disk(aura: Invocation) -> str:
     if free < DISK_FREE_BYTES_MIN:
         raise _Failed(f"Only {free / 1e6:,.0f} MB are free.", f"Free some space for {root}.")
     return f"{free / 1e9:,.1f} GB free for {root}"
+
+
+def _config(aura: Invocation) -> str:
+    if problems := config_problems(aura.home):
+        raise _Failed(" ".join(problems), "Correct that, then run `aura doctor` again.")
+    return f"no mistake in {aura.home.config}"
 
 
 def _ledger(aura: Invocation) -> str:
@@ -164,6 +171,7 @@ def _backlog(state: HostState) -> str:
 def checks(aura: Invocation) -> Iterator[Check]:
     yield (daemon := _check("daemon", partial(_daemon, aura)))
     yield _check("disk", partial(_disk, aura))
+    yield _check("config", partial(_config, aura))
     if not daemon.ok:
         return
     yield _check("ledger", partial(_ledger, aura))

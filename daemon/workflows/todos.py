@@ -46,7 +46,11 @@ _TEACHING = (
 
 
 def _settings() -> MarkerSettings:
-    return load_settings(Home(), MarkerSettings)
+    """A mistake in the file is reported elsewhere. It must not cost this commit its todos."""
+    try:
+        return load_settings(Home(), MarkerSettings)
+    except Refused:
+        return MarkerSettings()
 
 
 def _feedback_text(lines: list[str]) -> str:
