@@ -14,6 +14,7 @@ from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.integrity import verify
 from aura.daemon.workflows.links import USER
 from aura.daemon.workflows.notices import all_notices
+from aura.daemon.workflows.rebuilding import rebuild_progress
 from aura.daemon.workflows.working import tracked
 from aura.schema.errors import Refused
 from aura.schema.ledger import Fault, Verify
@@ -98,6 +99,7 @@ async def draw_frame(visit: Visit, name: str, confinement: Confinement | None) -
         "faults": faults,
         "verified_ms": verified_ms,
         "notices": confinement.notices(notices) if confinement else notices,
+        "rebuild": await rebuild_progress(call),
         "signer": signer,
     }
     return await draw(visit, "frame.html", context)

@@ -12,6 +12,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.dispatch import Dispatcher
 from aura.daemon.workflows.library import Library
 from aura.daemon.workflows.notices import all_notices
+from aura.daemon.workflows.rebuilding import rebuild_notices
 from aura.schema import VERSION
 from aura.schema.catalog import gather
 from aura.schema.daemon import DaemonStatus, MakeSignInLink, SignInLink, Status, Stop
@@ -58,7 +59,7 @@ class Site:
             home=str(self.library.home.root),
             version=VERSION,
             sqlite=sqlite3.sqlite_version,
-            notices=await all_notices(call) if workspace else [],
+            notices=await all_notices(call) + await rebuild_notices(call) if workspace else [],
         )
 
     async def _stop(self, call: Call, request: Stop) -> DaemonStatus:

@@ -52,6 +52,8 @@ def _taste_text(taste: TasteView) -> str:
 
 def _bearing_on(view: View, task: str) -> list[str]:
     """Return the ids of the memories that bear most on a task, best first."""
+    if not view.has_table("search_words"):  # It is being rebuilt, so they keep their usual order.
+        return []
     query, memories = (
         read_query(task[:QUERY_CHARS_MAX], quotes=False),
         any_of([facet("kind", "memory")]),

@@ -46,10 +46,11 @@ def _by_call_id(view: View, call_id: str, conversation: str | None) -> Event | N
 
 
 def _call_before(view: View, result: Event, call: str) -> Event | None:
-    where = """e.seq = (
-        SELECT max(seq) FROM session_calls WHERE conversation = ? AND call = ? AND seq < ?)"""
-    keys = [*map(bytes.fromhex, (result.conversation or "", call)), result.seq]
-    return next(iter(view.select(where, keys)), None)
+    """Ask the events and no projection, so that the inbox never waits for a rebuild."""
+    where = """e.conversation = ? AND e.seq < ? AND json_extract(e.facts, '$.call') = ?
+        AND json_extract(e.facts, '$.kind') = 'tool_call' """
+    keys = [bytes.fromhex(result.conversation or ""), result.seq, call]
+    return next(iter(view.select(where, keys, limit=1, newest_first=True)), None)
 
 
 def _by_quotation(view: View, text: str) -> Citation | None:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from aura.daemon.ledger.replica import Rebuilding
 from aura.daemon.ledger.writer import refusal_for
 from aura.daemon.workflows import inbox
 from aura.daemon.workflows.call import Call, Handlers
@@ -108,6 +109,17 @@ def _fill(parts: Sequence[Part], room: int) -> tuple[str, list[str], list[tuple[
     return "".join(pieces), ids, left_out
 
 
+async def _parts_of(section: PackageSection, call: Call, request: Package) -> list[Part]:
+    """Signed memory does not wait for a long rebuild. The package says what it lacks instead."""
+    try:
+        return await section(call, request)
+    except Rebuilding as refusal:
+        if not refusal.is_large:
+            raise
+        noun = f"section, since the {refusal.projection} index is being rebuilt"
+        return [Part(100, "", [], noun, "`aura daemon status`", beyond=1)]
+
+
 async def package(call: Call, request: Package) -> Packaged:
     for scope in ("workspace", "user"):
         ledger = await call.library.find(call.root_of(scope))
@@ -116,7 +128,7 @@ async def package(call: Call, request: Package) -> Packaged:
     # The package is for an agent, whoever asks for it.
     agent = Call(call.library, call.author._replace(actor="agent"), str(call.folder))
     sections: list[PackageSection] = gather("aura.daemon.workflows", "PACKAGE_SECTION")
-    found = await asyncio.gather(*(section(agent, request) for section in sections))
+    found = await asyncio.gather(*(_parts_of(section, agent, request) for section in sections))
     parts = [part for each in found for part in each]
     waiting = await inbox.counts(agent)
     has_events = await agent.read(lambda view: view.last_seq())

@@ -1,6 +1,7 @@
 """How far the projections are that an upgrade left behind, for status and the page."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from aura.daemon.ledger.projection import installed
 from aura.daemon.ledger.replica import Replica
@@ -8,6 +9,11 @@ from aura.daemon.ledger.view import View
 from aura.daemon.workflows.call import Call
 from aura.daemon.workflows.features import features
 from aura.schema.errors import Refused
+
+
+class RebuildProgress(NamedTuple):
+    percent: int
+    trouble: str  # What holds the work up, if anything does.
 
 
 def _percent_done(view: View) -> int | None:
@@ -20,16 +26,16 @@ def _percent_done(view: View) -> int | None:
     return min(99, done // len(large))
 
 
-async def rebuild_progress(call: Call) -> tuple[int, str] | None:
-    """Return the percentage done and what holds the work up, or None if nothing is behind."""
+async def rebuild_progress(call: Call) -> RebuildProgress | None:
+    """Return None if no projection is behind."""
     with suppress(Refused):  # Another notice says why a ledger cannot be opened.
         ledger = await call.library.find(call.root)
         if ledger and (percent := await call.read(_percent_done)) is not None:
-            return percent, ledger.stalled or ""
+            return RebuildProgress(percent, ledger.stalled or "")
     return None
 
 
-async def notices(call: Call) -> list[str]:
+async def rebuild_notices(call: Call) -> list[str]:
     if not (progress := await rebuild_progress(call)):
         return []
     text = (
@@ -37,6 +43,3 @@ async def notices(call: Call) -> list[str]:
         "conversations may have to wait, and nothing is lost. {}"
     )
     return [text.format(*progress).strip()]
-
-
-NOTICES = notices
