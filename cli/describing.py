@@ -16,7 +16,7 @@ _KINDS = {
 }
 
 
-def _field(name: str, text: str) -> str:
+def field(name: str, text: str) -> str:
     return indented(f"{name}: {text}", 4)[2:]
 
 
@@ -37,14 +37,12 @@ def awaiting(item: Awaiting, *, full: bool) -> str:
     if item.scope == "user":
         lines.append("  Signing this makes it hold in every workspace.")
     if item.replaces:
-        lines.append(_field("Replaces", item.replaces.text))
+        lines.append(field("Replaces", item.replaces.text))
     if full:
-        lines += [
-            _field(name.replace("_", " ").capitalize(), v) for name, v in item.details.items()
-        ]
-        lines += [_field("Reason", item.reason)] if item.reason else []
-        lines += [_field(f"Rival {each.id}", each.text) for each in item.rivals]
-        lines += [_field(f"Resembles {each.title}", each.text) for each in item.resembles]
+        lines += [field(name.replace("_", " ").capitalize(), v) for name, v in item.details.items()]
+        lines += [field("Reason", item.reason)] if item.reason else []
+        lines += [field(f"Rival {each.id}", each.text) for each in item.rivals]
+        lines += [field(f"Resembles {each.title}", each.text) for each in item.resembles]
         lines += evidence_lines(item.evidence)
     return "\n".join(lines)
 
@@ -59,7 +57,7 @@ def memory(shown: MemoryView) -> str:
         *((name, local_time(time)) for name, time in dates if time),
         ("Changed since signing", ", ".join(shown.flag.files) if shown.flag else ""),
     )
-    return "\n".join([*lines, *(_field(name, text) for name, text in fields if text)])
+    return "\n".join([*lines, *(field(name, text) for name, text in fields if text)])
 
 
 def taste(shown: TasteView) -> str:
@@ -73,4 +71,4 @@ def taste(shown: TasteView) -> str:
         *((each.id, each.text) for each in shown.tastes),
     )
     lines = [f"{heading} {shown.id} ({about})", indented(shown.attitude or "(erased)", 4)]
-    return "\n".join([*lines, *(_field(name, text) for name, text in fields if text)])
+    return "\n".join([*lines, *(field(name, text) for name, text in fields if text)])

@@ -5,7 +5,7 @@ import click
 from aura.cli import describing
 from aura.cli.invocation import Invocation
 from aura.schema.errors import Refused
-from aura.schema.review import INBOX_ITEMS_MAX, Action, Awaiting, Inbox, Review
+from aura.schema.review import INBOX_ITEMS_MAX, Action, Awaiting, Inbox, Review, Reviewed
 
 _KEYS: dict[Action, str] = {
     "accept": "a",
@@ -37,7 +37,7 @@ def walk(aura: Invocation, signer: str) -> None:
     if not aura.client.is_person():
         raise Refused("person_only", "Only a person, on a terminal, can review. See `aura inbox`.")
     passed: set[str] = set()
-    done: list[tuple[str, str]] = []  # What to undo, and what then comes back.
+    done: list[tuple[Reviewed, str]] = []  # What to undo, and what then comes back.
     while True:
         waiting = [
             item for item in aura.call(Inbox(limit=len(passed) + 1)).items if item.id not in passed
@@ -52,8 +52,9 @@ def walk(aura: Invocation, signer: str) -> None:
         key = click.getchar().lower()
         try:
             if key == "u" and done:
-                aura.call(Review(id=done[-1][0], action="undo", signer=signer))
-                passed.discard(done.pop()[1])
+                last, shown = done.pop()
+                aura.call(Review(id=last.id, action="undo", version=last.version, signer=signer))
+                passed.discard(shown)
             elif key == "q" or item is None:
                 break
             elif key == "s":
@@ -62,7 +63,7 @@ def walk(aura: Invocation, signer: str) -> None:
                 reviewed = aura.call(request)
                 aura.tell(f"{reviewed.status} {reviewed.id}")
                 passed.update([item.id] if request.action == "defer" else [])
-                done += [] if request.action == "confirm" else [(reviewed.id, item.id)]
+                done += [] if request.action == "confirm" else [(reviewed, item.id)]
         except Refused as refusal:
             aura.tell(refusal.message)
     left = aura.call(Inbox(limit=1)).total

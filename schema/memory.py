@@ -64,6 +64,8 @@ class MemoryProposed(Facts, frozen=True):
     watches_files: bool = False
     # For an edit of a progress note: when the note was made, which tells whose branch it is.
     noted_ms: int | None = None
+    # Who wrote the words, where someone else only passed them on from a run or a map.
+    author: Actor | None = None
 
     def cited(self) -> tuple[str, ...]:
         return tuple(source.id for source in self.sources)
@@ -118,7 +120,8 @@ class Flag(Struct):
 class MemoryView(Struct, kw_only=True):
     id: str
     layer: Layer
-    status: MemoryStatus
+    # In a history, a signed memory outside its dates is not called current.
+    status: Literal[MemoryStatus, "expired", "upcoming"]
     # Empty once erased.
     key: str
     text: str
@@ -183,6 +186,8 @@ class WriteMemory(MemoryFields, kw_only=True):
     source: Source = []
     reason: Reason = ""
     signer: Signer = ""
+    # If the key is in use: the id of the memory that has it, which the person was shown.
+    replaces: str | None = None
 
 
 class StateReply(Reply):
@@ -211,12 +216,25 @@ class State(Request[StateReply]):
     offset: Annotated[int, Meta(ge=0)] = 0
 
 
+class Origin(Struct):
+    """The proposal that a person's edits began from, with its proposer's own reason."""
+
+    id: str
+    proposer: Actor
+    proposed: str
+    reason: str
+    is_reworded: bool
+
+
 class Version(Struct):
     memory: MemoryView
     # Its place among the key's signed versions, from 1.
     number: int | None
     reviews: list[Signed]
     evidence: list[Evidence]
+    origin: Origin | None = None
+    # What taking back its signature would make signed memory again.
+    restores: list[Related] = []
 
 
 class History(Struct):

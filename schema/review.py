@@ -145,6 +145,8 @@ class Reviewed(Reply):
     status: str
     # What to name in a later review, such as an undo. After an edit it is the new version.
     id: str
+    # Send it with an undo, which is then refused if another review came in between.
+    version: str | None = None
 
 
 class Review(Request[Reviewed]):
@@ -168,3 +170,5 @@ class Review(Request[Reviewed]):
     avoid: Text | None = None
     valid_from: str | None = None
     valid_to: str | None = None
+    # With a `key` that is in use: the id of the memory that has it, which the person was shown.
+    replaces: str | None = None

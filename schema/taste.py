@@ -138,6 +138,8 @@ class TasteView(Struct, kw_only=True):
     sources: tuple[Citation, ...] = ()
     evidence: list[Evidence] = []
     erased: bool = False
+    # The words that an undo would bring back, with their status as the title.
+    restores: Related | None = None
     # Only on cards.
     title: str | None = None
     tensions: str = ""

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from aura.cli.invocation import LAYER, Invocation, aura_command, idempotency_option, signer_option
+from aura.cli.replacing import replaces_option, signed
 from aura.schema.memory import Remember, WriteMemory
 
 
@@ -22,11 +23,15 @@ from aura.schema.memory import Remember, WriteMemory
 @click.option("--valid-from", metavar="TIME", help="When it starts to hold.")
 @click.option("--valid-to", metavar="TIME", help="When it stops holding.")
 @click.option("--sign", is_flag=True, help="Sign it yourself at once. Needs no source or reason.")
+@replaces_option
 @signer_option
 @idempotency_option
-def command(aura: Invocation, sign: bool, signer: str, **fields: Any) -> None:
+def command(aura: Invocation, sign: bool, signer: str, replaces: str | None, **fields: Any) -> None:
     """Propose a memory. It counts once a person signs it."""
     if not sign and not (fields["source"] and fields["reason"]):
         raise click.UsageError("Give --source and --reason, or write it yourself with --sign.")
-    reply = aura.call(WriteMemory(signer=signer, **fields) if sign else Remember(**fields))
+    request = (
+        WriteMemory(signer=signer, replaces=replaces, **fields) if sign else Remember(**fields)
+    )
+    reply = signed(aura, request)
     aura.answer(reply, f"{reply.status} {reply.id}\n{reply.message}")

@@ -10,6 +10,8 @@ from aura.cli.invocation import (
     signer_option,
     yes_option,
 )
+from aura.cli.replacing import replaces_option, signed
+from aura.cli.showing import show
 from aura.cli.walk import everything, walk
 from aura.schema.memory import ConfirmMemories
 from aura.schema.review import Action, Review
@@ -23,18 +25,6 @@ def _confirm_changed(aura: Invocation, signer: str, yes: bool) -> None:
     versions = {item.id: item.version for item in changed}
     reply = aura.call(ConfirmMemories(versions=versions, signer=signer))
     aura.answer(reply, f"Confirmed {reply.confirmed}.")
-
-
-def _show_and_ask(aura: Invocation, request: Review) -> None:
-    """Tie the review to the version that the person sees."""
-    named = request.id.strip().casefold()
-    found = [
-        item for item in everything(aura) if named in (item.id, item.id[-8:], item.title.casefold())
-    ]
-    if len(found) == 1 and request.action in found[0].actions:
-        request.id, request.version = found[0].id, found[0].version
-        aura.tell(describing.awaiting(found[0], full=True))
-    aura.confirm(f"{request.action.capitalize()} {request.id}?", yes=False)
 
 
 @aura_command
@@ -54,6 +44,7 @@ def _show_and_ask(aura: Invocation, request: Review) -> None:
 @click.option("--valid-to", metavar="TIME", help="For edit.")
 @click.option("--reason", default="", help="Agents are told the reason for a rejection.")
 @click.option("--confirm-changed", is_flag=True, help="Confirm all memories whose files changed.")
+@replaces_option
 @signer_option
 @yes_option
 @idempotency_option
@@ -73,6 +64,7 @@ def command(
         raise click.UsageError("Give an ACTION, such as accept or reject.")
     request = Review(id=id, action=action, **fields)
     if aura.client.is_person() and not yes:
-        _show_and_ask(aura, request)
-    reviewed = aura.call(request)
+        show(aura, request)
+        aura.confirm(f"{request.action.capitalize()} {request.id}?", yes=False)
+    reviewed = signed(aura, request, may_ask=not yes)
     aura.answer(reviewed, f"{reviewed.status} {reviewed.id}")

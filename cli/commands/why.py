@@ -17,6 +17,10 @@ def _version(version: Version) -> str:
     ]
     proposed = f"proposed by {memory.proposer}, {local_time(memory.proposed)}"
     story = [proposed + (memory.reason and f": {memory.reason}"), *reviews]
+    if first := version.origin:
+        source = "reworded from a proposal" if first.is_reworded else "in the words proposed"
+        began = f"{source} by {first.proposer}, {local_time(first.proposed)}"
+        story[: not memory.reason] = [began + (first.reason and f": {first.reason}")]
     return "\n".join(
         [
             f"{name} ({memory.status})  {memory.id}",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.view import as_event_id
 from aura.daemon.memory.queries import IS_OPEN, proposal, reviews_of, text_of
 from aura.daemon.memory.rules import OPEN, Memory, check
 from aura.daemon.memory.tables import BranchName, Stored, on_branch
@@ -19,6 +20,7 @@ from aura.schema.memory import (
     Remembered,
 )
 from aura.schema.review import CANDIDATES_MAX, Signature, inbox_full
+from aura.schema.times import iso
 
 REVIEWED_AS: dict[MemoryAction, str] = {
     "accept": "accepted",
@@ -62,6 +64,33 @@ def _refuse_if_rejected(batch: Batch, text: MemoryText) -> None:
             )
 
 
+def _refuse_if_ended(batch: Batch, valid_to_ms: int | None) -> None:
+    """Refuse what would never hold, and would only take away the memory that it replaces."""
+    if valid_to_ms is not None and valid_to_ms < batch.now_ms:
+        raise Refused(
+            "bad_time",
+            f"This memory holds until {iso(valid_to_ms)[:16].replace('T', ' ')} UTC, which has "
+            "passed. Give it a later date, or reject or retire it.",
+        )
+
+
+def _refuse_unseen(batch: Batch, subject: str | None, replaces: str | None) -> None:
+    """Refuse to sign under a key that is in use, unless the request names that memory."""
+    current = Stored(batch.view.db).current(subject or "")
+    if not current or current.has_ended(batch.now_ms):
+        return
+    if (replaces or "").strip().lower() in (current.id, current.id[-8:]):
+        return
+    text = text_of(batch.view.get(current.id))
+    said = text.text + (text.next_step and f"\nNext step: {text.next_step}")
+    raise Refused(
+        "key_in_use",
+        f"The key {text.key!r} is in use, and nothing was signed. Its memory says:\n{said}\n"
+        f"Choose another key, or replace that memory by adding `--replaces {current.id}`.",
+        replaces={"id": current.id, "title": text.key, "text": said},
+    )
+
+
 def propose(
     batch: Batch,
     facts: MemoryProposed,
@@ -80,6 +109,7 @@ def propose(
                 return Remembered(status="unchanged", id=memory.id, message="It is already signed.")
             message = "It already awaits a person's signature."
             return Remembered(status="already_pending", id=memory.id, message=message)
+    _refuse_if_ended(batch, facts.valid_to_ms)
     _refuse_if_rejected(batch, text)
     if Stored(view.db).count(IS_OPEN) + len(batch.events) >= CANDIDATES_MAX:
         raise inbox_full("memory")
@@ -100,9 +130,16 @@ def write(
     signature: Signature,
     commit: str | None,
     names: Sequence[BranchName] = (),
+    replaces: str | None = None,
 ) -> Event:
     """Add a memory that the person wrote, signed."""
-    event = batch.append(replace(facts, subject=subject_of(batch, facts, text, names)), text)
+    subject = subject_of(batch, facts, text, names)
+    _refuse_if_ended(batch, facts.valid_to_ms)
+    current = Stored(batch.view.db).current(subject or "")
+    before = batch.view.get(current.id) if current else None
+    if not before or _substance(proposal(before), text_of(before)) != _substance(facts, text):
+        _refuse_unseen(batch, subject, replaces)
+    event = batch.append(replace(facts, subject=subject), text)
     batch.append(MemoryReviewed(event.id, "accept", commit=commit), signature)
     return event
 
@@ -113,7 +150,12 @@ def reviewable(batch: Batch, id: str, action: MemoryAction, seen: str | None) ->
         raise Refused("not_found", f"There is no memory {id} here. See `aura state`.")
     if action == "undo" and memory.status == "edited":  # Undo the edit, which is another memory.
         memory = next(iter(stored.where("edits = ? AND status = 'current'", id)), memory)
+    if action == "undo" and as_event_id(seen or ""):  # It names the review that it takes back.
+        reviews = reviews_of(batch.view, memory.id)
+        seen = None if reviews and reviews[-1].id == seen else seen
     check(memory, stored.current(memory.subject), action, seen)
+    if action == "accept":
+        _refuse_if_ended(batch, memory.valid_to_ms)
     return memory
 
 
@@ -124,6 +166,7 @@ def edit(
     text: MemoryText,
     signature: Signature,
     commit: str | None,
+    replaces: str | None = None,
 ) -> Event:
     """Sign new words in place of a candidate or a signed memory."""
     before = batch.view.get(memory.id)
@@ -131,6 +174,10 @@ def edit(
     subject = memory.subject if same_key else subject_of(batch, facts, text)
     noted_ms = (proposal(before).noted_ms or before.occurred_ms) if text.branch else None
     facts = replace(facts, subject=subject, resembles=(), noted_ms=noted_ms)
-    wording = batch.append(facts, text)
+    _refuse_if_ended(batch, facts.valid_to_ms)
+    if subject != memory.subject:
+        _refuse_unseen(batch, subject, replaces)
+    # The reason and the confidence are the proposer's, and stay with the proposal.
+    wording = batch.append(replace(facts, confidence=None, author=None), replace(text, reason=""))
     batch.append(MemoryReviewed(memory.id, "edit", wording.id, commit), signature)
     return wording

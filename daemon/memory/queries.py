@@ -129,6 +129,14 @@ def related(event: Event) -> Related:
     return Related(event.id, text.key, text.text)
 
 
+def _own_reason(view: View, memory: Memory, text: MemoryText) -> str:
+    """Leave out the proposer's reason, which the first release copied into a person's edit."""
+    if not (memory.edits and text.reason):
+        return text.reason
+    edited = view.get(memory.edits).body_as(MemoryText)
+    return text.reason if edited and edited.reason != text.reason else ""
+
+
 def described(view: View, memories: Sequence[Memory]) -> list[MemoryView]:
     wanted = (seq for m in memories for seq in (m.seq, m.signed_seq, m.flag_seq) if seq)
     events, stored = view.by_seq(wanted), Stored(view.db)
@@ -144,12 +152,12 @@ def described(view: View, memories: Sequence[Memory]) -> list[MemoryView]:
                 status=memory.status,
                 key=text.key,
                 text=text.text,
-                reason=text.reason,
+                reason=_own_reason(view, memory, text),
                 next_step=text.next_step,
                 branch=text.branch,
                 files=text.files,
                 sources=event.facts.cited(),
-                proposer=event.actor,
+                proposer=proposal(event).author or event.actor,
                 proposed=iso(event.occurred_ms),
                 version=version_of(memory, current),
                 signer=(signing.body_as(Signature) or Signature()).signer if signing else None,

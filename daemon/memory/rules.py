@@ -51,6 +51,9 @@ class Memory(Struct, gc=False):
     removal: Literal["asked", "kept"] | None = None
     checked_seq: int | None = None  # The latest confirmation, or the digests recorded with it.
 
+    def has_ended(self, ms: int) -> bool:
+        return self.valid_to_ms is not None and self.valid_to_ms < ms
+
     def holds_at(self, ms: int) -> bool:
         starts, ends = self.valid_from_ms, self.valid_to_ms
         in_force = (starts is None or starts <= ms) and (ends is None or ms <= ends)

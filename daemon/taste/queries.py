@@ -54,6 +54,12 @@ def _events_of(view: View, item: Item) -> list[Event]:
     return view.select("e.seq IN (SELECT seq FROM taste_events WHERE item = ?)", [item.id])
 
 
+def _shown_as(review: TasteReviewed) -> str:
+    if review.request and review.action == "edit":
+        return "accept"  # The words are the agent's, and the person only signed them.
+    return "quoted" if review.quoted else review.action
+
+
 def described(view: View, item: Item, scope: TasteScope) -> TasteView:
     events = _events_of(view, item)
     wording = view.get(item.wording)
@@ -69,12 +75,15 @@ def described(view: View, item: Item, scope: TasteScope) -> TasteView:
         proposer=wording.actor,
         confirmed=iso(item.confirmed_ms),
         versions=[
-            signed(event, "quoted" if event.facts.quoted else event.facts.action)
+            signed(event, _shown_as(event.facts))
             for event in events
             if isinstance(event.facts, TasteReviewed)
         ],
         erased=wording.body is None,
     )
+    if item.prior_status and (prior := view.get(item.prior_wording or item.wording)):
+        before = prior.body.attitude if isinstance(prior.body, TasteText | CardText) else ""
+        shown.restores = Related(prior.id, item.prior_status, before)
     if isinstance(wording.facts, CardProposed):
         _fill_card(view, shown, wording.facts, wording.body_as(CardText) or CardText("", ""))
     else:

@@ -30,6 +30,7 @@ from aura.schema.memory import (
     MemoryView,
 )
 from aura.schema.review import Awaiting, Review, Reviewed
+from aura.schema.times import now_ms
 
 RIVALS_SHOWN_MAX = 5
 
@@ -95,7 +96,7 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
         if call.is_person and (diff := dependencies.diff(view, call.folder, memory.id, flag.files)):
             item.details["diff"] = diff
         return item
-    if current := stored.current(memory.subject):
+    if (current := stored.current(memory.subject)) and not current.has_ended(now_ms()):
         item.replaces = related(view.get(current.id))
     rivals = stored.where(f"subject = ? AND id != ? AND +{IS_OPEN}", memory.subject, memory.id)
     item.rivals = [related(view.get(rival.id)) for rival in rivals[:RIVALS_SHOWN_MAX]]
@@ -125,6 +126,12 @@ async def _load(call: Call, limit: int) -> list[Awaiting]:
     return await call.read(load)
 
 
+def _says_more(view: View, memory: Memory) -> bool:
+    """Tell whether a candidate has parts besides its text, which an edit would keep."""
+    text = text_of(view.get(memory.id))
+    return any((text.next_step, text.files, memory.valid_from_ms, memory.valid_to_ms))
+
+
 def _named(view: View, request: Review) -> Memory | None:
     stored = Stored(view.db)
     if id := as_event_id(request.id):
@@ -133,6 +140,8 @@ def _named(view: View, request: Review) -> Memory | None:
     waiting = [memory for memory in same_key if memory.status in OPEN]
     signed = [memory for memory in same_key if memory.status == "current"]
     found = signed if request.action in ("retire", "confirm") else waiting or signed
+    if request.action == "edit" and any(_says_more(view, memory) for memory in waiting):
+        found = waiting + signed  # The person may not know of the candidate, and would sign it.
     if len(found) > 1:
         ids = ", ".join(memory.id for memory in found)
         raise Refused("ambiguous_key", f"The key {request.id!r} could mean {ids}. Use one id.")
@@ -178,12 +187,13 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
         if action == "edit":
             facts, text = _edited(batch.view.get(memory.id), request)
             text.digests = digests or text.digests
-            id = deciders.edit(batch, memory, facts, text, signed, commit).id
+            id = deciders.edit(batch, memory, facts, text, signed, commit, request.replaces).id
         else:
             batch.append(MemoryReviewed(memory.id, action, commit=commit), signed)
             if digests:
                 batch.append(MemoryChecked(memory.id), FileDigests(digests))
-        return Reviewed(status=deciders.REVIEWED_AS[action], id=id)
+        review = next(e for e, _ in batch.events if isinstance(e.facts, MemoryReviewed))
+        return Reviewed(status=deciders.REVIEWED_AS[action], id=id, version=review.id)
 
     return await call.write(decide, repeated=_repeated)
 

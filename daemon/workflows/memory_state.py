@@ -4,6 +4,7 @@ from pathlib import Path
 
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries
+from aura.daemon.memory.lineage import origin_of, restored_by_undo
 from aura.daemon.memory.queries import Moment
 from aura.daemon.memory.rules import Memory
 from aura.daemon.memory.tables import Stored
@@ -11,6 +12,7 @@ from aura.daemon.workflows import dependencies, evidence
 from aura.daemon.workflows.call import Call, Handlers
 from aura.schema.errors import Refused
 from aura.schema.memory import History, State, StateReply, Version, Why, WhyReply
+from aura.schema.times import now_ms
 
 
 async def state(call: Call, request: State) -> StateReply:
@@ -43,9 +45,15 @@ def history_of(
             signed.index(memory.signed_seq) + 1 if memory.signed_seq else None,
             queries.reviews_of(view, memory.id, at),
             evidence.shown(view, queries.proposal(view.get(memory.id)).sources),
+            origin_of(view, memory),
+            [] if at and at.seq else restored_by_undo(view, memory),
         )
         for memory, shown in zip(memories, views, strict=True)
     ]
+    ms = at.ms if at else now_ms()
+    for memory, version in zip(memories, versions, strict=True):
+        if memory.status == "current" and not memory.holds_at(ms):
+            version.memory.status = "expired" if memory.has_ended(ms) else "upcoming"
     order = {memory.id: memory.signed_seq or memory.seq for memory in memories}
     versions.sort(key=lambda version: -order[version.memory.id])
     named = next((each.memory for each in versions if not each.memory.erased), versions[0].memory)

@@ -118,9 +118,8 @@ async def write_memory(call: Call, request: WriteMemory) -> Remembered:
     signed = signature(call, request.signer)
 
     def decide(batch: Batch) -> Remembered:
-        return Remembered(
-            status="signed", id=deciders.write(batch, facts, text, signed, commit, names).id
-        )
+        event = deciders.write(batch, facts, text, signed, commit, names, request.replaces)
+        return Remembered(status="signed", id=event.id)
 
     return await call.write(decide, repeated=lambda first: Remembered(status="signed", id=first.id))
 

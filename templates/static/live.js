@@ -32,7 +32,7 @@ async function request(path, options = {}) {
     return request(path, options);
   }
   const { error } = await response.json();
-  throw Object.assign(new Error(error.message), { code: error.code });
+  throw Object.assign(new Error(error.message), error);
 }
 
 async function call(operation, fields = {}) {

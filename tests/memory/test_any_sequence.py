@@ -43,6 +43,10 @@ class Workspace(RuleBasedStateMachine):
         self.ids.append(id)
         self.words[id] = word
 
+    def holder(self, layer, key):
+        memories = self.agent.call(State(layer=layer)).memories
+        return next((each.id for each in memories if each.key.lower() == key.lower()), None)
+
     def pick(self, recent):
         return self.ids[-1 - recent % len(self.ids)]
 
@@ -56,7 +60,8 @@ class Workspace(RuleBasedStateMachine):
     @rule(layer=LAYERS, key=KEYS)
     def write(self, layer, key):
         self.signed.add(word := self.word())
-        self.note(self.person.call(WriteMemory(layer=layer, key=key, text=word)).id, word)
+        request = WriteMemory(layer=layer, key=key, text=word, replaces=self.holder(layer, key))
+        self.note(self.person.call(request).id, word)
 
     @rule()
     def add_taste(self):
@@ -81,6 +86,7 @@ class Workspace(RuleBasedStateMachine):
         id = self.pick(recent)
         word = self.word() if action == "edit" else self.words.get(id)
         changes = {"text": word, "key": key} if action == "edit" else {}
+        changes["replaces"] = key and self.holder("high", key)
         with suppress(Refused):
             self.note(self.person.call(Review(id=id, action=action, **changes)).id, word)
             if action in ("accept", "edit"):

@@ -133,12 +133,12 @@ def test_a_proposal_is_pointed_at_the_key_that_it_resembles(aura, memories):
     assert resembles("database", "Orders are stored in a SQLite file") == ["storage"]
     assert resembles("storage-v2", "Use PostgreSQL") == ["storage"]
 
-    memories.review("storage-v2", "edit", key="storage")
+    (current,) = (each.id for each in aura.agent.call(State()).memories if each.key == "storage")
+    memories.review("storage-v2", "edit", key="storage", replaces=current)
     assert signed(aura)["storage"] == "Use PostgreSQL"
 
 
 def test_validity_dates_and_past_states(aura, memories):
-    memories.sign("past", "over", valid_to="2001-01-01")
     memories.sign("future", "not yet", valid_from="2999-01-01")
     memories.sign("storage", "one")
     then = aura.ok("log")["events"][0]

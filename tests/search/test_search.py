@@ -173,10 +173,11 @@ def test_echoes_come_after_all_evidence(aura):
 
 
 def test_current_memory_ranks_above_what_it_superseded_even_if_that_matches_better(aura):
-    def write(text):
-        return aura.person.call(WriteMemory(layer="high", key="db", text=text)).id
+    def write(text, **fields):
+        return aura.person.call(WriteMemory(layer="high", key="db", text=text, **fields)).id
 
-    old, new = write("Orders live in Postgres"), write("Orders live in SQLite")
+    old = write("Orders live in Postgres")
+    new = write("Orders live in SQLite", replaces=old)
 
     assert ids(aura, "orders") == ids(aura, "postgres orders") == [new, old]
     assert [hit.status for hit in hits(aura, "postgres")] == ["current", "superseded"]
