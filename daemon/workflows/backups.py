@@ -3,7 +3,9 @@
 import asyncio
 import shutil
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing, suppress
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +21,9 @@ from aura.daemon.ledger.writer import refusal_for
 from aura.daemon.workflows.adopting import adopt, new_files
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.features import features
+from aura.daemon.workflows.following import follower_of
 from aura.daemon.workflows.links import USER, absolute
+from aura.schema.connections import EVERYWHERE, Gap
 from aura.schema.errors import Refused
 from aura.schema.replacing import replacing
 from aura.schema.times import iso, now_ms
@@ -32,6 +36,7 @@ PAGES_PER_STEP = 2048
 class _Manifest(Struct):
     format: int
     ledgers: list[Copied]
+    exclusions: Sequence[Gap] = ()
 
 
 def _copy(source: sqlite3.Connection, target: Path, name: str) -> Head:
@@ -48,9 +53,9 @@ def _copy(source: sqlite3.Connection, target: Path, name: str) -> Head:
     return head
 
 
-def _write_manifest(folder: Path, ledgers: list[Copied]) -> None:
+def _write_manifest(folder: Path, ledgers: list[Copied], exclusions: Sequence[Gap] = ()) -> None:
     with replacing(folder / MANIFEST) as file:
-        file.write(json.format(json.encode(_Manifest(storage.FORMAT_VERSION, ledgers))))
+        file.write(json.format(json.encode(_Manifest(storage.FORMAT_VERSION, ledgers, exclusions))))
 
 
 async def _back_up(call: Call, root: Path, folder: Path) -> Copied:
@@ -85,14 +90,16 @@ async def backup(call: Call, request: Backup) -> BackedUp:
                 failures.append(f"{root}: {refusal.message}")
         if library.home.config.exists():
             shutil.copy(library.home.config, folder)
-        _write_manifest(folder, ledgers)
+        gaps = follower_of(library).connections.gaps
+        excluded = [gap for gap in gaps if gap.scope != EVERYWHERE and gap.end_ms is None]
+        _write_manifest(folder, ledgers, excluded)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     return BackedUp(path=str(folder), ledgers=ledgers, failures=failures)
 
 
-def _chosen(call: Call, request: Restore, folder: Path) -> dict[Path, Copied]:
+def _read_manifest(folder: Path) -> _Manifest:
     try:
         manifest = json.decode((folder / MANIFEST).read_text(encoding="utf-8-sig"), type=_Manifest)
     except (OSError, ValueError) as error:
@@ -102,6 +109,10 @@ def _chosen(call: Call, request: Restore, folder: Path) -> dict[Path, Copied]:
         ) from error
     if manifest.format > storage.FORMAT_VERSION:
         raise storage.newer_format(f"The backup has format {manifest.format}")
+    return manifest
+
+
+def _chosen(call: Call, request: Restore, manifest: _Manifest) -> dict[Path, Copied]:
     found = {Path(each.workspace): each for each in manifest.ledgers}
     if request.all:
         return found
@@ -142,9 +153,23 @@ def _set_aside(folder: Path, saved: list[Copied], root: Path, head: Head, old: L
     _write_manifest(folder, saved)
 
 
+async def _exclude_again(call: Call, exclusions: Sequence[Gap]) -> None:
+    """A workspace of which this home knows an exclusion, even an ended one, stays as it is."""
+    follower = follower_of(call.library)
+    async with follower.changing:
+        connections = deepcopy(follower.connections)
+        known = {gap.scope for gap in connections.gaps}
+        if missing := [gap for gap in exclusions if gap.scope not in known]:
+            connections.gaps += missing
+            await follower.adopt(connections)
+
+
 async def restore(call: Call, request: Restore) -> Restored:
     folder, library = absolute(request.path), call.library
-    chosen, saved = _chosen(call, request, folder), list[Copied]()
+    manifest = _read_manifest(folder)
+    chosen, saved = _chosen(call, request, manifest), list[Copied]()
+    if request.all:
+        await _exclude_again(call, manifest.exclusions)
     aside = folder.with_name(f"{folder.name}-replaced-{iso(now_ms()).replace(':', '')}")
     for root, copied in chosen.items():
         with new_files(library, root) as files:
