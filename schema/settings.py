@@ -42,8 +42,11 @@ class Stray(NamedTuple):
     @property
     def place(self) -> str:
         if not self.section:
-            return f"`{self.key}`, which is under no section,"
+            return f"`{self.key}` under no section"
         return f"`{self.key}` under [{self.section}]" if self.key else f"[{self.section}]"
+
+    def unknown_in(self, home: Home) -> str:
+        return f"{home.config} has an unknown entry: {self.place}."
 
     def resembles(self, words: Iterable[str]) -> bool:
         said = re.findall(r"[^\W_]+", f"{self.section} {self.key} {self.value}".lower())
@@ -108,9 +111,9 @@ def load_settings(home: Home, settings: type[S]) -> S:
         if stray.resembles(settings.privacy_words):
             raise Refused(
                 "bad_config",
-                f"In {home.config}, {stray.place} is no setting, and may have been meant to limit "
-                f"[{settings.section}], which therefore waits. Correct or remove it; that "
-                f"section takes: {', '.join(settings.__struct_fields__)}.",
+                f"{stray.unknown_in(home)} It may be meant for [{settings.section}], which takes: "
+                f"{', '.join(settings.__struct_fields__)}. So {settings.section} waits until you "
+                "correct or remove it.",
             )
     try:
         return settings_from(config.get(settings.section, {}), settings)
@@ -138,10 +141,9 @@ def config_problems(home: Home) -> list[str]:
             problems.append(refusal.message)
     told = " ".join(problems)
     return problems + [
-        f"In {home.config}, {stray.place} is no setting, and has no effect. Correct or remove it; "
-        "`aura config` lists the settings."
+        f"{stray.unknown_in(home)} Correct or remove it; `aura config` lists the settings."
         for stray in strays[:STRAYS_LISTED_MAX]
-        if stray.place not in told and f"unknown field `{stray.key}`" not in told
+        if stray.unknown_in(home) not in told and f"unknown field `{stray.key}`" not in told
     ]
 
 

@@ -67,13 +67,17 @@ class Confinement(NamedTuple):
     async def admit(self, request: AnyRequest) -> None:
         request.workspace = self.confine(request.workspace)
         if isinstance(request, ImportSession):
-            await asyncio.to_thread(self._admit_log, request)
+            await self._admit_log(request)
         elif isinstance(request, Verify) and request.against and self.grant.view_only:
             raise view_only()
 
-    def _admit_log(self, request: ImportSession) -> None:
+    async def _admit_log(self, request: ImportSession) -> None:
         path = self._call_in(request.workspace).folder / request.path
-        opening = described(path) if "\0" not in request.path and path.is_file() else None
+        try:
+            is_file = "\0" not in request.path and path.is_file()
+            opening = await asyncio.to_thread(described, path) if is_file else None
+        except OSError:
+            return  # The import says why it cannot be read.
         if opening and opening.folder and not self._is_own(str(opening.folder)):
             raise Refused(
                 "foreign_log",

@@ -16,6 +16,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.following import follower_of
 from aura.schema.connections import PLACES
 from aura.schema.daemon import ConfineShell, ShellConfined
+from aura.schema.errors import Refused
 from aura.schema.host_variables import PROJECT_VARIABLE, SESSION_VARIABLES, host_variables
 
 # Hosts whose process stays in the folder that it works on.
@@ -62,10 +63,11 @@ async def _starting_folder(call: Call, request: ConfineShell) -> str | None:
 async def confine_shell(site: Site, call: Call, request: ConfineShell) -> ShellConfined:
     if call.library.home.throwaway.exists():  # A demo is made to be tried from any folder.
         return ShellConfined(token=site.credentials.agent, workspace=None)
-    folder = await _starting_folder(call, request)
-    # A worktree may have been removed, or the project moved, under a running conversation.
-    own = Call(call.library, call.author, folder) if folder and Path(folder).is_dir() else call
-    root = str(own.root)
+    folder = await _starting_folder(call, request) or request.workspace
+    try:
+        root = str(Call(call.library, call.author, folder).root)
+    except Refused:  # That folder was removed under the conversation, and left no workspace.
+        root = str(call.root)
     return ShellConfined(token=site.credentials.token_for(Grant(root)), workspace=root)
 
 
