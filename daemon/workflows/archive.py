@@ -7,6 +7,7 @@ from msgspec import to_builtins
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.evidence import is_withheld
 from aura.schema.archive import Listed, Log, Logged, Show, Shown
 from aura.schema.catalog import event_types
 from aura.schema.errors import Refused
@@ -20,6 +21,8 @@ MENTIONS_MAX = 100
 
 
 def excerpt(event: Event) -> str:
+    if is_withheld(event):
+        return ""
     line = " ".join(event.content()[: EXCERPT_CHARS_MAX * 4].split())
     return line if len(line) <= EXCERPT_CHARS_MAX else line[: EXCERPT_CHARS_MAX - 1] + "…"
 

@@ -1,7 +1,9 @@
 """Finding what an agent cites, and showing it to the person who must judge it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View, as_event_id
@@ -22,6 +24,33 @@ from aura.schema.times import iso
 QUOTATION_BYTES_MIN = 8
 EXCERPT_CHARS_MAX = 900
 COMMAND_CHARS_MAX = 300
+# A line with more than this around a quotation is a document of its own, such as compact JSON.
+LINE_REST_CHARS_MAX = 120
+
+# Output that is wrapped in JSON has its line breaks written out.
+_LINE_BREAK = r"[\0\n\r\v\f\x85\u2028\u2029]|\\[nr]"
+_is_shared = ContextVar("is_shared", default=False)
+
+
+@contextmanager
+def for_sharing() -> Iterator[None]:
+    """Within this, however it is asked for, evidence shows only the lines that are quoted."""
+    token = _is_shared.set(True)
+    try:
+        yield
+    finally:
+        _is_shared.reset(token)
+
+
+def is_withheld(event: Event) -> bool:
+    """Tell whether an event's text must stay out of what is being shared, except where quoted.
+
+    Only a single line that somebody said has no neighbouring lines to give away.
+    """
+    if not (event.facts.is_evidence and _is_shared.get()):
+        return False
+    is_of_tool = isinstance(event.facts, EntryCaptured) and event.facts.call is not None
+    return is_of_tool or len(event.content().strip().splitlines()) > 1
 
 
 def is_evidence(event: Event) -> bool:
@@ -112,6 +141,18 @@ def require_sources(sources: tuple[Citation, ...]) -> tuple[Citation, ...]:
     return sources
 
 
+def _quoted_lines(event: Event, citation: Citation) -> str:
+    text = event.content()
+    if not citation.end:
+        return "" if is_withheld(event) else _excerpt(text, citation)
+    start, end = citation.start, citation.end
+    before = re.split(_LINE_BREAK, text[max(0, start - EXCERPT_CHARS_MAX) : start])[-1]
+    after = re.split(_LINE_BREAK, text[end : end + EXCERPT_CHARS_MAX])[0]
+    if len(before + after) > LINE_REST_CHARS_MAX:
+        before, after = "…" * bool(before), "…" * bool(after)
+    return before + text[start:end] + after
+
+
 def _excerpt(text: str, citation: Citation) -> str:
     if len(text) <= EXCERPT_CHARS_MAX:
         return text
@@ -127,7 +168,7 @@ def _add_entry(view: View, shown: Evidence, event: Event, entry: EntryCaptured) 
     shown.kind, shown.failed, shown.exit_code = entry.kind, entry.failed, entry.exit_code
     shown.imported = event.channel == "import"
     shown.tool = (event.body_as(EntryBody) or EntryBody()).tool
-    if entry.kind == "tool_result" and entry.call and event.conversation:
+    if entry.kind == "tool_result" and entry.call and event.conversation and not _is_shared.get():
         asked = _call_before(view, event, entry.call)
         if asked and (body := asked.body_as(EntryBody)):
             shown.command = next(strings_in(body.arguments), "")[:COMMAND_CHARS_MAX]
@@ -144,7 +185,7 @@ def shown(view: View, citations: Sequence[Citation]) -> list[Evidence]:
         evidence = Evidence(
             citation.id,
             event.facts.event_type,
-            _excerpt(text, citation),
+            _quoted_lines(event, citation) if _is_shared.get() else _excerpt(text, citation),
             iso(event.occurred_ms),
             event.actor,
             quoted=text[citation.start : citation.end],

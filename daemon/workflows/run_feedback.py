@@ -9,7 +9,7 @@ from aura.daemon.maps import queries
 from aura.daemon.memory.deciders import propose
 from aura.daemon.runs.queries import place_of, words_of
 from aura.daemon.runs.tables import RunState
-from aura.daemon.workflows import repository
+from aura.daemon.workflows import branches
 from aura.daemon.workflows.boards import board_for, board_of
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.inbox import InboxSection
@@ -150,7 +150,7 @@ def _from_map(view: View, request: Promote) -> _Finding:
 
 
 async def promote(call: Call, request: Promote) -> Promoted:
-    branch = await asyncio.to_thread(repository.branch_of, call.folder)
+    names = await asyncio.to_thread(branches.names_of, call.folder)
 
     def decide(batch: Batch) -> Promoted:
         found = (_from_run if request.run else _from_map)(batch.view, request)
@@ -167,10 +167,10 @@ async def promote(call: Call, request: Promote) -> Promoted:
             cleaned(found.text),
             f"From the map “{queries.frame_of(batch.view, found.map).topic}”.",
             cleaned(found.next_step),
-            branch=branch if layer == "mid" else "",
+            branch=names[0].name if layer == "mid" else "",
         )
         sources = tuple(map(Citation, dict.fromkeys(found.sources)))[:SOURCES_MAX]
-        reply = propose(batch, MemoryProposed(layer, sources=sources), text)
+        reply = propose(batch, MemoryProposed(layer, sources=sources), text, names=names)
         return Promoted(status=reply.status, id=reply.id, map=found.map)
 
     return await call.write(decide)

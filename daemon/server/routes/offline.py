@@ -7,6 +7,7 @@ from aura.daemon.server.pages import Visit, draw, draw_page, pages
 from aura.daemon.server.rendering import Sheet, href, offline_file
 from aura.daemon.server.site import Site
 from aura.daemon.workflows.call import Call, Handlers
+from aura.daemon.workflows.evidence import for_sharing
 from aura.daemon.workflows.integrity import verify
 from aura.schema.daemon import ExportedHtml, ExportHtml
 from aura.schema.ledger import Verify
@@ -23,7 +24,8 @@ def handlers(site: Site) -> Handlers:
             copies = await page.offline(visit) if page.offline else []
             for done, parameters in enumerate(copies):
                 advance(f"Drawing {page.name}", done, len(copies))
-                html = await draw_page(visit._replace(parameters=parameters), page)
+                with for_sharing():
+                    html = await draw_page(visit._replace(parameters=parameters), page)
                 title = page.title if page.order and not parameters else None
                 sheets.append(Sheet(href(page.name, **parameters), html, title))
                 assets += page.assets
