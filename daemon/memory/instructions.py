@@ -45,9 +45,14 @@ class Instruction(NamedTuple):
     start: int
     end: int
     is_item: bool = False
+    # The sentence below its list, where nothing above says what the items are.
+    closing: str = ""
 
     @property
     def text(self) -> str:
+        return f"{self._introduced()}\n\n{self.closing}" if self.closing else self._introduced()
+
+    def _introduced(self) -> str:
         if not self.context:
             return self.words
         above = " / ".join(self.context)
@@ -242,6 +247,14 @@ def _is_label(piece: _Piece) -> bool:
     return bool(piece.shape) and not piece.is_illustrated
 
 
+def _closing(piece: _Piece, below: _Piece) -> str:
+    """Return the sentence that completes a list of fragments, as "Never do these." would."""
+    is_prose = not (below.is_list or below.is_illustrated or below.words.startswith(("<", "@")))
+    if not (piece.first.type in _LISTS and is_prose and len(below.words) <= LEAD_CHARS_MAX):
+        return ""
+    return "" if all(map(_FULL_STOP.search, piece.words.split("\n"))) else below.words
+
+
 def _in_section(
     document: _Document, headings: tuple[str, ...], pieces: list[_Piece]
 ) -> Iterator[Instruction]:
@@ -261,7 +274,10 @@ def _in_section(
     for at, leads in governed:
         if id(pieces[at]) not in repeated:
             is_next = list(map(id, pieces[at - len(leads) : at])) == list(map(id, leads))
-            yield from _in_list(document, headings, leads, pieces[at], is_next=is_next)
+            below = [each for each in pieces[at + 1 : at + 2] if id(each) not in repeated]
+            closing = _closing(pieces[at], below[0]) if below and not leads else ""
+            for rule in _in_list(document, headings, leads, pieces[at], is_next=is_next):
+                yield rule._replace(closing=closing)
 
 
 def _opening(pieces: list[_Piece]) -> tuple[str, ...]:

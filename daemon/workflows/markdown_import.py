@@ -41,6 +41,8 @@ from aura.schema.times import now_ms, parse_time
 
 # The share of their words that two files must have in common to be taken for versions of one.
 SAME_FILE_MIN = 0.35
+# Of all rules together, each with the headings and lead-ins that it repeats.
+RULES_CHARS_MAX = 16 * INSTRUCTIONS_BYTES_MAX
 
 _AWAITS_RETIRING = "status = 'current' AND removal = 'asked'"
 
@@ -94,7 +96,14 @@ def _exported_lead(rule: Instruction, item: Exported) -> Lead:
 def _leads(text: str) -> tuple[list[Lead], list[Lead], list[str]]:
     """Return a file's rules, the items that Aura exported into it, and what was left out."""
     rules, exports, notes = [], [], []
+    size = 0
     for each in instructions(text):
+        if (size := size + len(each.text)) > RULES_CHARS_MAX:
+            raise Refused(
+                "too_large",
+                f"With their headings, the file's rules pass {RULES_CHARS_MAX:,} characters at "
+                f"line {each.line}. Import it in parts.",
+            )
         if item := exported(each):
             lead = _exported_lead(each, item)
             if lead.valid_to_ms is not None and lead.valid_to_ms < now_ms():
@@ -240,20 +249,16 @@ async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
     )
 
     def decide(batch: Batch) -> None:
-        if inbox_room(batch.view) <= 1:
+        if not changes.removals and inbox_room(batch.view) <= 1:
             raise inbox_full("memory")
         source = batch.append(InstructionsImported(), file)
         for lead in changes.leads:
             lead.candidate.source = source.id
         file_leads(batch, changes.leads, reply)
-
-    def note_removals(batch: Batch) -> None:
         for removal in changes.removals:
             batch.append(removal)
 
-    if changes.removals and not request.preview:  # First, since it makes room in the inbox.
-        await call.write(note_removals)
-    if changes.leads and not request.preview:
+    if (changes.leads or changes.removals) and not request.preview:
         await call.write(decide)
     return reply
 

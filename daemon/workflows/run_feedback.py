@@ -170,7 +170,8 @@ async def promote(call: Call, request: Promote) -> Promoted:
             branch=names[0].name if layer == "mid" else "",
         )
         sources = tuple(map(Citation, dict.fromkeys(found.sources)))[:SOURCES_MAX]
-        reply = propose(batch, MemoryProposed(layer, sources=sources), text, names=names)
+        facts = MemoryProposed(layer, sources=sources, author=batch.view.get(sources[0].id).actor)
+        reply = propose(batch, facts, text, names=names)
         return Promoted(status=reply.status, id=reply.id, map=found.map)
 
     return await call.write(decide)

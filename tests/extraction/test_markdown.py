@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aura.daemon.memory.instructions import instructions
+from aura.schema.errors import Refused
 from aura.schema.extraction import ImportMarkdown
 from aura.schema.memory import State, WriteMemory
 from aura.schema.review import Inbox, Review
@@ -67,6 +68,18 @@ def test_an_item_is_never_parted_from_what_governs_it(lead, gap):
 def test_a_prohibition_reaches_no_further_than_its_own_items(markdown):
     assert all("Don't" in text for text in holding(markdown, "push"))
     assert not any("Don't" in text for word in ("test", "lint") for text in holding(markdown, word))
+
+
+@pytest.mark.parametrize("closing", ["Never do any of the above.", "以上操作一律禁止"])
+def test_a_sentence_that_closes_a_bare_list_stays_with_its_items(closing):
+    markdown = f"## Git\n- force-push\n- drop tables\n\n{closing}\n"
+
+    assert holding(markdown, "force-push") == [f"Git: force-push\n\n{closing}"]
+
+
+def test_a_long_heading_over_many_items_is_refused(aura):
+    with pytest.raises(Refused, match="Import it in parts"):
+        bring(aura, f"# {'word ' * 700}\n" + "- a\n" * 5000)
 
 
 @given(

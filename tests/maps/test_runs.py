@@ -223,6 +223,7 @@ def test_a_result_becomes_a_memory_candidate_or_a_node_in_one_step(aura):
         "high",
     )
     assert [each.excerpt for each in item.evidence] == ["choose completed", "saw choose"]
+    assert item.proposer == "agent"
     assert [each.status for each in added] == ["added", "unchanged"]
     node = nodes(aura.agent)[added[0].id]
     assert (node.parent, node.understanding) == ("n1", "build completed")
