@@ -17,6 +17,7 @@ from aura.schema.errors import Refused
 from aura.schema.home import Home
 from aura.schema.host_variables import host_variables
 from aura.schema.operations import REQUEST_BYTES_MAX, Reply, Request, request_too_large
+from aura.schema.times import add_local_zone
 
 R = TypeVar("R", bound=Reply)
 
@@ -42,6 +43,7 @@ class Client:
 
     def call(self, request: Request[R]) -> R:
         request = copy(request)
+        add_local_zone(request)
         request.workspace = request.workspace or self.workspace
         try:
             body = json.encode(request)

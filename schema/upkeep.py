@@ -32,6 +32,7 @@ class Pruned(Reply):
     erased: int
     bytes_before: int
     bytes_after: int
+    cutoff: str  # The time that `before` was read as.
 
 
 class Prune(Request[Pruned]):

@@ -29,6 +29,10 @@ class Visit(NamedTuple):
         request.workspace = str(self.call.folder)
         return await self.dispatcher.perform(self.call.author, request)
 
+    def time(self, name: str) -> str:
+        """Return a typed time as the browser's zone reads it, or else as it was typed."""
+        return (self.parameters.get(f"{name}.zoned") or self.parameters.get(name, "")).strip()
+
     def number(self, name: str) -> int:
         text = self.parameters.get(name, "")
         return int(text) if text.isdecimal() and len(text) < 16 else 0
@@ -56,9 +60,9 @@ class Page(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """A part of the live frame: among the header's `tools`, or in the `status` line below."""
+    """A part of the live frame: among the header's `tools`, the `banners`, or the `status` line."""
 
-    place: Literal["tools", "status"]
+    place: Literal["tools", "banners", "status"]
     template: str
     load: Load
     assets: tuple[str, ...] = ()

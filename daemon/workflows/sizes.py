@@ -15,7 +15,7 @@ from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
 from aura.daemon.workflows.links import USER
 from aura.schema.sessions import EntryCaptured
-from aura.schema.times import parse_time
+from aura.schema.times import iso, parse_time
 from aura.schema.upkeep import Prune, Pruned, Share, Sizes, Stats
 
 EVENTS_PER_STEP = 50_000
@@ -114,7 +114,8 @@ def _old_output(view: View, before_ms: int) -> tuple[list[str], int]:
 
 
 async def prune(call: Call, request: Prune) -> Pruned:
-    old, seq = await call.read(partial(_old_output, before_ms=parse_time(request.before)))
+    before_ms = parse_time(request.before, destructive=True)
+    old, seq = await call.read(partial(_old_output, before_ms=before_ms))
     cited = await call.read(partial(_needed, elsewhere=await call.read(_cited, "user")))
     ids = [id for id in old if id not in cited]
     before, erased = _ledger_size(call.library, call.root), 0
@@ -131,6 +132,7 @@ async def prune(call: Call, request: Prune) -> Pruned:
         erased=erased,
         bytes_before=before,
         bytes_after=after,
+        cutoff=iso(before_ms),
     )
 
 

@@ -9,16 +9,32 @@ import { isEdited } from "./morph.js";
 
 const undoable = [];
 
+// The fields that take a typed time, and whether a date alone means the end of its day.
+const ENDS_DAY = new Map(Object.entries({ before: false, since: false, valid_from: false, until: true, valid_to: true, as_of: true }));
+
+// Read a typed time in the browser's zone, since the daemon's may be another.
+function zoned(name, text) {
+  if (!ENDS_DAY.has(name) || !/^\d{4}-\d\d-\d\d(T[\d:.]+)?$/.test(text)) return text;
+  const time = new Date(text.includes("T") ? text : `${text}T${ENDS_DAY.get(name) ? "23:59:59.999" : "00:00"}`);
+  return Number.isNaN(time.getTime()) ? text : time.toISOString();
+}
+
+// A page's parameters, with each typed time also as NAME.zoned. The page shows the typed one.
+export function withZones(parameters) {
+  const times = [...parameters].filter(([name]) => ENDS_DAY.has(name));
+  return new URLSearchParams([...parameters, ...times.map(([name, text]) => [`${name}.zoned`, zoned(name, text)])]);
+}
+
 function valueOf(field) {
   const type = field.dataset.type ?? field.type;
   if (type === "checkbox") return field.checked;
   if (type === "number") return Number(field.value);
   if (type === "json") return JSON.parse(field.value);
   if (type === "lines") return field.value.split("\n").map((line) => line.trim()).filter(Boolean);
-  return field.name === "signer" ? (aura.setting("signer") ?? "") : field.value;
+  return field.name === "signer" ? (aura.setting("signer") ?? "") : zoned(field.name, field.value);
 }
 
-function fieldsOf(form, button) {
+export function fieldsOf(form, button) {
   const fields = button?.name ? { [button.name]: button.value } : {};
   for (const field of form.querySelectorAll(":is(input, textarea, select)[name]:enabled")) {
     if (field.dataset.for && field.dataset.for !== button?.value) continue;

@@ -1,6 +1,6 @@
 // The live page: signs in, fetches views, and follows the ledger.
 import { morph } from "./morph.js";
-import "./forms.js";
+import { withZones } from "./forms.js";
 
 const RETRY_MS = 1000;
 const TOAST_MS = 8000;
@@ -53,7 +53,7 @@ function load(name) {
 async function draw() {
   const hash = location.hash;
   const { name, parameters } = aura.route(hash);
-  const html = await (await request(`/views/${encodeURIComponent(name || "now")}?${parameters}`)).text();
+  const html = await (await request(`/views/${encodeURIComponent(name || "now")}?${withZones(parameters)}`)).text();
   const fresh = Object.assign(document.createElement("template"), { innerHTML: html }).content.firstElementChild;
   await Promise.all(fresh.dataset.assets.split(" ").filter(Boolean).map(load));
   if (hash !== location.hash) return;

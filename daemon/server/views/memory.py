@@ -35,7 +35,12 @@ async def _now(visit: Visit) -> dict[str, Any]:
     limit = None if visit.export else MEMORIES_PER_PAGE
     layers = {
         layer: await visit.perform(
-            State(layer=layer, as_of=as_of, limit=limit, offset=visit.number(layer))
+            State(
+                layer=layer,
+                as_of=visit.time("as_of") or None,
+                limit=limit,
+                offset=visit.number(layer),
+            )
         )
         for layer in ("high", "mid")
     }

@@ -28,8 +28,8 @@ async def _search(visit: Visit) -> dict[str, Any]:
         failed=bool(chosen["failed"]),
         session=chosen["session"],
         host=next((host for host in HOST_NAMES if host == chosen["host"]), None),
-        since=chosen["since"],
-        until=chosen["until"],
+        since=visit.time("since"),
+        until=visit.time("until"),
     )
     found = await visit.perform(request) if request.query else None
     is_full = found and len(found.hits) == limit < HITS_MAX
