@@ -8,6 +8,7 @@ from typing import get_args
 from aura.daemon.search.words import indexed, labels
 from aura.schema.catalog import event_types
 from aura.schema.events import Body, Event
+from aura.schema.review import Signature
 from aura.schema.sessions import EntryBody, EntryCaptured, Kind
 
 # A row's number is the event's sequence number followed by a byte of traits. Ranking therefore
@@ -70,12 +71,20 @@ def kinds() -> list[str]:
     return sorted({*with_text, *get_args(Kind)} - {"usage"})
 
 
+def searchable(event: Event) -> str:
+    """Return an event's text, followed by the reason that its proposer or reviewer gave."""
+    reason = getattr(event.body, "reason", "")
+    return f"{event.content()}\n{reason}".lstrip("\n") if reason else event.content()
+
+
 def document(event: Event) -> tuple[int, str] | None:
     """Return an event's row number and words, or None if it is not to be found."""
-    if event.audience != "shared" or not (text := event.content()):
+    if event.audience != "shared" or not (text := searchable(event)):
         return None
     facts, body, kind = event.facts, event.body, kind_of(event)
     role, is_evidence = _ROLES.get(kind, ASIDE), facts.is_evidence
+    if isinstance(body, Signature):  # A reviewer's reason is about a judgement, and is not one.
+        role = ASIDE
     row = event.seq << TRAIT_BITS | role | bisect_left(LENGTH_CHARS, len(text))
     words = [indexed(text), facet("kind", kind)]
     if event.conversation:

@@ -8,7 +8,14 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from aura.daemon.ledger.view import View
-from aura.daemon.search.documents import EVIDENCE, JUDGEMENT, ROLE_MASK, TRAIT_BITS, facet
+from aura.daemon.search.documents import (
+    EVIDENCE,
+    JUDGEMENT,
+    ROLE_MASK,
+    TRAIT_BITS,
+    facet,
+    searchable,
+)
 from aura.daemon.search.postings import ROWS_PER_TERM_MAX, Filters, Index
 from aura.daemon.search.query import Query, all_of, any_of, read_query, tokens_of
 from aura.daemon.search.ranking import Scores, best_first, scored
@@ -98,7 +105,7 @@ def _first_that_hold(
             break
         checked += len(page)
         for match in _load(view, page):
-            text = fold(match.event.content()).lower() if phrases else ""
+            text = fold(searchable(match.event)).lower() if phrases else ""
             if all(phrase.search(text) for phrase in phrases):
                 found.best.append(match)
         if len(found.best) >= limit:
@@ -123,7 +130,7 @@ def _read_closely(matches: list[Match], query: Query) -> None:
     compounds = [in_order(words, whole=False) for words in query.compounds]
     openings = [opening(term.words[0]) for term in query.terms]
     for match in matches:
-        text = match.event.content()
+        text = searchable(match.event)
         text = (fold(text) if compounds else text).lower()
         times = sum(map(text.count, openings))
         match.score *= 1 + DENSITY_BONUS * times / (times + 1 + len(text) / PARAGRAPH_CHARS)

@@ -14,7 +14,7 @@ from operator import add
 from os.path import commonprefix
 from string import ascii_lowercase, ascii_uppercase, digits
 
-VERSION = f"3, Unicode {unicodedata.unidata_version}"
+VERSION = f"4, Unicode {unicodedata.unidata_version}"
 TOKENIZER = "porter ascii"
 IDENTIFIER_BYTES_MAX = 80  # Longer runs are encoded data, whose humps mean nothing.
 REPLACEMENTS_MAX = 24  # Past this many passes, `str.translate` is quicker.

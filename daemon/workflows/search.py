@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries as memory
 from aura.daemon.memory.tables import Stored
-from aura.daemon.search.documents import FAILED, JUDGED, facet, kind_of, kinds
+from aura.daemon.search.documents import FAILED, JUDGED, facet, kind_of, kinds, searchable
 from aura.daemon.search.finding import Match, find
 from aura.daemon.search.postings import ALL_TIME, Filters
 from aura.daemon.search.query import Query, any_of, read_query
@@ -88,7 +88,7 @@ def _with_successors(view: View, matches: list[Match], *, add: bool) -> list[Mat
 
 
 def _hit(event: Event, highlighter: Highlighter, standing: Standing | None) -> Hit:
-    snippet, marks = highlighter.snippet(event.content())
+    snippet, marks = highlighter.snippet(searchable(event))
     hit = Hit(event.id, snippet, kind_of(event), iso(event.occurred_ms), marks, standing)
     hit.conversation = event.conversation
     if isinstance(event.facts, EntryCaptured) and isinstance(event.body, EntryBody):
