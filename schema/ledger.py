@@ -121,6 +121,19 @@ class Mention(Struct):
     excerpt: str
 
 
+class Place(Struct):
+    """What an erasure finds in one ledger."""
+
+    workspace: str  # "user" for the user's own ledger.
+    matched: int = 0
+    erased: int = 0
+    sample: list[Mention] = []
+    # Events that have the same text of their own, and so keep it: how many, and the first few.
+    kept: int = 0
+    also_in: list[Mention] = []
+    problem: str | None = None  # Why the ledger could not be searched.
+
+
 class Forgotten(Reply):
     erased: int
     matched: int
@@ -129,12 +142,17 @@ class Forgotten(Reply):
     # Events that have the same text of their own, and so keep it.
     also_in: list[Mention]
     up_to_seq: int
+    places: list[Place] = []  # Only the ledgers of which there is something to say.
+    seen: dict[str, int] = {}  # The last event that was considered in each ledger.
+    cutoff: str | None = None  # The time that `before` was read as.
 
 
 class Forget(Request[Forgotten]):
     """Erase the bodies of events from every file that Aura keeps. The chain stays valid.
 
-    Selectors narrow each other. `up_to_seq`, from a preview, leaves later events alone.
+    Selectors narrow each other. `matching`, `secrets` and the copies of an `id` reach every
+    ledger, unless `confined` to that of `scope`. `seen`, from a preview, leaves later events
+    alone, and so does `up_to_seq` in the ledger of `scope`.
     """
 
     operation = Operation("forget", Forgotten, caller="person", effect="erase", slow=True)
@@ -147,6 +165,47 @@ class Forget(Request[Forgotten]):
     preview: bool = False
     up_to_seq: int | None = None
     scope: Scope = "workspace"
+    # Events stored under earlier masking rules that hold what today's would mask.
+    secrets: bool = False
+    # With `id`, also the events that have its text of their own.
+    copies: bool = False
+    confined: bool = False
+    seen: dict[str, int] | None = None
+
+    def selects(self) -> bool:
+        return any((self.id, self.session, self.matching, self.before, self.all, self.secrets))
+
+
+class SecretsFound(Reply):
+    # By workspace, the number of events that the person has neither erased nor chosen to keep.
+    found: dict[str, int]
+    complete: bool  # False while the search goes on.
+
+    def summary(self) -> str:
+        count = sum(self.found.values())
+        events = "1 stored event holds" if count == 1 else f"{count:,} stored events hold"
+        return f"{events} what looks like a secret, which Aura would mask today."
+
+
+class FindSecrets(Request[SecretsFound]):
+    """Count the stored events that hold what today's masking rules would have hidden.
+
+    An agent is told only of its own workspace and the user's ledger.
+    """
+
+    operation = Operation("find_secrets", SecretsFound)
+
+
+class KeepSecrets(Request[SecretsFound]):
+    """Stop pointing out the events that `find_secrets` counts now, and return their number."""
+
+    operation = Operation("keep_secrets", SecretsFound, caller="person", effect="write")
+
+    confined: bool = False
+    scope: Scope = "workspace"
+
+
+SECRETS_ADVICE = "Run `aura forget --secrets` to see and erase them, or add `--keep` to keep them."
 
 
 class Transferred(Reply):

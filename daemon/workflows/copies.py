@@ -1,15 +1,19 @@
 """Where else an event's text stands: in Aura's own output, as hosts logged it, or elsewhere."""
 
+from collections.abc import Iterable
+
 from aura.daemon.ledger.view import View
 from aura.daemon.memory.wording import folded
+from aura.daemon.search.documents import searchable
 from aura.daemon.search.finding import find
 from aura.daemon.search.postings import Filters
 from aura.daemon.search.query import read_query
 from aura.daemon.sessions.queries import descriptions
+from aura.daemon.taste.queries import item_named
 from aura.schema.events import Event
 from aura.schema.memory import MemoryText
 from aura.schema.sessions import EntryCaptured, SessionBody
-from aura.schema.taste import TasteText
+from aura.schema.taste import TasteReviewed, TasteText
 
 # Shorter text is too likely to stand elsewhere by chance.
 TELLING_BYTES_MIN = 12
@@ -21,7 +25,7 @@ COPIES_MAX = 20_000
 def _own_words(event: Event) -> str:
     if isinstance(event.body, MemoryText):
         return event.body.text
-    return event.body.attitude if isinstance(event.body, TasteText) else event.content()
+    return event.body.attitude if isinstance(event.body, TasteText) else searchable(event)
 
 
 def _with_phrase(view: View, text: str) -> list[Event]:
@@ -43,20 +47,34 @@ def _titles_from(view: View, event: Event) -> list[Event]:
     ]
 
 
-def copies_of(view: View, event: Event) -> tuple[list[Event], list[Event]]:
-    """Return the events that only repeat this one, and those that have its text for themselves.
+def named_by(view: View, id: str) -> list[Event]:
+    """Return the events that a person means by an id, beginning with the one that has the text.
+
+    Lists show a taste under the id of its latest signature, which has none of its words.
+    """
+    event = view.get(id)
+    if isinstance(event.facts, TasteReviewed) and (item := item_named(view, id)).head == event.id:
+        return [each for each in (view.get(item.wording), event) if each.body]
+    return [event]
+
+
+def copies_of(view: View, named: list[Event], up_to_seq: int) -> tuple[list[Event], list[Event]]:
+    """Return the events that only repeat the named ones, and those that have the text themselves.
 
     The first are the packages, search results and tool calls by which Aura passed it on or was
     given it. They go with it.
     """
-    words = folded(_own_words(event))
+    ids, words = [each.id for each in named], folded(_own_words(named[0]))
     candidates = _with_phrase(view, words) if len(words.encode()) >= TELLING_BYTES_MIN else []
-    holding = [each for each in candidates if words in folded(each.content())]
-    echoes = [each for each in (*holding, *_with_phrase(view, event.id)) if _is_echo(each)]
-    repeats = {
-        each.id: each for each in (*echoes, *_titles_from(view, event)) if each.id != event.id
-    }
-    return [*repeats.values()], [e for e in holding if e.id != event.id and not _is_echo(e)]
+    holding = [each for each in candidates if words in folded(searchable(each))]
+    naming = [each for id in ids for each in _with_phrase(view, id)]
+    echoes = filter(_is_echo, (*holding, *naming))
+    repeats = {each.id: each for each in (*echoes, *_titles_from(view, named[0]))}
+
+    def others(events: Iterable[Event]) -> list[Event]:
+        return [each for each in events if each.id not in ids and each.seq <= up_to_seq]
+
+    return others(repeats.values()), others(each for each in holding if each.id not in repeats)
 
 
 def _is_echo(event: Event) -> bool:

@@ -63,7 +63,9 @@ def test_selectors_narrow_each_other_and_a_preview_erases_nothing(aura):
         aura.agent.call(Record(text=text, session=session))
 
     def matched(*selectors):
-        return aura.ok("forget", *selectors, "--dry-run", terminal=True)["matched"]
+        return aura.ok("forget", *selectors, "--dry-run", "--workspace", ".", terminal=True)[
+            "matched"
+        ]
 
     assert matched("--matching", "ALPH") == matched("--session", "a") == 2
     assert matched("--matching", "alpha", "--session", "a") == 1
@@ -107,7 +109,7 @@ def test_matching_looks_at_the_keys_of_arguments_but_not_at_field_names(aura, tm
     log.tool("Invite", {"people": {"ada@corp.example": 1}}, "done")
     aura.ok("session", "import", log.save(tmp_path / "s.jsonl"))
 
-    assert aura.person.call(Forget(matching="arguments", preview=True)).matched == 0
+    assert aura.person.call(Forget(matching="arguments", preview=True, confined=True)).matched == 0
     assert aura.person.call(Forget(matching="ada@corp")).erased == 1
 
 
@@ -118,7 +120,7 @@ def test_a_title_goes_with_the_prompt_that_it_was_cut_from(aura, tmp_path):
 
     aura.person.call(Forget(id=aura.agent.call(Search(query="detail")).hits[0].id))
 
-    assert aura.person.call(Forget(matching="quokka", preview=True)).matched == 0
+    assert aura.person.call(Forget(matching="quokka", preview=True, confined=True)).matched == 0
 
 
 def test_what_arrives_after_the_preview_is_left_alone(aura):

@@ -75,6 +75,6 @@ async def _told(visit: Visit) -> dict[str, Any]:
 
 PAGES = (
     Page("archive", "Archive", _archive, order=90, offline=_archive_pages),
-    Page("event", "Event", _event, under="archive"),
+    Page("event", "Event", _event, under="archive", assets=("erase.js", "erase.css")),
     Page("told", "What conversations were told", _told, under="now"),
 )

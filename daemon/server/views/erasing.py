@@ -1,0 +1,14 @@
+"""The page that erases a text or stored secrets everywhere, and the banner that leads to it."""
+
+from typing import Any
+
+from aura.daemon.server.pages import Page, Slot, Visit
+from aura.schema.ledger import FindSecrets
+
+
+async def _secrets(visit: Visit) -> dict[str, Any]:
+    return {"secrets": sum((await visit.perform(FindSecrets())).found.values())}
+
+
+PAGES = (Page("erase", "Erase", _secrets, under="archive", assets=("erase.js", "erase.css")),)
+SLOTS = (Slot("banners", "parts/stored_secrets.html", _secrets, person_only=True),)
