@@ -38,7 +38,7 @@ class SessionImported(Reply):
     bytes_read: int
     verdict: Verdict
     findings: list[Finding]  # The first few errors. `aura session validate` lists everything.
-    left_out: int = 0  # Entries from a pause or an exclusion, which only a person may import.
+    left_out: int = 0  # Entries from a pause or an exclusion.
     resume: str | None = None  # Set when there is more: pass it in the next request.
 
 
@@ -50,6 +50,8 @@ class ImportSession(Request[SessionImported]):
     path: str
     # File it under the folder that the log names, and under `workspace` only if it names none.
     own_workspace: bool = False
+    # It was found in a folder, not chosen, so what was said while capture was off stays out.
+    in_bulk: bool = False
     # Reply after about this long, so that the caller can show progress or stop.
     pause_after_ms: Annotated[int, Meta(ge=0)] | None = None
     resume: str | None = None

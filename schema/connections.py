@@ -90,8 +90,13 @@ class Connections(Struct):
     def paused(self) -> bool:
         return self.open_gap(EVERYWHERE) is not None
 
+    @property
+    def exclusions(self) -> list[Gap]:
+        """Those that have ended are included."""
+        return [gap for gap in self.gaps if gap.scope != EVERYWHERE]
+
     def exclusion(self, root: Path) -> Gap | None:
-        current = (gap for gap in self.gaps if gap.end_ms is None and gap.scope != EVERYWHERE)
+        current = (gap for gap in self.exclusions if gap.end_ms is None)
         return next((gap for gap in current if gap.covers(root)), None)
 
     def serving(self, root: Path) -> list[Connected]:

@@ -34,6 +34,7 @@ class Hosts(Reply):
     hosts: list[HostState]
     paused: bool
     excluded: bool
+    doubt: str = ""  # What to do if a ledger that is filed elsewhere is this workspace's.
 
 
 class HostStatus(Request[Hosts]):

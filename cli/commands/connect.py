@@ -13,7 +13,7 @@ from aura.cli.hosts.known import (
 )
 from aura.cli.hosts.setup import Setup
 from aura.cli.invocation import Invocation, aura_command, yes_option
-from aura.daemon.workflows.links import workspace_root
+from aura.daemon.workflows.places import workspace_root
 from aura.schema.capture import CaptureSettings
 from aura.schema.catalog import gather
 from aura.schema.connections import Connections

@@ -10,7 +10,7 @@ from aura.cli.hosts.known import (
 )
 from aura.cli.invocation import Invocation, aura_command, yes_option
 from aura.cli.wording import counted
-from aura.daemon.workflows.links import workspace_root
+from aura.daemon.workflows.atlas import Atlas
 from aura.schema.connections import Connections
 from aura.schema.hosts import DisconnectHost
 from aura.schema.sessions import HOST_NAMES, Host
@@ -26,7 +26,7 @@ def command(aura: Invocation, host: Host, everywhere: bool, dry_run: bool, yes: 
 
     What was captured stays. `aura forget` erases it.
     """
-    setup, root = SETUPS[host](aura.home), workspace_root(aura.workspace)
+    setup, root = SETUPS[host](aura.home), Atlas(aura.home).filed_under(aura.workspace)
     connected = Connections.load(aura.home).find(host, str(setup.folder))
     left = connected.scopes_without(None if everywhere else root) if connected else []
     plan = setup.new_plan()

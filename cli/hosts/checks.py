@@ -182,6 +182,8 @@ def checks(aura: Invocation) -> Iterator[Check]:
             "capture", False, refusal.message, "Correct that, then run `aura doctor` again."
         )
         return
+    if hosts.doubt:
+        yield Check("workspace", True, hosts.doubt)
     yield _check("capture", partial(_capture, hosts))
     for state in (state for state in hosts.hosts if state.scope):
         for setup in (SETUPS[state.host](aura.home, folder) for folder in state.folders):

@@ -37,7 +37,7 @@ def _ask(question: str, default: bool) -> bool:
 
 def offer_history(aura: Invocation, offers: Offers, setup: Setup) -> int:
     """Import the host's earlier logs of this workspace, and return the number of new events."""
-    found = logs_of(aura.workspace) if offers.is_open("history") else []
+    found = logs_of(aura.home, aura.workspace) if offers.is_open("history") else []
     logs = [path for path, host in found if host == setup.host]
     size = sum(path.stat().st_size for path in logs)
     question = f"Import this workspace's {counted(len(logs), 'earlier log')} ({size / 1e6:,.1f} MB)"

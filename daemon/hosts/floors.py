@@ -73,17 +73,29 @@ def _save(file: Path, found: _Survey) -> None:
     save_state(file, found)
 
 
-def move(home: Home, connections: Connections, old: Path, new: Path) -> None:
-    """Carry a moved workspace's connections over, or its exclusion, each as of its beginning."""
+def move(home: Home, connections: Connections, old: Path, new: Path, *, stays_out: bool) -> None:
+    """Carry a workspace's connections and exclusions over, each as of its beginning.
+
+    With `stays_out`, the old folder is left with the exclusions too.
+    """
     for connected in connections.connected:
+        found = load_state(_survey_file(home, connected, str(old)), _Survey)
+        if found.since_ms and str(new) not in connected.scopes:
+            _save(_survey_file(home, connected, str(new)), found)
         if str(old) in connected.scopes:
             if not connected.scopes_over(new):
-                found = _surveyed(home, connected, str(old))
-                _save(_survey_file(home, connected, str(new)), found)
                 connected.scopes.append(str(new))
             connected.scopes.remove(str(old))
-    if (gap := connections.exclusion(old)) and not connections.exclusion(new):
-        connections.gaps.append(Gap(str(new), gap.start_ms))
+    for gap in connections.exclusions:
+        is_own = gap.scope == str(old)
+        if not (is_own or (gap.covers(old) and not gap.covers(new))):
+            continue
+        if gap.end_ms is None and (current := connections.open_gap(str(new))):
+            current.start_ms = min(current.start_ms, gap.start_ms)
+        elif (carried := Gap(str(new), gap.start_ms, gap.end_ms)) not in connections.gaps:
+            connections.gaps.append(carried)
+        if is_own and not stays_out:
+            connections.gaps.remove(gap)
 
 
 def floor_of(home: Home, connected: Connected, scopes: Iterable[str], key: str) -> Floor | None:

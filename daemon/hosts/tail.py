@@ -1,7 +1,7 @@
 """Reading what one log gains. It blocks, so it runs on a worker thread."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from hashlib import blake2b
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -37,10 +37,10 @@ class Tail:
     """Reading a part twice does no harm, as origin keys keep each entry from landing again."""
 
     def __init__(
-        self, path: Path, stored: Position | None, floor: Floor | None, gaps: Sequence[Gap]
+        self, path: Path, stored: Position | None, floor: Floor | None, sieve: Sieve
     ) -> None:
         self._path = path
-        self._sieve = Sieve(gaps)
+        self.sieve = sieve
         self._log: Log | None = None
         self._polling: Iterator[list[Entry]] = iter(())
         with path.open("rb") as stream:
@@ -55,7 +55,7 @@ class Tail:
             ):
                 offset = max(offset, floor.size)
             elif floor:
-                self._sieve.gaps.append(Gap("", 0, floor.since_ms))
+                self.sieve.gaps.append(Gap("", 0, floor.since_ms))
             self.position = _position(stream, offset)
 
     @property
@@ -82,7 +82,7 @@ class Tail:
             if self._ahead(stream, len(ahead)) != ahead:
                 raise Rewritten
             self.position = reached
-        return Piece(self._sieve.wanted(entries or []), self.position)
+        return Piece(self.sieve.wanted(entries or []), self.position)
 
     def _ahead(self, stream: BinaryIO, size: int) -> bytes:
         """Return what follows the position, if what led up to it is still there."""
@@ -98,5 +98,5 @@ class Tail:
         stream.seek(0)
         while data := stream.read(min(READ_BYTES, offset - stream.tell())):
             for entries in log.feed(data):
-                self._sieve.skip(entries)
+                self.sieve.skip(entries)
         return log

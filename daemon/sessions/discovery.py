@@ -22,6 +22,11 @@ class Opening(NamedTuple):
     # Copied entries belong to the first log imported. A fork may start at its parent's time,
     # and then the younger file is taken for the fork.
     order: tuple[int, float]
+    branch: str
+
+    @property
+    def began_ms(self) -> int:
+        return self.order[0] or int(self.order[1] * 1000)
 
 
 def logs_in(paths: Iterable[Path], *, oldest_first: bool = False) -> list[Path]:
@@ -74,6 +79,7 @@ def described(path: Path) -> Opening | None:
                         entry.session,
                         folder if folder.is_absolute() else None,
                         order,
+                        entry.branch,
                     )
     return None
 

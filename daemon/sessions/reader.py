@@ -27,6 +27,8 @@ from aura.schema.sessions import (
 
 LABEL_CHARS_MAX = 200
 UNKNOWN_TYPES_MAX = 100
+# The arguments with which the hosts' tools name the folder or the file that they work on.
+PATH_ARGUMENTS = ("workdir", "cwd", "file_path", "notebook_path", "path")
 
 
 class Derived(Struct, gc=False):
@@ -50,6 +52,10 @@ class Entry(Struct, gc=False):
     opening: str = ""
     # If set, this is recorded in the entry's place. It is no part of the conversation.
     derived: Derived | None = None
+    # Where the agent was, and what a tool call worked on. These decide whether it is excluded.
+    folder: str = ""
+    branch: str = ""
+    target: str = ""
 
 
 class Call(Struct, gc=False):
@@ -59,6 +65,7 @@ class Call(Struct, gc=False):
     echo: bool = False
     outcome: Outcome | None = None
     results: int = 0
+    target: str = ""
 
 
 class Result(Struct, gc=False):
@@ -73,6 +80,11 @@ class Result(Struct, gc=False):
 
 def exited(code: int, content: Any) -> Result:
     return Result("failed" if code else "ok", content, code)
+
+
+def _target(arguments: Any) -> str:
+    named = map(arguments.get, PATH_ARGUMENTS) if type(arguments) is dict else ()
+    return next((path for path in named if type(path) is str), "")
 
 
 class Reader:
@@ -90,6 +102,8 @@ class Reader:
         self.line = 0
         self.session = path.name.partition(".")[0] if path else "stdin"
         self.opening = ""
+        self.folder = ""
+        self.branch = ""
         self.is_subagent = False
         self.is_scripted = False
         self.now_ms = 0
@@ -126,6 +140,7 @@ class Reader:
             parent=conversation_of(parent),
             forked_from=conversation_of(forked_from),
         )
+        self.folder = cwd or self.folder
         self._keep(key, facts, SessionBody(self.session, cwd))
 
     def name(self, key: str, field: str, value: str) -> None:
@@ -191,6 +206,7 @@ class Reader:
                 "tool_call", self.host, call_ref(call_id), echo=call.echo, reader=self.version
             )
             self._add(key, facts, body)
+            self.entries[-1].target = call.target = _target(arguments)
 
     def answer(self, call_id: str, call: Call, result: Result) -> None:
         """Add a call's result. A later one replaces the outcome of an earlier one."""
@@ -215,6 +231,7 @@ class Reader:
             reader=self.version,
         )
         self._add(f"{call.key}:result:{call.results}", facts, body)
+        self.entries[-1].target = call.target
 
     def answer_nothing(self, key: str, call_id: str, result: Result) -> None:
         """Add a result whose call is not in the log. It counts as no call."""
@@ -235,4 +252,6 @@ class Reader:
         self, key: str, facts: EntryCaptured | SessionDescribed, body: EntryBody | SessionBody
     ) -> None:
         if self.keeps_entries:
-            self.entries.append(Entry(key, self.session, self.now_ms, facts, body, self.opening))
+            entry = Entry(key, self.session, self.now_ms, facts, body, self.opening)
+            entry.folder, entry.branch = self.folder, self.branch
+            self.entries.append(entry)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from aura.daemon.ledger.ledger import Ledger
 from aura.daemon.ledger.redact import mask_json
 from aura.daemon.ledger.view import View
 from aura.daemon.workflows.library import Library
-from aura.daemon.workflows.links import USER, workspace_root
+from aura.daemon.workflows.links import USER
 from aura.schema.errors import Refused
 from aura.schema.events import Event, origin_key
 from aura.schema.ledger import Scope
@@ -28,8 +29,18 @@ T = TypeVar("T")
 
 
 @lru_cache(maxsize=64)
-def _recent_root(folder: Path, period: int) -> Path:
-    return workspace_root(folder)
+def _recent_root(library: Library, folder: Path, state: tuple[int, ...]) -> Path:
+    return library.relocator.root_of(folder)
+
+
+def _state_of(library: Library, folder: Path) -> tuple[int, ...]:
+    """A root is found anew after a short while, and as soon as anything has moved."""
+    period = int(time.monotonic() / ROOT_KEPT_SECONDS), library.relocator.atlas.revision
+    try:
+        status = folder.stat()
+    except OSError:
+        return period
+    return *period, status.st_ino, status.st_ctime_ns
 
 
 class Call:
@@ -45,6 +56,9 @@ class Call:
         self.is_person = author.actor == "person"
         self._workspace = workspace
         self._request = request
+        # If the workspace has moved, its state must follow before a handler loads any of it.
+        with suppress(Refused):
+            _ = self.root
 
     @cached_property
     def folder(self) -> Path:
@@ -59,7 +73,7 @@ class Call:
     @cached_property
     def root(self) -> Path:
         try:
-            root = _recent_root(self.folder, int(time.monotonic() / ROOT_KEPT_SECONDS))
+            root = _recent_root(self.library, self.folder, _state_of(self.library, self.folder))
             if self.library.links.files(root) or self.folder.is_dir():
                 return root
             cause = "is not a folder"

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from aura.daemon.hosts.gaps import Sieve
+from aura.daemon.hosts.gaps import Fence, Sieve
 from aura.daemon.ledger.batch import Author, Batch
-from aura.daemon.sessions.discovery import described
+from aura.daemon.sessions.discovery import Opening, described
 from aura.daemon.sessions.log import Log
 from aura.daemon.sessions.reader import Entry
 from aura.daemon.sessions.recording import Sealed, joined, record, seal
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
-from aura.daemon.workflows.links import workspace_root
 from aura.daemon.workflows.listeners import tell_listeners
 from aura.schema.capture import CaptureSettings, ImportSession, SessionImported
 from aura.schema.connections import Connections
@@ -118,22 +117,31 @@ def _pause(job: _Import) -> str:
     return token
 
 
-def _start(call: Call, request: ImportSession) -> _Import:
-    path = call.folder / request.path
-    if "\0" in request.path or not path.is_file():
+def _opening(path: Path) -> Opening | None:
+    if "\0" in str(path) or not path.is_file():
         raise Refused("no_such_file", f"{path} is not a file. Check the path.")
-    found = described(path)
-    own = workspace_root(found.folder) if found and found.folder else None
+    return described(path)
+
+
+async def _start(call: Call, request: ImportSession) -> _Import:
+    path, relocator = call.folder / request.path, call.library.relocator
+    found, own, around = await asyncio.to_thread(_opening, path), None, []
+    if found and found.folder:
+        own = relocator.root_then(found.folder, found.began_ms, found.branch)
+        around = [own, *relocator.atlas.lineage(found.folder, found.began_ms, found.branch)]
     root = own if own and request.own_workspace else call.root
     connections = Connections.load(call.library.home)
-    guarded = [] if call.is_person else [each for each in (own, root) if each]
-    for each in guarded:
-        if connections.exclusion(each):
-            raise Refused(
-                "excluded",
-                f"{each} is excluded from capture, so only a person may import its logs.",
-            )
-    sieve = Sieve(gap for gap in connections.gaps if any(map(gap.covers, guarded)))
+    if gap := next(filter(None, map(connections.exclusion, (*around, root))), None):
+        raise Refused(
+            "excluded",
+            f"{gap.scope} is excluded from capture. To import its logs, a person first runs "
+            "`aura workspace include` there.",
+        )
+    # A person who names a log may have what it holds from a pause, or from an ended exclusion.
+    is_chosen = call.is_person and not request.in_bulk
+    gaps = [gap for gap in connections.gaps if any(map(gap.covers, (*around, root)))]
+    exclusions = [gap for gap in connections.exclusions if gap.end_ms is None or not is_chosen]
+    sieve = Sieve([] if is_chosen else gaps, Fence(exclusions, relocator.atlas.lineage))
     return _Import(path, root, sieve, load_settings(call.library.home, CaptureSettings))
 
 
@@ -141,9 +149,7 @@ async def import_session(call: Call, request: ImportSession) -> SessionImported:
     pause_ms = request.pause_after_ms
     deadline = float("inf") if pause_ms is None else time.monotonic() + pause_ms / 1000
     try:
-        job = _paused.pop(request.resume or "", None) or await asyncio.to_thread(
-            _start, call, request
-        )
+        job = _paused.pop(request.resume or "", None) or await _start(call, request)
         added = await job.run(call.library, deadline)
     except OSError as error:
         message = f"{request.path} cannot be read: {error.strerror}. Check its permissions."

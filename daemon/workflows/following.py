@@ -15,18 +15,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.hosts import floors, tables
+from aura.daemon.hosts.gaps import Fence, Sieve
 from aura.daemon.hosts.presence import Presence, remember
 from aura.daemon.hosts.tail import Piece, Rewritten, Tail
 from aura.daemon.hosts.watching import Watcher
 from aura.daemon.ledger.batch import Author, Batch
-from aura.daemon.sessions.discovery import described, logs_in
+from aura.daemon.sessions.discovery import Opening, described, logs_in
 from aura.daemon.sessions.recording import Sealed, record, seal
 from aura.daemon.workflows import outbox
+from aura.daemon.workflows.atlas import Atlas
+from aura.daemon.workflows.history import workspace_of
 from aura.daemon.workflows.library import Library
-from aura.daemon.workflows.links import workspace_root
 from aura.daemon.workflows.listeners import tell_listeners
+from aura.daemon.workflows.relocating import Move
 from aura.schema.capture import CaptureSettings
-from aura.schema.connections import Connected, Connections
+from aura.schema.connections import EVERYWHERE, Connected, Connections
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
 from aura.schema.sessions import EntryCaptured, Host
@@ -75,7 +78,8 @@ class Follower:
         # When a host was first prompted in a workspace since its log there last grew.
         self.unlogged: dict[tuple[Host, Path], int] = {}
         self.changing = asyncio.Lock()  # Held while the connections change.
-        self._roots: OrderedDict[tuple[Path, int], Path] = OrderedDict()
+        self.draft: Connections | None = None  # What they are being changed to.
+        self._openings: OrderedDict[tuple[Path, int], Opening] = OrderedDict()
         self._open: OrderedDict[Path, tuple[Source, Tail]] = OrderedDict()
         self._seen: dict[Path, Stamp] = {}
         self._reading: dict[Path, asyncio.Task[None]] = {}
@@ -85,24 +89,35 @@ class Follower:
 
     async def adopt(self, connections: Connections) -> None:
         """Save other connections, and follow by them."""
+        self._switch_to(connections)
+        await self.watch(not connections.paused)
+        for root in self.library.links.roots():
+            self.library.announce(root)
+
+    def _switch_to(self, connections: Connections) -> None:
         save_state(Connections.path(self.library.home), connections)
         self.connections = connections
         self._open.clear()
         self._seen.clear()
         self.troubles.clear()
         self.unlogged.clear()
-        await self.watch(not connections.paused)
-        for root in self.library.links.roots():
-            self.library.announce(root)
 
-    async def rewind(self, root: Path, moved_from: Path | None = None) -> None:
+    def moved(self, move: Move) -> None:
+        for connections in filter(None, (changed := deepcopy(self.connections), self.draft)):
+            home, stays_out = self.library.home, move.leaves_exclusion
+            floors.move(home, connections, move.old, move.new, stays_out=stays_out)
+        if changed.connected or changed.gaps:
+            changed.unsettled = sorted({*changed.unsettled, str(move.new)})
+            self._switch_to(changed)
+            self._sweep_due.set()
+
+    async def rewind(self, root: Path) -> None:
         """Follow a workspace's logs from where its new ledger left them.
 
         Hold `changing`, and keep the ledger closed, so that no piece read for the old one lands.
         """
+        self.library.relocator.keep(root)
         connections = deepcopy(self.connections)
-        if moved_from:
-            await asyncio.to_thread(floors.move, self.library.home, connections, moved_from, root)
         if connections.connected or connections.gaps:
             connections.unsettled = sorted({*connections.unsettled, str(root)})
             await self.adopt(connections)
@@ -148,8 +163,12 @@ class Follower:
 
     async def sweep(self) -> None:
         """Read every log that has changed, whether or not that was hinted."""
+        relocator = self.library.relocator
+        for gap in self.connections.exclusions:
+            with suppress(Refused, OSError):  # This learns of their new worktrees.
+                relocator.root_of(Path(gap.scope))
         started, connections = now_ms(), self.connections
-        changed = await asyncio.to_thread(_changed_logs, connections)
+        changed = await asyncio.to_thread(_changed_logs, connections, relocator.atlas)
         for path in self.troubles.keys() - self._reading.keys():
             self._forget(path)
         if due := [path for path in changed if path in self._reading or self._change_of(path)]:
@@ -215,14 +234,17 @@ class Follower:
         connected, root = self._connected(path), None
         assert connected
         try:
-            root = self._roots.get((path, inode)) or await asyncio.to_thread(_root_of, path)
-            if root:
-                remember(self._roots, (path, inode), root)
+            opening = self._openings.get((path, inode)) or await asyncio.to_thread(described, path)
+            if opening and opening.folder:
+                remember(self._openings, (path, inode), opening)
+                relocator = self.library.relocator
+                root = relocator.root_then(opening.folder, opening.began_ms, opening.branch)
+                connected = self._connected(path) or connected  # A move changes them.
                 if connected in self.connections.serving(root):
                     source = Source(connected, root, floors.log_key(connected.host, path))
                     await self._read(path, source)
         except Rewritten:
-            self._roots.pop((path, inode), None)
+            self._openings.pop((path, inode), None)
             self._forget(path)
         except Exception as error:
             if not isinstance(error, Refused | OSError):
@@ -243,7 +265,8 @@ class Follower:
         gaps = [gap for gap in self.connections.gaps if gap.covers(source.root)]
         scopes = [*source.connected.scopes_over(source.root), *(gap.scope for gap in gaps)]
         find = partial(floors.floor_of, self.library.home, source.connected, scopes, source.key)
-        return await asyncio.to_thread(lambda: Tail(path, stored, find(), gaps))
+        fence = Fence(self.connections.exclusions, self.library.relocator.atlas.lineage)
+        return await asyncio.to_thread(lambda: Tail(path, stored, find(), Sieve(gaps, fence)))
 
     async def _read(self, path: Path, source: Source) -> None:
         connections, opened = self.connections, self._open.get(path)
@@ -251,6 +274,8 @@ class Follower:
         while connections is self.connections and not self.library.stopping.is_set():
             remember(self._open, path, (source, tail), OPEN_LOGS_MAX)
             prepared = await asyncio.to_thread(self._prepare, tail)
+            while tail.sieve.fence.crossed:  # So that they are still known once they are gone.
+                self.library.relocator.root_of(tail.sieve.fence.crossed.pop())
             if prepared is None:
                 self.troubles.pop(path, None)
                 if damage := tail.damage:
@@ -268,12 +293,7 @@ class Follower:
         return piece, seal(piece.entries, load_settings(self.library.home, CaptureSettings))
 
 
-def _root_of(path: Path) -> Path | None:
-    opening = described(path)
-    return workspace_root(opening.folder) if opening and opening.folder else None
-
-
-def _changed_logs(connections: Connections) -> set[Path]:
+def _changed_logs(connections: Connections, atlas: Atlas) -> set[Path]:
     # A time in the future means that the clock was set back, and then it vouches for nothing.
     settled_ms = connections.settled_ms if connections.settled_ms <= now_ms() else 0
     since_ns = (settled_ms - CLOCK_SLACK_MS) * 1_000_000
@@ -282,13 +302,14 @@ def _changed_logs(connections: Connections) -> set[Path]:
         for connected in connections.connected
         for path, status in floors.logs_of(connected)
         if max(status.st_mtime_ns, status.st_ctime_ns) >= since_ns
-        or (connections.unsettled and _belongs(path, connections.unsettled))
+        or (connections.unsettled and _belongs(path, connections.unsettled, atlas))
     }
 
 
-def _belongs(path: Path, roots: list[str]) -> bool:
+def _belongs(path: Path, roots: list[str], atlas: Atlas) -> bool:
     try:
-        return str(_root_of(path)) in roots
+        opening = described(path)
+        return bool(opening and str(workspace_of(opening, atlas)) in roots)
     except (Refused, OSError):
         return False
 
@@ -323,6 +344,8 @@ def follower_of(library: Library) -> Follower:
 @asynccontextmanager
 async def service(library: Library) -> AsyncIterator[None]:
     follower = follower_of(library)
+    with suppress(Refused):  # Then the first request tries again, and gives the cause.
+        library.relocator.start()
     await follower.watch(not follower.connections.paused)
     sweeping = asyncio.create_task(follower.sweep_for_ever())
     try:
@@ -330,3 +353,19 @@ async def service(library: Library) -> AsyncIterator[None]:
     finally:
         sweeping.cancel()
         await _followers.pop(library).close()
+
+
+def _filed_under(library: Library) -> list[str]:
+    connections = follower_of(library).connections
+    scopes = [scope for each in connections.connected for scope in each.scopes]
+    return [scope for scope in scopes if scope != EVERYWHERE] + [
+        gap.scope for gap in connections.exclusions
+    ]
+
+
+def _moved(library: Library, move: Move) -> None:
+    follower_of(library).moved(move)
+
+
+FILED_UNDER = _filed_under
+ON_MOVED = _moved

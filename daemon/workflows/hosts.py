@@ -10,6 +10,7 @@ from aura.daemon.hosts.tables import last_captures
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.following import follower_of
 from aura.daemon.workflows.links import absolute
+from aura.daemon.workflows.workspaces import doubt
 from aura.schema.connections import EVERYWHERE, Connected, Connections, Gap
 from aura.schema.errors import Refused
 from aura.schema.hosts import (
@@ -64,7 +65,7 @@ async def host_states(call: Call) -> Hosts:
             )
         )
     excluded = connections.exclusion(call.root) is not None
-    return Hosts(hosts=states, paused=connections.paused, excluded=excluded)
+    return Hosts(hosts=states, paused=connections.paused, excluded=excluded, doubt=doubt(call))
 
 
 async def status(call: Call, request: HostStatus) -> Hosts:
@@ -79,8 +80,11 @@ async def _changing(call: Call) -> AsyncIterator[Connections]:
     follower = follower_of(call.library)
     async with follower.changing:
         await follower.sweep()
-        connections = deepcopy(follower.connections)
-        yield connections
+        connections = follower.draft = deepcopy(follower.connections)
+        try:
+            yield connections
+        finally:
+            follower.draft = None
         await follower.adopt(connections)
     call.library.announce(call.root)
 
@@ -88,6 +92,7 @@ async def _changing(call: Call) -> AsyncIterator[Connections]:
 async def connect(call: Call, request: ConnectHost) -> Hosts:
     absolute(request.folder)
     scope = EVERYWHERE if request.everywhere else str(call.root)
+    call.library.relocator.keep(call.root)
     async with _changing(call) as connections:
         if not request.everywhere and (gap := connections.exclusion(call.root)):
             raise _excluded(gap)
@@ -136,6 +141,7 @@ async def exclude(call: Call, request: Exclude) -> Hosts:
     gap = follower_of(call.library).connections.exclusion(call.root)
     if gap and gap.scope != str(call.root) and not request.excluded:
         raise _excluded(gap)
+    call.library.relocator.keep(call.root)
     return await _set_gap(call, str(call.root), request.excluded)
 
 

@@ -16,6 +16,7 @@ from aura.daemon.ledger.view import View
 from aura.daemon.ledger.writer import install_features
 from aura.daemon.workflows.features import features
 from aura.daemon.workflows.links import Links
+from aura.daemon.workflows.relocating import Relocator
 from aura.schema.errors import Refused
 from aura.schema.home import Home
 from aura.schema.ledger import Verified
@@ -50,6 +51,7 @@ class Library:
         # The user's own, for their files and programs. The daemon runs with a private one.
         self.umask = umask
         self.links = Links(home)
+        self.relocator = Relocator(self)
         self.stopping = asyncio.Event()
         # The last verification of each ledger, and its time, for the page to show.
         self.verified: dict[Path, tuple[Verified, int]] = {}
@@ -70,13 +72,31 @@ class Library:
 
     async def _load(self, root: Path, replace: bool) -> Ledger:
         if not self.links.files(root):
+            self.relocator.keep(root)
             self.links.link(root, self.links.fresh_name(root))
         files = self.links.files(root)
         assert files
         self.home.create()
-        ledger = self._open[root] = await Ledger.open(files, features(), replace=replace)
-        ledger.on_commit = lambda: self.announce(root)
+        ledger = await Ledger.open(files, features(), replace=replace)
+        if self.links.files(root) != files:  # Its workspace has moved meanwhile.
+            root = next(each for each in self.links.roots() if self.links.files(each) == files)
+        self._hold(root, ledger)
         return ledger
+
+    def _hold(self, root: Path, ledger: Ledger) -> None:
+        self._open[root] = ledger
+        ledger.on_commit = lambda: self.announce(root)
+
+    def refile(self, old: Path, new: Path) -> None:
+        """File a ledger under another folder. If it is open, it stays open."""
+        if files := self.links.files(old):
+            self.links.link(new, files.database.stem)
+            self._opening[new] = self._opening.pop(old, asyncio.Lock())
+            self.verified.pop(old, None)
+            if ledger := self._open.pop(old, None):
+                self._hold(new, ledger)
+        self.announce(old)
+        self.announce(new)
 
     async def read(self, root: Path, query: Callable[[View], T], *, personal: bool) -> T:
         if ledger := await self.find(root):
@@ -90,7 +110,7 @@ class Library:
             self.verified.pop(root, None)
             if ledger := self._open.get(root):
                 async with nullcontext() if self.stopping.is_set() else ledger.upkeep:
-                    del self._open[root]
+                    self._open = {k: each for k, each in self._open.items() if each is not ledger}
                     await ledger.close()
             yield
         self.announce(root)

@@ -1,4 +1,4 @@
-"""Which folder is a workspace, and which ledger is its own."""
+"""Which ledger is each workspace's own."""
 
 import os
 import re
@@ -17,7 +17,7 @@ USER = Path("user")
 
 class Link(Struct):
     ledger: str
-    # With the folder's name, this is how a moved folder is recognised.
+    # With the folder's name, this hints at where a folder may have moved.
     inode: int | None = None
 
 
@@ -39,18 +39,6 @@ def git_folder(folder: Path) -> tuple[Path, Path] | None:
         pointer = os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
         return top, top / pointer
     return None
-
-
-def workspace_root(folder: Path) -> Path:
-    """Return the repository's main folder, which subfolders and worktrees share, or the folder."""
-    folder = folder.resolve()
-    if not (found := git_folder(folder)):
-        return folder
-    top, git = found
-    if not (git / "commondir").is_file():
-        return top
-    common = (git / os.fsdecode((git / "commondir").read_bytes()).strip()).resolve()
-    return common.parent if common.name == ".git" else common
 
 
 def _inode(root: Path) -> int | None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.library import Library
+from aura.daemon.workflows.relocating import Move
 from aura.schema.catalog import gather, operations
 from aura.schema.errors import Refused
 from aura.schema.events import conversations_meant
@@ -62,6 +63,7 @@ def switch(
 ) -> None:
     """Set a toolset, dropping narrower choices. Checking that a person asked is the caller's."""
     switches, root = _switches(call.library), str(call.root)
+    call.library.relocator.keep(call.root)
     found = switches.setdefault(toolset, _Switch())
     if everywhere:
         switches[toolset] = _Switch(enabled)
@@ -129,4 +131,22 @@ async def switch_toolset(call: Call, request: SwitchToolset) -> Toolsets:
     return await list_toolsets(call, request)
 
 
+def _filed_under(library: Library) -> list[str]:
+    switches = _switches(library).values()
+    return [root for each in switches for root in (*each.workspaces, *each.conversations)]
+
+
+def _moved(library: Library, move: Move) -> None:
+    switches, old, new = _switches(library), str(move.old), str(move.new)
+    for each in switches.values():
+        if old in each.workspaces:
+            each.workspaces.setdefault(new, each.workspaces.pop(old))
+        if old in each.conversations:
+            each.conversations.setdefault(new, each.conversations.pop(old))
+    if switches:
+        save_state(library.home.root / SWITCHES_FILE, switches)
+
+
+FILED_UNDER = _filed_under
+ON_MOVED = _moved
 HANDLERS: Handlers = {ListToolsets: list_toolsets, SwitchToolset: switch_toolset}

@@ -5,7 +5,7 @@ import random
 
 from aura.daemon.ledger.batch import Author
 from aura.daemon.workflows.library import Library
-from aura.daemon.workflows.links import workspace_root
+from aura.daemon.workflows.places import workspace_root
 from aura.schema.ledger import NoteRecorded, NoteText
 from tests.bench.measuring import median_seconds, prose, report, seconds
 from tests.driver import Driver

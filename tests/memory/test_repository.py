@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from aura.schema.errors import Refused
@@ -118,9 +120,11 @@ def test_a_memory_cannot_depend_on_what_is_not_in_the_workspace(git, memories, p
         memories.propose("k", "t", files=[path])
 
 
-def test_a_moved_repository_is_offered_its_ledger(aura, git, memories, tmp_path):
+def test_a_repository_that_was_copied_away_is_offered_its_ledger(aura, git, memories, tmp_path):
     memories.sign("rule", "Still here")
-    moved = aura.workspace.rename(tmp_path / "moved")
+    moved = tmp_path / "moved" / aura.workspace.name
+    shutil.copytree(aura.workspace, moved, copy_function=shutil.copy)  # Without its times.
+    shutil.rmtree(aura.workspace)
 
     (notice,) = aura.ok("daemon", "status", cwd=moved)["notices"]
     assert f'aura workspace link "{aura.workspace}"' in notice

@@ -14,6 +14,7 @@ from aura.cli.wording import counted
 from aura.daemon.sessions.discovery import logs_in
 from aura.schema.capture import ImportSession
 from aura.schema.errors import Refused
+from aura.schema.hosts import HostStatus
 
 PROGRESS_EVERY_MS = 1000
 LINE_EVERY_SECONDS = 5
@@ -34,6 +35,7 @@ class Imported(Struct):
     workspace: str | None = None
     events: int = 0
     left_out: int = 0
+    excluded: bool = False
     error: str | None = None
 
 
@@ -53,11 +55,8 @@ def _progress(total_bytes: int) -> Iterator[Callable[[int], None]]:
         yield tell
 
 
-def _import(aura: Invocation, path: Path, own: bool, advance: Callable[[int], None]) -> Imported:
-    done = Imported(str(path))
-    request = ImportSession(
-        path=str(path.absolute()), own_workspace=own, pause_after_ms=PROGRESS_EVERY_MS
-    )
+def _import(aura: Invocation, request: ImportSession, advance: Callable[[int], None]) -> Imported:
+    done = Imported(request.path)
     try:
         while True:
             reply = aura.call(request)
@@ -69,7 +68,8 @@ def _import(aura: Invocation, path: Path, own: bool, advance: Callable[[int], No
     except Refused as refusal:
         if refusal.code not in _FAULTS_OF_ONE_FILE:
             raise
-        done.error = refusal.message
+        done.excluded = refusal.code == "excluded"
+        done.error = None if done.excluded and request.in_bulk else refusal.message
         return done
     done.host, done.workspace, done.left_out = reply.host, reply.workspace, reply.left_out
     if reply.findings:
@@ -81,7 +81,8 @@ def _offered(aura: Invocation, yes: bool) -> list[Path]:
     from aura.daemon.workflows.history import logs_of
     from aura.schema.connections import Connections
 
-    found = logs_of(aura.workspace)
+    aura.call(HostStatus())  # The daemon then knows whether this workspace has moved.
+    found = logs_of(aura.home, aura.workspace)
     if found:
         hosts = Counter(host for _, host in found)
         size = sum(path.stat().st_size for path, _ in found)
@@ -100,7 +101,7 @@ def _summary(aura: Invocation, files: list[Imported]) -> str:
         if file.error:
             advice = " What could be read was imported." if file.host else ""
             lines.append(f"{file.path}: {file.error}{advice}")
-        elif not file.host:
+        elif not (file.host or file.excluded):
             lines.append(f"{file.path}: skipped, as it holds no session.")
     logs = [file for file in files if file.host]
     for workspace in dict.fromkeys(file.workspace for file in logs):
@@ -110,10 +111,12 @@ def _summary(aura: Invocation, files: list[Imported]) -> str:
         )
         if not aura.workspace.is_relative_to(workspace or ""):
             lines.append(f'  Read them with `aura open --workspace "{workspace}"`.')
+    if excluded := sum(file.excluded and not file.error for file in files):
+        lines.append(f"Skipped {counted(excluded, 'log')} of excluded workspaces.")
     if left_out := sum(file.left_out for file in files):
         lines.append(
             f"Left out {counted(left_out, 'entry', 'entries')} from when capture was off. "
-            "A person can import those on a terminal."
+            "A person can import those by naming the log, unless their folder is still excluded."
         )
     return "\n".join(lines) or f"Found no logs of {aura.workspace}. Name a file or a folder."
 
@@ -125,14 +128,22 @@ def command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None:
     """Add logs, or folders of logs, to the ledger. With no path, offer this workspace's.
 
     Each log goes to the folder that it was written in, or to --workspace if that is given.
-    It is safe to interrupt and to repeat: nothing is added twice.
+    Excluded workspaces stay out. It is safe to interrupt and to repeat: nothing is added twice.
     """
     logs = logs_in(paths, oldest_first=True) if paths else _offered(aura, yes)
     sizes = [path.stat().st_size if path.is_file() else 0 for path in logs]
     own, files, finished = bool(paths) and not aura.workspace_given, [], 0
+    named = set(paths)
     with _progress(sum(sizes)) as show:
         for path, size in zip(logs, sizes, strict=True):
-            files.append(_import(aura, path, own, lambda read: show(finished + read)))  # noqa: B023
+            request = ImportSession(
+                path=str(path.absolute()),
+                own_workspace=own,
+                in_bulk=bool(paths) and path not in named,
+                pause_after_ms=PROGRESS_EVERY_MS,
+            )
+            files.append(_import(aura, request, lambda read: show(finished + read)))  # noqa: B023
+            files[-1].path = str(path)
             finished += size
             show(finished)
     unread = [file for file in files if file.error and not file.host]

@@ -1,11 +1,14 @@
+import os
 from pathlib import Path
 
 import click
 
 from aura.cli.invocation import Invocation, aura_command, yes_option
 from aura.cli.wording import counted
+from aura.daemon.workflows.places import workspace_root
 from aura.schema.archive import Log
-from aura.schema.daemon import LinkWorkspace
+from aura.schema.daemon import LinkWorkspace, ListWorkspaces
+from aura.schema.hosts import HostStatus
 from aura.schema.memory import State
 
 
@@ -15,14 +18,19 @@ from aura.schema.memory import State
 def command(aura: Invocation, old_folder: Path, yes: bool) -> None:
     """Give this workspace the ledger of the folder that it was moved from.
 
+    Aura follows most moves by itself. This is for a fresh clone, and where it cannot be sure.
     If this workspace has a ledger already, the two swap, so repeating the command undoes it.
     """
-    if (latest := aura.call(Log(limit=1)).events) and aura.client.is_person():
+    old = Path(os.path.abspath(old_folder))  # noqa: PTH100 - a symlink may stand in its place.
+    name, held = old.parent.resolve() / old.name, aura.call(HostStatus()).doubt
+    others = {Path(each.folder) for each in aura.call(ListWorkspaces()).workspaces}
+    is_swap = held or name in others - {workspace_root(aura.workspace)}
+    if is_swap and (latest := aura.call(Log(limit=1)).events) and aura.client.is_person():
         signed = counted(aura.call(State(limit=1)).total, "signed memory", "signed memories")
         aura.confirm(
             f"This workspace already has {counted(latest[0].seq, 'event')} and {signed}. Ledgers "
             f"cannot be joined, so they would be filed under {old_folder} instead. Swap the two?",
             yes=yes,
         )
-    reply = aura.call(LinkWorkspace(moved_from=str(old_folder.resolve())))
+    reply = aura.call(LinkWorkspace(moved_from=str(old)))
     aura.answer(reply, f"{aura.workspace} now has the ledger of {old_folder}.")

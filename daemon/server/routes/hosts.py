@@ -22,6 +22,7 @@ from aura.daemon.workflows import outbox
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.following import follower_of
 from aura.daemon.workflows.hosts import notices
+from aura.daemon.workflows.workspaces import doubt
 from aura.schema.browser import open_or_explain
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
@@ -88,7 +89,7 @@ async def _package(site: Site, call: Call, request: HostStarted) -> tuple[str, i
 
 async def _untold_trouble(call: Call, session: str) -> str:
     """Return what keeps a conversation from being captured, unless it was told so already."""
-    trouble = next(iter(await notices(call)), "")
+    trouble = next(iter(await notices(call)), "") or doubt(call)
     if shutil.disk_usage(call.library.home.root).free < DISK_FREE_BYTES_MIN:
         trouble = "The disk is full, so capture waits until you free some space."
     return trouble if follower_of(call.library).presence.is_news(session, trouble) else ""
@@ -96,6 +97,11 @@ async def _untold_trouble(call: Call, session: str) -> str:
 
 async def started(site: Site, call: Call, request: HostStarted) -> Handover:
     handover = _greet(call, request)
+    if not handover.connected and request.source not in ("subagent", "compact"):
+        # A connection may have stayed behind with the ledger that is in doubt.
+        old = call.library.relocator.in_doubt(call.root)
+        if old and follower_of(call.library).connections.serves(request.host, old):
+            handover.notice = f"Aura is not connected here. {doubt(call)}"
     if not handover.connected or request.source == "subagent":
         return handover
     handover.context, awaiting = await _package(site, call, request)

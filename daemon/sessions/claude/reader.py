@@ -107,6 +107,8 @@ class ClaudeReader(Reader):
 
     def _enter_session(self, record: Record, uuid: str, parent: str) -> None:
         self._root = string(record.get("sessionId")) or self._root
+        if folder := string(record.get("cwd")):
+            self.folder, self.branch = folder, string(record.get("gitBranch"))
         if "isSidechain" in record or uuid:
             self.is_subagent = record.get("isSidechain") is True
         if not self.is_subagent:

@@ -101,6 +101,7 @@ class CodexReader(Reader):
                 self._enter(thread)
                 self._copy_ends_ms = self.now_ms + COPY_BURST_MS
         elif kind == "turn_context":
+            self.folder = string(payload.get("cwd")) or self.folder
             self.name(self.session, "model", string(payload.get("model")))
         elif kind == "compacted":
             self.say("compaction", self._key(kind), string(payload.get("message")), kind)
@@ -119,6 +120,8 @@ class CodexReader(Reader):
         self.is_subagent = bool(subagent or parent)
         self.is_scripted = header.get("source") in ("exec", "mcp")
         self._shows_prompts = header.get("history_mode") == "paginated"
+        git = header.get("git")
+        self.branch = string(git.get("branch")) if type(git) is dict else ""
         self.describe(
             self.session, string(header.get("cwd")), parent, string(header.get("forked_from_id"))
         )
