@@ -104,7 +104,8 @@ class Driver:
     def files_holding(self, text):
         """Return the files of Aura's home whose bytes include the text."""
         files = (path for path in self.home.root.rglob("*") if path.is_file())
-        return [path for path in files if text.encode() in path.read_bytes()]
+        # The reserve is random bytes, which now and then spell a short text.
+        return [p for p in files if p.name != "reserve" and text.encode() in p.read_bytes()]
 
     def disconnect(self):
         self.agent.close()

@@ -17,7 +17,7 @@ from aura.schema.memory import Layer, MemoryView, State
 from aura.schema.package import ExportMarkdown, Markdown, Package
 from aura.schema.search import QUERY_CHARS_MAX
 from aura.schema.taste import TasteView
-from aura.schema.times import local_time
+from aura.schema.times import local_time, zoned_time
 
 # With its ids, hardly an item is shorter, so a budget bounds how many are worth describing.
 ITEM_BYTES_MIN = 90
@@ -31,7 +31,9 @@ def _memory_text(memory: MemoryView) -> str:
     if memory.next_step:
         lines.append(f"Next step: {memory.next_step}")
     if memory.valid_to:
-        lines.append(f"Holds until {local_time(memory.valid_to)[:10]}.")
+        # A date alone could be a day off, unless the memory ends with the day in this zone.
+        day, _, hour = local_time(memory.valid_to).partition(" ")
+        lines.append(f"Holds until {day if hour == '23:59' else zoned_time(memory.valid_to)}.")
     if memory.flag:
         lines.append(f"Check first: {', '.join(memory.flag.files)} changed since this was signed.")
     return "\n".join(lines)

@@ -227,6 +227,9 @@ async def forget(call: Call, request: Forget) -> Forgotten:
     if not request.preview and (incomplete := _incomplete(choices)):
         raise incomplete
     places = [choice.place for choice in choices.values()]
+    if (request.matching or request.secrets or request.copies) and not request.confined:
+        problem = "No folder is linked to this ledger. `aura daemon status` says what to do."
+        places += [Place(str(path), problem=problem) for path in call.library.links.unlinked()]
     return Forgotten(
         erased=sum(place.erased for place in places),
         matched=sum(place.matched for place in places),

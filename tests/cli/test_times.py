@@ -67,6 +67,7 @@ def test_commands_read_a_time_in_the_shells_zone(in_utc):
     assert len(ok("search", "moment", "--since", in_shanghai(-2))["hits"]) == 1
     assert ok("state", "--as-of", in_shanghai(-2))["memories"] == []
     assert ok("state")["memories"][0]["valid_to"] == "2099-01-31T15:59:59.999Z"
+    assert "Holds until 2099-01-31 15:59+00:00." in ok("package")["markdown"]
 
 
 def test_pages_read_a_time_in_the_browsers_zone(in_utc, browse):

@@ -97,6 +97,15 @@ def test_a_ledger_that_cannot_be_read_is_reported_and_does_not_stop_the_rest(fre
     assert fresh.agent.call(Search(query=LEAK)).hits == []
 
 
+def test_a_ledger_that_no_folder_has_is_named_as_not_searched(fresh):
+    fresh.agent.call(Record(text=LEAK))
+    (stray := fresh.home.ledgers / "stray.db").touch()
+
+    out = fresh.run("forget", "--matching", LEAK, "--yes", terminal=True).out
+
+    assert f"Not searched: {stray}" in out
+
+
 def test_the_undo_journal_of_another_workspace_is_cleared(fresh, other):
     (other.workspace / ".env").write_text("DB_PASSWORD=Xk9mP2vLq8wZ\n", encoding="utf-8")
     other.ok("file", "edit", ".env", "--old", "Xk9mP2vLq8wZ", "--new", "Bc4nT7", terminal=True)
