@@ -25,6 +25,8 @@ class Claim(NamedTuple):
     digests: tuple[str, ...]
     commit: str | None
     made_ms: int
+    # Unlike a proposal, a confirmation may be about a file that was already gone.
+    is_confirmation: bool = False
 
 
 # By memory, its latest confirmation and its commit. An event's body never changes.
@@ -44,7 +46,8 @@ def _claims_of(view: View, ids: Sequence[str] | None) -> dict[str, Claim]:
     for id, seq, checked, commit in new:
         text, latest = queries.text_of(events[seq]), events[checked or seq]
         held = latest.body.digests if isinstance(latest.body, FileDigests) else ()
-        claim = Claim(text.files, held if checked else text.digests, commit, latest.occurred_ms)
+        held = held if checked else text.digests
+        claim = Claim(text.files, held, commit, latest.occurred_ms, bool(checked))
         found[id] = _claims[keys[id]] = claim
     return found
 
@@ -64,7 +67,8 @@ def judge_by_commit(
     if len(_verdicts) > CLAIMS_CACHED_MAX:
         _verdicts.clear()
     for claim, path in new:
-        differs = then.get((claim.commit or "", path)) != now[path] or now[path] == digests.ABSENT
+        unknown = digests.ABSENT if claim.is_confirmation else None
+        differs = then.get((claim.commit or "", path), unknown) != now[path]
         if differs and (written := digests.last_written_ms(top, path)) and written <= claim.made_ms:
             differs = bool(claim.commit and repository.lacks(top, claim.commit))
         known[claim, path] = _verdicts[top, claim, path, now[path]] = differs

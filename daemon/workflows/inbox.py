@@ -29,6 +29,8 @@ class InboxSection(NamedTuple):
     load: Callable[[Call, int], Awaitable[list[Awaiting]]]
     # Carry out a review, or return None if the id is not one of this section's.
     review: Callable[[Call, Review], Awaitable[Reviewed | None]]
+    # Like `tally`, for what is signed already and wants another look. A package does not ask.
+    tally_signed: Callable[[Call], Awaitable[dict[str, int]]] | None = None
 
 
 def _sections() -> list[InboxSection]:
@@ -44,10 +46,12 @@ def signature(call: Call, signer: str, reason: str = "") -> Signature:
     return Signature(" ".join(signer.split()) or default_signer(call), reason.strip())
 
 
-async def counts(call: Call) -> dict[str, int]:
+async def counts(call: Call, *, signed: bool = True) -> dict[str, int]:
     found: dict[str, int] = {}
     for section in _sections():
         found |= await section.tally(call)
+        if signed and section.tally_signed:
+            found |= await section.tally_signed(call)
     return found
 
 

@@ -36,11 +36,11 @@ RIVALS_SHOWN_MAX = 5
 
 
 async def _count(call: Call) -> dict[str, int]:
-    def count(view: View) -> dict[str, int]:
-        changed = dependencies.changed(view, call.folder)
-        return {"memory": Stored(view.db).count(IS_OPEN), "changed": len(changed)}
+    return {"memory": await call.read(lambda view: Stored(view.db).count(IS_OPEN))}
 
-    return await call.read(count)
+
+async def _count_changed(call: Call) -> dict[str, int]:
+    return {"changed": len(await call.read(lambda view: dependencies.changed(view, call.folder)))}
 
 
 def _details(shown: MemoryView, facts: MemoryProposed) -> dict[str, str]:
@@ -91,7 +91,8 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
         item.details["changed"] = "\n".join(flag.files)
         if flag.files == shown.files:
             del item.details["files"]
-        item.version += "@" + ",".join(dependencies.snapshot(call.folder, shown.files))
+        if call.is_person:  # A digest would let others test a guess at a file.
+            item.version += "@" + ",".join(dependencies.snapshot(call.folder, shown.files))
         # The files' text is not in the ledger, and is not the agents' to see.
         if call.is_person and (diff := dependencies.diff(view, call.folder, memory.id, flag.files)):
             item.details["diff"] = diff
@@ -217,4 +218,4 @@ async def confirm_memories(call: Call, request: ConfirmMemories) -> Confirmed:
 
 
 HANDLERS: Handlers = {ConfirmMemories: confirm_memories}
-INBOX_SECTION = InboxSection(10, _count, _load, _review)
+INBOX_SECTION = InboxSection(10, _count, _load, _review, _count_changed)

@@ -130,11 +130,11 @@ async def package(call: Call, request: Package) -> Packaged:
     sections: list[PackageSection] = gather("aura.daemon.workflows", "PACKAGE_SECTION")
     found = await asyncio.gather(*(_parts_of(section, agent, request) for section in sections))
     parts = [part for each in found for part in each]
-    waiting = await inbox.counts(agent)
+    waiting = await inbox.counts(agent, signed=False)
     has_events = await agent.read(lambda view: view.last_seq())
     packaged = assemble(
         sorted(parts, key=lambda part: part.priority),
-        sum(count for kind, count in waiting.items() if kind != "changed"),
+        sum(waiting.values()),
         request.budget,
         f"This workspace's {'memory' if has_events else 'ledger'} is empty: nothing is signed yet.",
     )

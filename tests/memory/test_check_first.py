@@ -151,6 +151,8 @@ def test_a_claim_that_holds_only_a_commit_is_judged_by_content(aura, git):
     assert differing() == ["draft"]
     git("reset", "--hard", "HEAD~2")
     assert differing() == ["README", "draft"]
+    claim = claim._replace(files=("draft",), commit=head(aura), is_confirmation=True)
+    assert differing() == []
 
 
 def test_line_endings_do_not_count_wherever_a_chunk_ends(tmp_path, monkeypatch):

@@ -75,7 +75,10 @@ async def _history(visit: Visit) -> dict[str, Any]:
         newest = "SELECT subject FROM memories GROUP BY subject ORDER BY max(seq) DESC"
         subjects = subjects_named(view, key) if key else [id for (id,) in view.db.execute(newest)]
         shown = subjects if visit.export else subjects[offset : offset + HISTORIES_PER_PAGE]
-        histories = [history_of(view, Stored(view.db).where("subject = ?", id)) for id in shown]
+        histories = [
+            history_of(view, Stored(view.db).where("subject = ?", id), folder=visit.call.folder)
+            for id in shown
+        ]
         return {"histories": histories, "total": len(subjects)}
 
     per_page = None if visit.export else HISTORIES_PER_PAGE
