@@ -46,10 +46,10 @@ export function fieldsOf(form, button) {
 }
 
 async function undo() {
-  const id = undoable.pop()?.id;
+  const { id, version } = undoable.pop() ?? {};
   if (!id) return;
   try {
-    await aura.call("review", { id, action: "undo", signer: aura.setting("signer") ?? "" });
+    await aura.call("review", { id, version, action: "undo", signer: aura.setting("signer") ?? "" });
     document.getElementById("toast").hidden = true;
     await aura.refresh();
     aura.reveal(`item-${id}`);
@@ -66,7 +66,7 @@ async function perform(source, operation, fields, button = source) {
   try {
     const reply = await aura.call(operation, fields);
     const canUndo = "undoable" in source.dataset && !("final" in button.dataset);
-    if (canUndo) undoable.push({ id: reply.id, page });
+    if (canUndo) undoable.push({ id: reply.id, version: reply.version, page });
     const done = button?.dataset.done ?? source.dataset.done;
     const action = canUndo && { label: document.getElementById("phrases").dataset.undo, run: undo };
     if (done) aura.toast(done, action ? { action } : {});
@@ -76,6 +76,7 @@ async function perform(source, operation, fields, button = source) {
   } catch (error) {
     if (problem) Object.assign(problem, { textContent: error.message, hidden: false });
     else aura.toast(error.message, { bad: true });
+    if (problem && error.replaces) offerToReplace(source, error.replaces, () => perform(source, operation, { ...fields, replaces: error.replaces.id }, button));
     source.dispatchEvent(new CustomEvent("aura:failed", { bubbles: true, detail: error }));
     await aura.refresh();
     // The refusal has told the person of the change, and the page now shows it.
@@ -84,6 +85,15 @@ async function perform(source, operation, fields, button = source) {
     await aura.refresh();
     source.ariaBusy = null;
   }
+}
+
+// Show the memory that has the key. The offer is for the words as they were sent, so typing ends it.
+function offerToReplace(form, other, onclick) {
+  const [problem, phrases] = [form.querySelector(".error"), document.getElementById("phrases").dataset];
+  const text = Object.assign(document.createElement("span"), { className: "text", textContent: `${other.title}: ${other.text}` });
+  const button = Object.assign(document.createElement("button"), { type: "button", textContent: phrases.replace, onclick });
+  problem.replaceChildren(phrases.inUse, text, button);
+  form.addEventListener("input", () => (problem.hidden = true), { once: true });
 }
 
 function settle(form) {

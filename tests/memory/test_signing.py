@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from aura.schema.errors import Refused
 from aura.schema.memory import State, Why, WriteMemory
+from aura.schema.review import Inbox
 from aura.schema.taste import ListTaste, TasteAdd, TasteReview
 from aura.schema.times import iso, now_ms
 
@@ -135,3 +136,27 @@ def test_an_agents_rewording_neither_resumes_a_taste_nor_passes_for_the_persons(
 
     (taste,) = aura.agent.call(ListTaste()).tastes
     assert (taste.status, taste.attitude, taste.versions[-1].action) == ("paused", "Long", "accept")
+
+
+def test_the_pages_show_the_memory_that_has_a_key_before_replacing_it(aura, memories, browse):
+    write(aura, "storage", "<b>SQLite</b>")
+    memories.propose("db", "Mongo")
+    page = browse(aura, "inbox")
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_label("Key").fill("storage")
+    page.get_by_role("button", name="Accept with these words").click()
+
+    expect(page.locator(".error .text")).to_have_text("storage: <b>SQLite</b>")
+    assert aura.person.call(Inbox()).total == 1
+    page.get_by_role("button", name="Replace it").click()
+    expect(page.locator(".item")).to_have_count(0)
+
+    page.get_by_role("link", name="Now").click()
+    page.get_by_text("Write a memory").click()
+    form = page.locator("#write-memory")
+    form.get_by_label("Key").fill("storage")
+    form.get_by_label("Text").fill("Duck")
+    form.get_by_role("button", name="Sign").click()
+    expect(form.locator(".error .text")).to_have_text("storage: Mongo")
+    form.get_by_role("button", name="Replace it").click()
+    expect(page.locator(".memory .text").first).to_have_text("Duck")
