@@ -270,7 +270,9 @@ class Ledger:
         """Commit one step of long work. Writes get their turn between the steps."""
         self._require_open()
         with explained(self.files.database, *storage.BAD_VALUE):
-            return await self._run(lambda: self._writer.step(work))
+            result = await self._run(lambda: self._writer.step(work))
+        self.stalled = None
+        return result
 
     def _has_unfinished_work(self) -> bool:
         db, projections = self._writer.db, self.features.projections
@@ -288,13 +290,14 @@ class Ledger:
         while not self._closed.is_set():
             try:
                 await self.catch_up()
-                if not self.upkeep.locked() and await self._run(self._writer.scrub_due):
+                if not await self._run(self._writer.scrub_due):
+                    if not await self._run(self._has_unfinished_work):
+                        return
+                elif self.upkeep.locked():  # Its holder may be closing the ledger, and await us.
+                    await asyncio.sleep(POLL_SECONDS)
+                else:
                     async with self.upkeep:
-                        with suppress(Refused):  # The next erasure or opening tries again.
-                            await self.scrub(wait_seconds=0)
-                self.stalled = None
-                if not await self._run(self._has_unfinished_work):
-                    return
+                        await self.scrub(wait_seconds=0)
             except Exception as error:
                 if not isinstance(error, Refused):
                     log.exception("Could not rebuild the projections of %s", self.files.database)

@@ -17,14 +17,15 @@ from aura.schema.search import Search
 from tests.connecting.test_hook import hook
 from tests.connecting.transcripts import Transcript, follow, outputs
 from tests.ledger.test_upkeep import imported
-from tests.soak.checks import files_of, sign
+from tests.soak.checks import sign
 from tests.soak.looking import ask
 from tests.waiting import eventually
 
 
 def outdate_projections(aura):
+    path = aura.agent.call(Verify(known_faults=True)).path
     aura.stop()
-    with closing(sqlite3.connect(files_of(aura).database)) as db, db:
+    with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE projections SET version = 'older'")
 
 
