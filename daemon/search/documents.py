@@ -11,19 +11,18 @@ from aura.schema.events import Body, Event
 from aura.schema.review import Signature
 from aura.schema.sessions import EntryBody, EntryCaptured, Kind
 
-# A row's number is the event's sequence number followed by a byte of traits. Ranking therefore
+# A row's number is the event's sequence number followed by bits of traits. Ranking therefore
 # needs nothing but the numbers that the index lists under a word.
-TRAIT_BITS = 8
-TRAIT_MASK = 0b1111_1111
-HOST_MASK = 0b1100_0000
-OWN = 0b0010_0000  # Not evidence. With a host, it is an echo of Aura's output in a conversation.
+TRAIT_BITS = 7
+TRAIT_MASK = 0b0111_1111
+ECHO = 0b0100_0000  # Aura's own output, repeated in a conversation.
+OWN = 0b0010_0000  # Not evidence.
 ROLE_MASK = 0b0001_1100
 LENGTH_MASK = 0b0000_0011
 
 JUDGEMENT, NOTE, PROMPT, REPLY, CALL, RESULT, REASONING, ASIDE = range(0, 32, 4)
 LENGTH_CHARS = (600, 2400, 10_000)
 
-_HOSTS = {"dsh": 1 << 6, "claude-code": 2 << 6, "codex": 3 << 6}
 _OWN_ROLES = {
     "note": NOTE,
     "prompt": PROMPT,
@@ -47,12 +46,11 @@ JUDGED, FAILED, EVIDENCE = facet("judged"), facet("failed"), facet("evidence")
 SHOWN_BY_TRAITS = {
     EVIDENCE: (OWN, 0),
     **{facet("kind", kind): (ROLE_MASK, role) for kind, role in _OWN_ROLES.items()},
-    **{facet("host", host): (HOST_MASK, bits) for host, bits in _HOSTS.items()},
 }
 
 
 def is_echo(row: int) -> bool:
-    return bool(row & OWN and row & HOST_MASK)
+    return bool(row & ECHO)
 
 
 def kind_of(event: Event) -> str:
@@ -90,7 +88,7 @@ def document(event: Event) -> tuple[int, str] | None:
     if event.conversation:
         words.append(facet("conversation", event.conversation))
     if isinstance(facts, EntryCaptured):
-        row, is_evidence = row | _HOSTS[facts.host], not facts.echo
+        row, is_evidence = row | ECHO * facts.echo, not facts.echo
         words.append(facet("host", facts.host))
         if isinstance(body, EntryBody) and body.tool:
             words.append(facet("tool", body.tool.casefold()))

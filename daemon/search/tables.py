@@ -69,7 +69,7 @@ def _contents(db: sqlite3.Connection) -> Iterator[object]:
 TABLES = (
     Projection(
         name="search",
-        version=f"2, words {words.VERSION}",
+        version=f"3, words {words.VERSION}",
         tables=("search_postings", "search_words", "search_spans", "search_superseded"),
         schema=_SCHEMA,
         apply=_apply,

@@ -15,11 +15,12 @@ from aura.daemon.ledger.verify import verify
 from aura.daemon.ledger.view import View
 from aura.daemon.ledger.writer import Writer
 from aura.daemon.search import finding, postings
-from aura.daemon.search.documents import facet
+from aura.daemon.search.documents import document, facet, is_echo
 from aura.daemon.search.finding import evidence_for, find, holding
 from aura.daemon.search.postings import Filters
 from aura.daemon.search.query import any_of, read_query
 from aura.daemon.search.tables import TABLES
+from aura.schema.events import Event
 from aura.schema.memory import MemoryProposed, MemoryText
 from aura.schema.sessions import EntryBody, EntryCaptured
 
@@ -110,6 +111,18 @@ def test_a_filter_gives_the_same_by_facet_as_by_row_number(index, monkeypatch):
     monkeypatch.setattr(postings, "FACET_ROWS_PASSED_MAX", 0)
 
     assert len(by_facet) == 4 and index.ids("kiwi", required=required) == by_facet
+
+
+def test_the_index_tells_apart_any_number_of_hosts():
+    def indexed(host, echo):
+        facts = EntryCaptured("reply", host, echo=echo)
+        event = Event(1, "", 0, 0, "host", "import", "shared", None, 1, facts, EntryBody("kiwi"))
+        row, words = document(event)
+        return is_echo(row), [each for each in hosts if facet("host", each) in words.split()]
+
+    hosts = [f"host {number}" for number in range(9)]
+
+    assert all(indexed(host, echo) == (echo, [host]) for host in hosts for echo in (False, True))
 
 
 def test_a_period_is_exact_when_events_arrive_out_of_order(index):
