@@ -41,8 +41,7 @@ class Rebuilding(Refused):
         super().__init__(
             "rebuilding",
             f"This needs the {self.projection} index, which Aura is rebuilding "
-            f"({replica.percent()}% done). Nothing is lost. Try again shortly; "
-            "`aura daemon status` shows the progress.",
+            f"({replica.percent()}% done). Nothing is lost. Try again shortly.",
         )
 
 

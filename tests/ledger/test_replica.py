@@ -1,5 +1,6 @@
 """Projections that are rebuilt in steps, while the ledger is written, erased and reopened."""
 
+import asyncio
 import random
 import sqlite3
 from contextlib import closing
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from aura.daemon.ledger import replica, storage
 from aura.daemon.ledger.batch import Author
-from aura.daemon.ledger.projection import Features
+from aura.daemon.ledger.projection import Features, Projection
 from aura.daemon.ledger.replica import Rebuilding, Replica, drop_some_leftovers, wanted_replicas
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
@@ -17,6 +18,7 @@ from aura.daemon.ledger.writer import Writer
 from aura.daemon.workflows.features import features
 from aura.schema.memory import MemoryProposed, MemoryText
 from aura.schema.sessions import EntryBody, EntryCaptured
+from tests.ledger.test_writing import note, run_with_ledger
 
 PERSON = Author("person", "cli")
 
@@ -128,3 +130,54 @@ def test_no_column_has_the_name_of_a_table_of_its_projection():
             sql = "SELECT name FROM pragma_table_info(?)"
             columns = {name for table in projection.tables for (name,) in db.execute(sql, [table])}
         assert columns.isdisjoint(projection.tables), projection.name
+
+
+def _sized(version, fails=lambda: False):
+    def apply(db, events):
+        if fails():
+            raise sqlite3.OperationalError("no room")
+        db.executemany("INSERT INTO sizes VALUES (?)", [(len(e.content()),) for e in events])
+
+    schema = ("CREATE TABLE sizes (n)",)
+    return Projection(name="sizes", version=version, tables=("sizes",), schema=schema, apply=apply)
+
+
+def _count(view):
+    return view.db.execute("SELECT count(*) FROM sizes").fetchone()[0]
+
+
+def _notes(ledger):
+    return ledger.write(PERSON, lambda batch: [note("text")(batch) for _ in range(5000)])
+
+
+def test_an_import_waits_for_a_projection_that_others_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(replica, "EVENTS_PER_STEP", 50)
+    run_with_ledger(tmp_path, _notes, _sized("1"))
+
+    def ask_twice(ledger):
+        authors = (PERSON, Author("host", "import"))
+        writes = [ledger.write(author, lambda batch: _count(batch.view)) for author in authors]
+        return asyncio.gather(*writes, return_exceptions=True)
+
+    (refusal, counted), verified = run_with_ledger(tmp_path, ask_twice, _sized("2"))
+
+    assert (refusal.code, counted, verified.faults) == ("rebuilding", 5000, [])
+
+
+def test_a_rebuild_that_fails_says_why_and_is_tried_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("aura.daemon.ledger.ledger.RETRY_SECONDS", 0.05)
+    run_with_ledger(tmp_path, _notes, _sized("1"))
+    is_failing = [True]
+
+    async def work(ledger):
+        while not ledger.stalled:
+            await asyncio.sleep(0.01)
+        with pytest.raises(Rebuilding) as refusal:
+            await ledger.read(_count, personal=True)
+        assert "no room" in refusal.value.message
+        is_failing.clear()
+        while not await ledger.read(lambda view: view.has_table("sizes"), personal=True):
+            await asyncio.sleep(0.05)
+        return ledger.stalled, await ledger.read(_count, personal=True)
+
+    assert run_with_ledger(tmp_path, work, _sized("2", lambda: is_failing))[0] == (None, 5000)

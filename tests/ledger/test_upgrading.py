@@ -1,6 +1,7 @@
 """A daemon that finds every projection changed, and is part of the way through rebuilding."""
 
 import os
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -54,7 +55,7 @@ def behind(fresh, tmp_path):
     outdate_projections(fresh)
     (fresh.user_home / "hold").touch()
     start_held_back(fresh)
-    eventually(lambda: any(": 0%" not in each for each in progress(fresh)))
+    eventually(lambda: any(re.search(r": sessions [1-9]", each) for each in progress(fresh)))
     return fresh
 
 
@@ -63,7 +64,7 @@ def test_signed_memory_is_served_and_the_rest_says_how_far_it_is(behind):
     package = behind.agent.call(Package(task="step 7")).markdown
     assert "Keep to SQLite" in package and "is being rebuilt" in package
     now, inbox = (ask(behind, f"/views/{page}", holder="person")[1] for page in ("now", "inbox"))
-    assert "Keep to SQLite" in now and "% done" in now and "failed verification" not in now
+    assert "Keep to SQLite" in now and "search 0%" in now and "failed verification" not in now
     assert "Use tabs" in inbox and "step 7" in inbox
     behind.person.call(Review(id="k", action="accept"))
     with pytest.raises(Refused, match=r"search index.*% done"):
