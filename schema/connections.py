@@ -83,6 +83,15 @@ class Connections(Struct):
     def find(self, host: Host, folder: str) -> Connected | None:
         return next((c for c in self.connected if (c.host, c.folder) == (host, folder)), None)
 
+    def log_folders(self) -> list[Path]:
+        """Return where hosts keep the logs of all projects, whether or not they are connected."""
+        usual = (places.folder() / name for places in PLACES.values() for name in places.logs)
+        followed = (path for each in self.connected for path in each.log_folders())
+        return list(dict.fromkeys([*followed, *usual]))
+
+    def is_hosts_log(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(each.resolve()) for each in self.log_folders())
+
     def open_gap(self, scope: str) -> Gap | None:
         return next((gap for gap in self.gaps if gap.scope == scope and gap.end_ms is None), None)
 

@@ -4,11 +4,13 @@ Every route that takes a workspace passes it through `confine`.
 """
 
 import asyncio
+from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.server.credentials import Credentials, Grant
-from aura.daemon.sessions.discovery import described
+from aura.daemon.sessions.discovery import Opening, described
 from aura.daemon.workflows.call import Call
+from aura.daemon.workflows.following import follower_of
 from aura.schema.capture import ImportSession
 from aura.schema.daemon import ConfineShell, DaemonStatus, ShellConfined, WorkspaceList
 from aura.schema.errors import Refused
@@ -78,12 +80,19 @@ class Confinement(NamedTuple):
             opening = await asyncio.to_thread(described, path) if is_file else None
         except OSError:
             return  # The import says why it cannot be read.
-        if opening and opening.folder and not self._is_own(str(opening.folder)):
+        if opening and not self._was_written_here(path, opening):
             raise Refused(
                 "foreign_log",
                 f"This log was not written in {self.own.root}, where this agent works. Ask the "
                 "person to import it in a terminal of their own.",
             )
+
+    def _was_written_here(self, path: Path, opening: Opening) -> bool:
+        library = self.own.library
+        if not opening.folder:  # Among a host's own logs, it may be any project's.
+            return not follower_of(library).connections.is_hosts_log(path)
+        then = library.relocator.root_then(opening.folder, opening.began_ms, opening.branch)
+        return then == self.own.root
 
     def narrow(self, reply: Reply, credentials: Credentials) -> None:
         """Take other workspaces, and any wider credential, out of a reply."""

@@ -131,6 +131,12 @@ async def _start(call: Call, request: ImportSession) -> _Import:
         around = [own, *relocator.atlas.lineage(found.folder, found.began_ms, found.branch)]
     root = own if own and request.own_workspace else call.root
     connections = Connections.load(call.library.home)
+    is_unplaced = found and not own and request.own_workspace and request.in_bulk
+    if is_unplaced and connections.is_hosts_log(path):
+        raise Refused(
+            "no_folder",
+            "This log names no folder, so it may be any project's. Name it, or give --workspace.",
+        )
     if gap := next(filter(None, map(connections.exclusion, (*around, root))), None):
         raise Refused(
             "excluded",

@@ -185,6 +185,18 @@ def test_a_hosts_shell_imports_only_the_logs_of_its_workspace(aura, other, tmp_p
     assert snippets(other.ok("search", "narwhal")) == []
 
 
+def test_a_hosts_log_that_names_no_folder_is_imported_only_where_a_person_says(fresh):
+    path = fresh.user_home / ".codex" / "sessions" / "rollout-old.jsonl"
+    save(Codex(cwd="").prompt("The narwhal is anyone's"), path)
+
+    swept = fresh.ok("session", "import", path.parent, terminal=True)
+    by_agent = fresh.run("session", "import", path, "--json", env=SHELL).json
+
+    assert (swept["events"], by_agent["events"]) == (0, 0)
+    assert "names no folder" in swept["files"][0]["error"]
+    assert fresh.ok("session", "import", path, terminal=True)["events"] > 0
+
+
 def test_two_view_only_links_work_in_one_browser_and_claim_no_fault(aura, other, browse):
     page = browse(aura.status().url)
     expect(page.locator("#verified")).to_have_text("Verified")

@@ -26,6 +26,7 @@ _FAULTS_OF_ONE_FILE = (
     "bad_text",
     "excluded",
     "foreign_log",
+    "no_folder",
 )
 
 
@@ -36,6 +37,7 @@ class Imported(Struct):
     events: int = 0
     left_out: int = 0
     excluded: bool = False
+    unplaced: bool = False
     error: str | None = None
 
 
@@ -69,6 +71,7 @@ def _import(aura: Invocation, request: ImportSession, advance: Callable[[int], N
         if refusal.code not in _FAULTS_OF_ONE_FILE:
             raise
         done.excluded = refusal.code == "excluded"
+        done.unplaced = refusal.code == "no_folder"
         done.error = None if done.excluded and request.in_bulk else refusal.message
         return done
     done.host, done.workspace, done.left_out = reply.host, reply.workspace, reply.left_out
@@ -146,6 +149,6 @@ def command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None:
             files[-1].path = str(path)
             finished += size
             show(finished)
-    unread = [file for file in files if file.error and not file.host]
+    unread = [file for file in files if file.error and not (file.host or file.unplaced)]
     reply = {"events": sum(file.events for file in files), "files": files}
     aura.answer(reply, _summary(aura, files), ok=not unread)

@@ -14,7 +14,6 @@ from aura.daemon.server.site import Site
 from aura.daemon.sessions.discovery import described, logs_under
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.following import follower_of
-from aura.schema.connections import PLACES
 from aura.schema.daemon import ConfineShell, ShellConfined
 from aura.schema.errors import Refused
 from aura.schema.host_variables import PROJECT_VARIABLE, SESSION_VARIABLES, host_variables
@@ -50,9 +49,7 @@ async def _starting_folder(call: Call, request: ConfineShell) -> str | None:
     if not sessions:
         return await asyncio.to_thread(_folder_of_host_process, request)
     follower = follower_of(call.library)
-    usual = [places.folder() / name for places in PLACES.values() for name in places.logs]
-    followed = [path for each in follower.connections.connected for path in each.log_folders()]
-    known, log_folders = follower.presence.folders, dict.fromkeys([*followed, *usual])
+    known, log_folders = follower.presence.folders, follower.connections.log_folders()
     for id in sessions:
         if folder := known.get(id) or await asyncio.to_thread(_logged_folder, id, log_folders):
             remember(known, id, folder)
