@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aura.daemon.sessions.content import bounded, capped, image_blocks, inline_image, text_of
-from aura.daemon.sessions.echo import is_aura_call, is_aura_context
+from aura.daemon.sessions.echo import Mixture, is_aura_call, is_aura_context, mixture_of, separate
 from aura.daemon.sessions.findings import Findings
 from aura.daemon.sessions.records import Record, as_json, records_in
 from aura.schema.capture import Severity
@@ -56,6 +56,8 @@ class Entry(Struct, gc=False):
     folder: str = ""
     branch: str = ""
     target: str = ""
+    # The key of the entry that this one was split from, and is recorded with.
+    part_of: str = ""
 
 
 class Call(Struct, gc=False):
@@ -66,6 +68,7 @@ class Call(Struct, gc=False):
     outcome: Outcome | None = None
     results: int = 0
     target: str = ""
+    mixture: Mixture | None = None
 
 
 class Result(Struct, gc=False):
@@ -201,6 +204,7 @@ class Reader:
         if self.keeps_entries:
             arguments = bounded({} if arguments is None else arguments)
             call.echo = is_aura_call(tool, arguments)
+            call.mixture = mixture_of(tool, arguments) if call.echo else None
             body = EntryBody(tool=tool, call_id=call_id, arguments=arguments)
             facts = EntryCaptured(
                 "tool_call", self.host, call_ref(call_id), echo=call.echo, reader=self.version
@@ -216,7 +220,12 @@ class Reader:
         call.results += 1
         if not self.keeps_entries:
             return
-        body = self._body(result.content, result.reason)
+        content, own, is_mixed = result.content, "", False
+        if call.mixture:
+            others, own = separate(text_of(content), call.mixture)
+            if is_mixed := bool(others.strip()):
+                content = others if own else content
+        body = self._body(content, result.reason)
         body.tool, body.call_id = call.tool, call_id
         body.diff = result.diff and capped(result.diff)[0]
         facts = EntryCaptured(
@@ -226,12 +235,16 @@ class Reader:
             outcome=result.outcome,
             exit_code=result.exit_code,
             duration_ms=result.duration_ms,
-            echo=call.echo,
+            echo=call.echo and not is_mixed,
             child=conversation_of(result.child),
-            reader=self.version,
+            reader=self.version + is_mixed,  # The first version took these whole for an echo.
         )
-        self._add(f"{call.key}:result:{call.results}", facts, body)
+        self._add(key := f"{call.key}:result:{call.results}", facts, body)
         self.entries[-1].target = call.target
+        if is_mixed and own:
+            echo = EntryCaptured("context", self.host, echo=True, reader=self.version)
+            self._add(f"{key}:aura", echo, self._body(own, "aura"))
+            self.entries[-1].part_of, self.entries[-1].target = key, call.target
 
     def answer_nothing(self, key: str, call_id: str, result: Result) -> None:
         """Add a result whose call is not in the log. It counts as no call."""

@@ -18,6 +18,7 @@ class Sealed(Struct):
 
     drafts: dict[bytes, Draft]  # By origin key.
     opening: str  # See `Entry.opening`.
+    wholes: dict[bytes, bytes] = {}  # See `Entry.part_of`.
 
 
 def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
@@ -28,6 +29,8 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
             session, conversation = entry.session, conversation_id(entry.session)
             sealed.opening = entry.opening
         origin = origin_key(entry.facts.host, entry.key)
+        if entry.part_of:
+            sealed.wholes[origin] = origin_key(entry.facts.host, entry.part_of)
         if origin not in sealed.drafts:
             sealed.drafts[origin] = draft(
                 (entry.derived or entry).facts,
@@ -43,6 +46,7 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
 def joined(pieces: Sequence[Sealed]) -> Sealed:
     whole = Sealed({}, pieces[-1].opening)
     for piece in pieces:
+        whole.wholes |= piece.wholes
         for origin, entry in piece.drafts.items():
             whole.drafts.setdefault(origin, entry)
     return whole
@@ -54,7 +58,7 @@ def record(batch: Batch, sealed: Sealed) -> int:
     conversation = _conversation(batch, sealed.opening) if sealed.opening else None
     added = len(batch.events)
     for origin, entry in sealed.drafts.items():
-        if origin not in known:
+        if origin not in known and not _is_erased(batch, known.get(sealed.wholes.get(origin, b""))):
             entry.conversation = conversation or entry.conversation
             batch.add(entry)
     reread = {
@@ -66,6 +70,10 @@ def record(batch: Batch, sealed: Sealed) -> int:
     for seq, old in batch.view.by_seq(reread).items() if reread else ():
         _supersede(batch, old, reread[seq])
     return len(batch.events) - added
+
+
+def _is_erased(batch: Batch, seq: int | None) -> bool:
+    return seq is not None and any(e.body is None for e in batch.view.by_seq([seq]).values())
 
 
 def _supersede(batch: Batch, old: Event, new: Draft) -> None:

@@ -14,6 +14,6 @@ def command(aura: Invocation, output: Path, sessions: bool, archive: bool) -> No
     """Write the review pages as one read-only file.
 
     By default it has decisions, candidates, history (rejections and your reasons included) and
-    the excerpts that they cite.
+    the lines that they quote.
     """
     aura.save(output, aura.call(ExportHtml(sessions=sessions, archive=archive)).html)
