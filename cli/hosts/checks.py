@@ -20,7 +20,7 @@ from aura.schema import VERSION
 from aura.schema.daemon import Status
 from aura.schema.errors import Refused
 from aura.schema.hosts import Hosts, HostState, HostStatus
-from aura.schema.ledger import Verify
+from aura.schema.ledger import SECRETS_ADVICE, FindSecrets, Verify
 from aura.schema.settings import config_problems
 
 RUN_WAIT_SECONDS = 20
@@ -80,6 +80,13 @@ def _ledger(aura: Invocation) -> str:
     if is_short:
         return f"the chain of {events} verifies"
     return f"no fault is known in its {events}; `aura verify` checks them all"
+
+
+def _secrets(aura: Invocation) -> str:
+    report = aura.call(FindSecrets())
+    if report.found:
+        raise _Failed(report.summary(), SECRETS_ADVICE)
+    return "none found in stored events" + ("" if report.complete else " so far; still looking")
 
 
 def _capture(hosts: Hosts) -> str:
@@ -175,6 +182,7 @@ def checks(aura: Invocation) -> Iterator[Check]:
     if not daemon.ok:
         return
     yield _check("ledger", partial(_ledger, aura))
+    yield _check("secrets", partial(_secrets, aura))
     try:
         hosts = aura.call(HostStatus(look=True))
     except Refused as refusal:

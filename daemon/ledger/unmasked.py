@@ -55,4 +55,6 @@ def describe_secret(event: Event) -> str | None:
             is_name = lead.endswith(("=", ":", '"', "'")) and lead.isprintable()
             shown = f"{lead}{MASK}, " if is_name and len(lead) <= LEAD_CHARS_MAX else ""
             return f"{shown}{secret.kind}"
-    return None if only_sure or mask_json(fields) == fields else "the value of a secret field"
+    # As JSON, because masking gives back a list for a tuple.
+    is_clean = only_sure or json.encode(mask_json(fields)) == json.encode(fields)
+    return None if is_clean else "the value of a secret field"

@@ -17,7 +17,7 @@ from aura.daemon.workflows.links import USER
 from aura.schema.events import Event
 from aura.schema.ledger import FindSecrets, NoteRecorded, NoteText, Record
 from aura.schema.memory import MemoryText
-from aura.schema.sessions import EntryBody
+from aura.schema.sessions import EntryBody, Image
 from tests.driver import run_async
 from tests.waiting import eventually
 
@@ -65,7 +65,7 @@ def test_secrets_are_reported_previewed_unseen_and_erased(upgraded, tmp_path):
     aura = upgraded
     assert found(aura) == {str(aura.workspace): 1, str(tmp_path / "other"): 1, "user": 1}
     assert aura.agent.call(FindSecrets()).found == {str(aura.workspace): 1, "user": 1}
-    for command in (("daemon", "status"),):
+    for command in (("daemon", "status"), ("doctor",)):
         out = aura.run(*command, terminal=True).out
         assert "3 stored events hold" in out and "aura forget --secrets" in out
 
@@ -120,6 +120,7 @@ def test_what_todays_rules_masked_is_no_find(fresh):
         (MemoryText("deploy", "Push as the bot", reason=f"It has {TOKEN}"), True),
         (EntryBody(arguments={"password": PASSWORD}), True),
         (EntryBody(arguments={"password": "[masked]"}), False),
+        (EntryBody(text="password=[masked]", images=(Image("image/png"),)), False),
     ],
 )
 def test_in_a_memory_only_a_sure_secret_is_a_find(body, is_find):
