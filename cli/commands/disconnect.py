@@ -1,5 +1,6 @@
 import click
 
+from aura.cli.filing import filed_root
 from aura.cli.hosts.known import (
     SETUPS,
     changed,
@@ -10,7 +11,6 @@ from aura.cli.hosts.known import (
 )
 from aura.cli.invocation import Invocation, aura_command, yes_option
 from aura.cli.wording import counted
-from aura.daemon.workflows.atlas import Atlas
 from aura.schema.connections import Connections
 from aura.schema.hosts import DisconnectHost
 from aura.schema.sessions import HOST_NAMES, Host
@@ -26,7 +26,7 @@ def command(aura: Invocation, host: Host, everywhere: bool, dry_run: bool, yes: 
 
     What was captured stays. `aura forget` erases it.
     """
-    setup, root = SETUPS[host](aura.home), Atlas(aura.home).filed_under(aura.workspace)
+    setup, root = SETUPS[host](aura.home), filed_root(aura)
     connected = Connections.load(aura.home).find(host, str(setup.folder))
     left = connected.scopes_without(None if everywhere else root) if connected else []
     plan = setup.new_plan()

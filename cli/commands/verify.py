@@ -10,14 +10,14 @@ from aura.schema.ledger import Verified, Verify
 
 def check_here(aura: Invocation, request: Verify) -> Verified:
     """Verify in this process, which needs no daemon and takes no time from one."""
+    from aura.cli.filing import filed_root
     from aura.cli.progress import progress_bar
     from aura.daemon.ledger import progress
-    from aura.daemon.workflows.atlas import Atlas
     from aura.daemon.workflows.checking import check_ledger
     from aura.daemon.workflows.links import USER, Links
 
+    root = USER if request.scope == "user" else filed_root(aura)
     links = Links(aura.home)
-    root = USER if request.scope == "user" else Atlas(aura.home).filed_under(aura.workspace)
     if not (links.files(root) or aura.workspace.is_dir()):
         raise Refused("bad_workspace", f"{aura.workspace} is not a folder. Check --workspace.")
     with progress_bar() as show:

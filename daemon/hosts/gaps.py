@@ -11,7 +11,7 @@ from aura.schema.sessions import EntryCaptured, SessionBody
 from aura.schema.times import now_ms
 
 # Given a path, a time and a branch, it returns the folders whose exclusion covers that path.
-Lineage = Callable[[Path, int, str], list[Path]]
+Lineage = Callable[[Path, int, str | None], list[Path]]
 
 
 class Fence:
@@ -40,8 +40,8 @@ class Fence:
     def _over(self, folder: str, target: str, time_ms: int, branch: str) -> list[Gap]:
         path = Path(os.path.normpath(Path(folder, target)))
         with suppress(OSError, ValueError, RuntimeError):  # A tool may be given any text.
-            branch = "" if target else branch
-            roots = self._lineage(path, time_ms, branch) if path.is_absolute() else []
+            own_branch = None if target else branch
+            roots = self._lineage(path, time_ms, own_branch) if path.is_absolute() else []
             gaps = [gap for gap in self._exclusions if any(map(gap.covers, roots))]
             if gaps and not target:
                 self.crossed.add(path)

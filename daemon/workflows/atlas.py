@@ -8,6 +8,7 @@ thread and in any process. Only the daemon changes it, through `Relocator`.
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +17,9 @@ from aura.daemon.workflows import places
 from aura.daemon.workflows.places import Mark, Place, exists, node_of, place_at, top_of
 from aura.schema.home import Home
 from aura.schema.stored import load_state, save_state
+
+# Tools put worktrees in folders such as `shop-fix` or `workspaces/shop/fix`.
+NAMED_PARTS_MAX = 2
 
 
 class Stay(Struct, frozen=True, omit_defaults=True):
@@ -160,13 +164,40 @@ class Atlas:
         place = place_at(top_of(folder))
         return self.recognise(place) or place.root
 
+    def is_taken_over(self, folder: Path) -> bool:
+        """Tell whether a folder's workspace is not the one that is still filed under its path."""
+        place = place_at(top_of(folder.resolve()))
+        return place.root in self.known and self.recognise(place) != place.root
+
     def is_shelved(self, folder: Path) -> bool:
         """Tell whether this is only the name under which a ledger can still be reached."""
         known = self.known.get(folder)
         return bool(known and (not exists(folder) or (known.heir and not known.mark.folder)))
 
-    def lineage(self, folder: Path, time_ms: int, branch: str = "") -> list[Path]:
-        """Return every folder whose exclusion covers what was done in a folder at a time."""
+    def _possible_owners(self, folder: Path, time_ms: int) -> list[Path]:
+        """Return the repositories of which a vanished, unknown folder may have been a worktree.
+
+        These lay beside it or gave it their name, and were known when it was in use.
+        """
+        gone = list(takewhile(lambda each: not exists(each), (folder, *folder.parents)))
+        was_seen = any(self.known[each].mark.folder for each in gone if each in self.known)
+        if not gone or was_seen or top_of(folder) != folder:
+            return []
+        return [
+            root
+            for root, each in self.known.items()
+            if each.mark.git and each.since_ms <= time_ms
+            if root.parent == gone[-1].parent
+            or any(part.startswith(root.name) for part in folder.parts[-NAMED_PARTS_MAX:])
+        ]
+
+    def lineage(self, folder: Path, time_ms: int, branch: str | None) -> list[Path]:
+        """Return every folder whose exclusion covers what was done in a folder at a time.
+
+        The branch is None for a path that a tool was given, which need never have existed.
+        """
         folder = folder.resolve()
         around = (self.recognise(place_at(each)) for each in self.enclosing(folder))
-        return [folder, *filter(None, (*around, self.owner_then(folder, time_ms, branch)))]
+        owner = self.owner_then(folder, time_ms, branch or "")
+        unsure = [] if owner or branch is None else self._possible_owners(folder, time_ms)
+        return [folder, *filter(None, (*around, owner)), *unsure]

@@ -166,6 +166,7 @@ class Follower:
         relocator = self.library.relocator
         for gap in self.connections.exclusions:
             with suppress(Refused, OSError):  # This learns of their new worktrees.
+                relocator.keep(Path(gap.scope))
                 relocator.root_of(Path(gap.scope))
         started, connections = now_ms(), self.connections
         changed = await asyncio.to_thread(_changed_logs, connections, relocator.atlas)
@@ -240,7 +241,7 @@ class Follower:
                 relocator = self.library.relocator
                 root = relocator.root_then(opening.folder, opening.began_ms, opening.branch)
                 connected = self._connected(path) or connected  # A move changes them.
-                if connected in self.connections.serving(root):
+                if connected in self.connections.serving(root) and not self._is_fenced(opening):
                     source = Source(connected, root, floors.log_key(connected.host, path))
                     await self._read(path, source)
         except Rewritten:
@@ -252,6 +253,14 @@ class Follower:
             # The next try starts from what was committed. A log that is gone is forgotten then.
             self._open.pop(path, None)
             self._report(path, Trouble(connected.host, root, str(error)))
+
+    def _is_fenced(self, opening: Opening) -> bool:
+        """Tell whether a log began inside an excluded workspace that is not its own."""
+        if not (opening.folder and self.connections.exclusions):
+            return False
+        atlas = self.library.relocator.atlas
+        around = atlas.lineage(opening.folder, opening.began_ms, opening.branch)
+        return any(map(self.connections.exclusion, around))
 
     def _report(self, path: Path, trouble: Trouble) -> None:
         self.troubles[path] = trouble

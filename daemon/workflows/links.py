@@ -17,7 +17,6 @@ USER = Path("user")
 
 class Link(Struct):
     ledger: str
-    # With the folder's name, this hints at where a folder may have moved.
     inode: int | None = None
 
 
@@ -88,11 +87,6 @@ class Links:
             file.write(json.format(json.encode({str(key): link for key, link in links.items()})))
         self._links = links
 
-    def moved_from(self, root: Path) -> Path | None:
-        """Return a vanished folder with a ledger, if this folder looks like its new place."""
-        inode = _inode(root)
-        for old, link in self._links.items():
-            alike = link.inode is not None and (link.inode == inode or old.name == root.name)
-            if alike and old != root and not old.exists():
-                return old
-        return None
+    def inode(self, root: Path) -> int | None:
+        """Return the inode that a folder had when it got its ledger, if it existed then."""
+        return self._links[root].inode if root in self._links else None

@@ -40,9 +40,14 @@ class Mark(Struct, frozen=True, omit_defaults=True):
     # When Git wrote the repository's `description`. A move to another disk keeps this time.
     made_ns: int = 0
     origin: str = ""  # A hash of the remote's address. It is only ever a hint.
+    # Set for a folder that moved before its time of creation was noted: a time when it existed.
+    older_than_ns: int = 0
 
     def is_same(self, other: "Mark") -> bool:
         """Tell whether both are surely the very same folder or repository, wherever it is."""
+        if self.older_than_ns and self.folder and other.folder:
+            was_there = 0 < other.folder.born_ns <= self.older_than_ns
+            return was_there and self.folder.inode == other.folder.inode
         if self.git and other.git:
             return self.git == other.git and bool(self.git.born_ns or self.is_copy(other))
         return bool(self.folder and self.folder.born_ns and self.folder == other.folder)
@@ -56,7 +61,7 @@ class Mark(Struct, frozen=True, omit_defaults=True):
         if self.git and other.git:
             is_blind = not (self.git.born_ns or self.made_ns or other.made_ns)
             return self.is_copy(other) or (is_blind and self.git == other.git)
-        if not (self.folder and other.folder):
+        if self.older_than_ns or not (self.folder and other.folder):
             return True
         return not self.folder.born_ns and (not other.git or self.folder == other.folder)
 

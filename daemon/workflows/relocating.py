@@ -61,7 +61,8 @@ class Relocator:
                     self._library.refile(root, main)
             if main not in self.atlas.known:
                 was_shared = is_upgrade and place.git and main == places.user_home()
-                self._put(main, Known(place.mark, now_ms(), heir=str(main) if was_shared else ""))
+                mark = place.mark if place.mark.folder else self._mark_of_lost(main)
+                self._put(main, Known(mark, now_ms(), heir=str(main) if was_shared else ""))
                 self._note(main, place)
         self._has_started = True
 
@@ -113,13 +114,29 @@ class Relocator:
             return None
         mark = place_at(root).mark
         for old, each in reversed(known.items()):
-            if old == root or not (each.heir or each.mark.origin) or not links.files(old):
+            if old == root or not (each.heir or links.inode(old)) or not links.files(old):
                 continue
-            was_part = each.heir == str(old) and root.is_relative_to(old) and not mark.git
-            is_alike = mark.origin and mark.origin == each.mark.origin and not exists(old)
-            if each.heir == str(root) or was_part or is_alike:
+            # Between them are a home folder under Git, or a `git init` above a plain workspace.
+            was_part = each.heir == str(old) and not mark.git and root.is_relative_to(old)
+            took_in = (
+                mark.git
+                and not each.mark.git
+                and str(old).startswith(str(root))
+                and top_of(old) == root
+            )
+            origins = mark.origin, each.mark.origin
+            is_alike = origins[0] == origins[1] if all(origins) else old.name == root.name
+            if each.heir == str(root) or was_part or took_in or (is_alike and not exists(old)):
                 return old
-        return links.moved_from(root)
+        return None
+
+    def _mark_of_lost(self, root: Path) -> Mark:
+        """All that is left of a folder that went unseen is its inode, and its ledger's age."""
+        inode, files = self._library.links.inode(root), self._library.links.files(root)
+        ledger = files and places.node_of(files.database)
+        if not (inode and ledger and ledger.born_ns):
+            return Mark()
+        return Mark(Node(str(inode), 0), older_than_ns=ledger.born_ns)
 
     def _put(self, root: Path, known: Known) -> None:
         self.atlas.save({**self.atlas.known, root: known})

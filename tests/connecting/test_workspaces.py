@@ -123,6 +123,7 @@ def test_another_repository_at_the_same_path_gets_nothing(fresh, tmp_path, remov
     shutil.rmtree(shop / removed)
     repository(shop)
 
+    assert fresh.ok("verify", cwd=shop)["events"] == 0
     assert texts(fresh, shop) == []
     assert not is_connected(fresh, shop) and not has_files(fresh, shop)
     connect(fresh, shop)
@@ -241,6 +242,31 @@ def test_a_removed_worktree_stays_excluded_across_a_restart(fresh, tmp_path, lay
     assert captured(fresh) == ["public"]
 
 
+def test_a_worktree_that_came_and_went_unseen_stays_out(fresh, tmp_path):
+    main, tree = repository(tmp_path / "main"), tmp_path / "tree"
+    follow(fresh, everywhere=True)
+    exclude(fresh, main)
+    note(fresh, scratch := repository(tmp_path / "scratch"))
+    fresh.stop()
+    git(main, "worktree", "add", "--detach", tree)
+    Transcript(fresh, tree).ran("private")
+    Transcript(fresh, scratch).ran("public")
+    git(main, "worktree", "remove", tree)
+    shutil.rmtree(scratch)
+
+    assert captured(fresh) == ["public"]
+
+
+def test_git_init_above_a_workspace_says_where_its_ledger_is(aura):
+    (inner := aura.workspace / "src").mkdir()
+    note(aura, inner)
+    repository(aura.workspace)
+
+    assert f'aura workspace link "{inner}"' in state(aura, aura.workspace).doubt
+    aura.ok("workspace", "link", inner, terminal=True)
+    assert texts(aura, inner) == ["kept"]
+
+
 def test_history_includes_a_worktree_that_was_removed_before_aura_saw_it(fresh, tmp_path):
     main = repository(fresh.workspace)
     git(main, "worktree", "add", tmp_path / "tree", "-b", "new-checkout")
@@ -352,3 +378,14 @@ def test_a_home_that_filed_workspaces_by_path_keeps_them(fresh, tmp_path, layout
     assert texts(fresh, main) == texts(fresh, tree) == ["kept"]
     assert is_connected(fresh, main)
     assert state(fresh, secret.rename(tmp_path / "renamed")).excluded
+
+
+def test_such_a_home_follows_a_move_that_came_before_the_upgrade(fresh, tmp_path):
+    connect(fresh, shop := repository(tmp_path / "shop"))
+    note(fresh, shop)
+    fresh.stop()
+    (fresh.home.root / "places.json").unlink()
+
+    moved = shop.rename(tmp_path / "store")
+
+    assert texts(fresh, moved) == ["kept"] and is_connected(fresh, moved)
