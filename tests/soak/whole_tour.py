@@ -15,7 +15,16 @@ from aura.schema.events import conversation_id
 from aura.schema.files import ReadFiles
 from aura.schema.git import GitDiff, GitOutput, GitRun, GitShow
 from aura.schema.hosts import ConnectHost, DisconnectHost, Exclude, HostWaits, Pause
-from aura.schema.ledger import ExportJsonl, Forget, ImportJsonl, Reanchor, Rebuild, Record, Verify
+from aura.schema.ledger import (
+    ExportJsonl,
+    Forget,
+    ImportJsonl,
+    KeepSecrets,
+    Reanchor,
+    Rebuild,
+    Record,
+    Verify,
+)
 from aura.schema.maps import AskAgent, ReadMap
 from aura.schema.memory import ConfirmMemories, Why, WriteMemory
 from aura.schema.review import Inbox
@@ -149,6 +158,6 @@ class WholeTour(Tour):
         self.person(ExportJsonl(path=export, workspace=small))
         self.person(ImportJsonl(path=export, workspace=copy))
         self.person(Forget(id=id, workspace=small))
-        for kind in (Rebuild, Prune, Reanchor):
+        for kind in (Rebuild, Prune, Reanchor, KeepSecrets):
             self.person(kind(workspace=small))
         self.person(LinkWorkspace(moved_from=small, workspace=moved))
