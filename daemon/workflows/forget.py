@@ -1,7 +1,8 @@
 """Choosing events to erase in each ledger, and erasing them from every file."""
 
+import asyncio
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from aura.daemon.ledger.progress import advance
+from aura.daemon.ledger.replica import Rebuilding
 from aura.daemon.ledger.unmasked import describe_secret
 from aura.daemon.ledger.view import EVENTS_PER_PAGE, View
 from aura.daemon.search.documents import searchable
@@ -32,6 +34,7 @@ from aura.schema.ledger import Forget, Forgotten, Mention, Place
 from aura.schema.times import iso, parse_time
 
 SAMPLE_SIZE = 10
+REBUILD_POLL_SECONDS = 0.5
 
 
 class _Choice(Struct):
@@ -142,12 +145,27 @@ def _last_considered(view: View, request: Forget, root: Path, is_first: bool) ->
     return max(0, last)
 
 
+async def _read_when_indexed(call: Call, root: Path, query: Callable[[View], None]) -> None:
+    """Wait out a rebuild, because nothing leads to a text's copies once it is erased."""
+    while True:
+        try:
+            return await call.library.read(root, query, personal=True)
+        except Rebuilding as refusal:
+            ledger = await call.library.find(root)
+            if not ledger or ledger.stalled or call.library.stopping.is_set():
+                raise
+            advance(f"Waiting for the {refusal.projection} index", 0, 0)
+            await asyncio.sleep(REBUILD_POLL_SECONDS)
+
+
 async def _survey(call: Call, request: Forget, first: Path) -> dict[Path, _Choice]:
     """Choose in each ledger. One that cannot be read does not keep the text in the others."""
     choices: dict[Path, _Choice] = {}
     for root in _reach(call, request, first):
         choice = choices[root] = _Choice(Place(str(root)))
         read = partial(call.library.read, root, personal=True)
+        # Of an event of one workspace, another is asked only what it keeps.
+        loses_text = not request.id or request.copies or first in (root, USER)
         try:
             choice.up_to_seq = await read(
                 partial(_last_considered, request=request, root=root, is_first=root == first)
@@ -157,13 +175,13 @@ async def _survey(call: Call, request: Forget, first: Path) -> dict[Path, _Choic
                 await read(partial(_choose, choice=choice, request=request, secrets=sorted(found)))
             if named := choices[first].named:
                 copies = partial(_choose_copies, choice=choice, request=request, named=named)
-                await read(partial(copies, is_passed_on=first in (root, USER)))
+                query = partial(copies, is_passed_on=first in (root, USER))
+                await (_read_when_indexed(call, root, query) if loses_text else read(query))
         except Refused as refusal:
             if refusal.code == "interrupted" or (request.id and root == first):
                 raise
             choice.place.problem = refusal.message
-            # Of an event of one workspace, another is asked only what it keeps.
-            if not request.id or request.copies or first == USER:
+            if loses_text:
                 choice.failure = refusal
     return choices
 

@@ -1,6 +1,8 @@
 """Erasing reaches every ledger, field and side copy, from the command line and from the page."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -126,6 +128,20 @@ def test_a_taste_of_the_user_takes_its_echoes_in_every_workspace(fresh, other, t
 
     assert fresh.person.call(Forget(id=id)).erased == 4  # With the signature.
     assert fresh.files_holding(LEAK[1:]) == []
+
+
+def test_copies_are_found_while_an_upgrade_rebuilds_the_index(fresh, other, tmp_path):
+    id = fresh.agent.call(Record(text=f"It is {LEAK}")).id
+    log = logs.Claude(cwd=other.workspace).prompt(f"It is {LEAK}")
+    for n in range(4000):
+        log.bash(f"make {n}", " ".join(f"word{n * each}" for each in range(100)))
+    other.ok("session", "import", log.save(tmp_path / "s.jsonl"))
+    database = other.agent.call(Verify(known_faults=True)).path
+    other.stop()
+    with closing(sqlite3.connect(database, isolation_level=None)) as db:
+        db.execute("UPDATE projections SET version = 'earlier' WHERE name = 'search'")
+
+    assert fresh.person.call(Forget(id=id, copies=True)).erased == 2
 
 
 def test_reasons_are_found_and_erased(fresh):
