@@ -139,4 +139,5 @@ def test_an_agent_cannot_import_what_was_excluded(fresh, tmp_path):
     for elsewhere in ([], ["--workspace", fresh.user_home]):
         ran = fresh.run("session", "import", log, *elsewhere)
         assert (ran.code, "excluded from capture" in ran.out) == (1, True)
+    fresh.ok("workspace", "include", terminal=True)
     assert fresh.ok("session", "import", log, terminal=True)["events"] > 0
