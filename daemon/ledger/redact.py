@@ -1,155 +1,139 @@
 """Masks secrets in text. Detection is best effort, which is why bodies can also be erased."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from msgspec import convert, to_builtins
 
-from aura.daemon.ledger.secret_names import (
-    LITERALS,
-    PLACEHOLDER,
-    assigned_secrets,
-    is_secret,
-    kind_of,
-)
-from aura.daemon.ledger.secret_shapes import PRIVATE_KEY, SHAPES
-from aura.schema.events import B
+from aura.daemon.ledger.secret_names import kind_of
+from aura.daemon.ledger.secret_records import NAME_FIELD, VALUE_FIELD, kind_of_record
+from aura.daemon.ledger.secret_search import may_hold_secret, search
+from aura.daemon.ledger.secret_shapes import KEY_MATERIAL
+from aura.daemon.ledger.secret_values import MASK, Kind, Secret, is_secret
+from aura.schema.errors import Refused
+from aura.schema.events import B, Body
 
-MASK = "[masked]"
-
-# Kubernetes and others give a variable's name on one line and its value on the next.
-_NAME_THEN_VALUE = re.compile(r"""name: ["']?(\w{1,80})["']?\r?\n.{0,80}?value: ["']?([^\s"']+)""")
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII)
-
-
-def _matches(pattern: str, line: str) -> Iterator[tuple[int, int]]:
-    found = _compiled(pattern).finditer(line)
-    return (m.span("value") for m in found if not PLACEHOLDER.fullmatch(m["value"]))
-
-
-_RULES: list[tuple[Iterable[str], Callable[[str], Iterable[tuple[int, int]]]]] = [
-    *((literals, partial(_matches, pattern)) for literals, pattern in SHAPES),
-    ((*LITERALS, "private key"), assigned_secrets),
+__all__ = [
+    "MASK",
+    "Secret",
+    "find_secrets",
+    "mask",
+    "mask_json",
+    "mask_key_material",
+    "masked",
+    "may_hold_secret",
+    "refuse_secrets",
 ]
-# One pass finds every literal, and a rule then runs only on the lines that have its own.
-_TRIGGERS = [(word.encode(), rule) for rule, (words, _) in enumerate(_RULES) for word in words]
-_LITERALS = [word for word, _ in _TRIGGERS]
-_find_triggers = BytesAhoCorasick(_LITERALS).find_matches_as_indexes
-# This kind of matcher cannot report overlaps, but takes a third less time.
-_find_some = BytesAhoCorasick(_LITERALS, MatchKind.LeftmostFirst).find_matches_as_indexes
 
 
-def may_hold_secret(encoded: bytes) -> bool:
-    """Tell quickly whether `mask` could change any string in this UTF-8 text or JSON."""
-    return bool(_find_some(encoded.lower()))
+def find_secrets(text: str) -> list[Secret]:
+    """Return what `mask` would hide, in order and without overlaps."""
+    merged: list[Secret] = []
+    for secret in sorted(search(text)):
+        if merged and secret.start < merged[-1].end:
+            last = merged.pop()
+            # A kind that names the issuer is longer, and says more, than "a password".
+            best = max(last, secret, key=lambda each: (each.sure, each.kind not in _VAGUE))
+            secret = best._replace(start=last.start, end=max(last.end, secret.end))
+        merged.append(secret)
+    return [each for each in merged if text[each.start : each.end] != MASK]
 
 
-def _suspect_lines(encoded: bytes) -> dict[tuple[int, int], set[int]]:
-    """Return the rules to try, by the start and end of each line."""
-    lines: dict[tuple[int, int], set[int]] = {}
-    start = end = -1
-    for trigger, at, _ in _find_triggers(encoded.lower(), overlapping=True):
-        if at > end:
-            start, end = encoded.rfind(b"\n", 0, at) + 1, encoded.find(b"\n", at)
-            end = len(encoded) if end < 0 else end
-        lines.setdefault((start, end), set()).add(_TRIGGERS[trigger][1])
-    return lines
+_VAGUE = ("a password", "a key or token")
 
 
-def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
+def mask(text: str, *, guesses: bool = True) -> str:
+    """Hide the secrets in a text, or without `guesses` only those that are sure."""
     pieces, done = [], 0
-    for start, end in spans:
-        pieces += [text[done:start], MASK]
-        done = end
+    for secret in find_secrets(text):
+        if guesses or secret.sure:
+            pieces += [text[done : secret.start], MASK]
+            done = secret.end
     return "".join(pieces) + text[done:]
 
 
 def mask_key_material(text: str) -> str:
     """Mask the lines of a private key, in text known to come from one."""
-    return re.sub(r"[A-Za-z0-9+/]{40,}={0,2}", MASK, text)
+    return KEY_MATERIAL.sub(MASK, text)
 
 
-def _mask_private_key(match: re.Match[str]) -> str:
-    begin, inside, end = match.groups()
-    if end and re.search(r"[A-Za-z0-9+/]{16}", inside):
-        return f"{begin}\n{MASK}\n{end}"
-    return f"{begin}{mask_key_material(inside)}{end or ''}"  # It was cut short, or is only named.
+def mask_json(value: Any, kind: Kind | None = None) -> Any:
+    """Mask every string in decoded JSON, and the values that a key or a neighbour calls secret.
 
-
-def _is_named_secret(name: object, value: object) -> bool:
-    kind = kind_of(name[-80:]) if isinstance(name, str) else None
-    return bool(kind and isinstance(value, str) and value and is_secret(value, kind))
-
-
-def mask(text: str) -> str:
-    if "PRIVATE KEY" in text:
-        text = PRIVATE_KEY.sub(_mask_private_key, text)
-    if "value: " in text:
-        pairs = _NAME_THEN_VALUE.finditer(text)
-        text = _without(text, (pair.span(2) for pair in pairs if _is_named_secret(*pair.groups())))
-    encoded, pieces, done = text.encode(errors="surrogatepass"), [], 0
-    for (start, end), rules in _suspect_lines(encoded).items():
-        line = encoded[start:end].decode(errors="surrogatepass")
-        for rule in sorted(rules):
-            line = _without(line, _RULES[rule][1](line))
-        pieces += [encoded[done:start], line.encode(errors="surrogatepass")]
-        done = end
-    return (b"".join(pieces) + encoded[done:]).decode(errors="surrogatepass") if pieces else text
-
-
-class Secret(NamedTuple):
-    """A part of a text that masking hides."""
-
-    start: int
-    end: int
-    sure: bool  # False for a guess, which could also be ordinary words or code.
-    kind: str  # In plain words, such as "a GitHub token".
-
-
-def find_secrets(text: str) -> list[Secret]:
-    """Return what `mask` would hide, in order and without overlaps."""
-    found, start = [], 0
-    first, *kept_parts = mask(text).split(MASK)
-    start = len(first)
-    for place, kept in enumerate(kept_parts, 1):
-        is_last = place == len(kept_parts)
-        end = len(text) - len(kept) if is_last else max(start, text.find(kept, start + 1))
-        if (value := text[start:end]) != MASK:
-            found.append(Secret(start, end, mask(value) != value, "a password or token"))
-        start = end + len(kept)
-    return found
-
-
-def mask_json(value: Any) -> Any:
-    """Mask every string in decoded JSON, and the values of keys that name a secret."""
+    `kind` is what the name of `value` itself says of it.
+    """
     if isinstance(value, str):
-        return mask(value)
+        return MASK if kind and is_secret(value, kind) else mask(value) if value else value
     if isinstance(value, list | tuple):
-        return [mask_json(item) for item in value]
+        flags = (_kind_of_flag(item) for item in (None, *value))
+        return [mask_json(item, flag or kind) for item, flag in zip(value, flags, strict=False)]
     if isinstance(value, dict):
-        return {mask_json(key): _mask_member(value, key) for key in value}
-    return value
+        return {_mask_key(key): _mask_member(value, key, kind) for key in value}
+    return MASK if kind == "password" and type(value) is int and value > 9999 else value
 
 
-def _mask_member(members: dict[Any, Any], key: Any) -> Any:
-    value = members[key]
-    if _is_named_secret(members.get("name") if key == "value" else key, value):
-        return MASK
-    if isinstance(value, str) and str(key).lower() == "authorization":
-        return mask(f"{key}: {value}")[len(key) + 2 :]
-    return mask_json(value)
+def _mask_key(key: Any) -> Any:
+    is_plain = not isinstance(key, str) or (len(key) < 16 and key.isidentifier())
+    return key if is_plain else mask(key)
+
+
+def _kind_of_flag(item: object) -> Kind | None:
+    is_flag = isinstance(item, str) and item.startswith("--") and "=" not in item
+    return kind_of(str(item)[:80]) if is_flag else None
+
+
+def _mask_member(members: dict[Any, Any], key: Any, owner: Kind | None) -> Any:
+    value, name = members[key], str(key)[-80:]
+    is_manifest = name in ("data", "stringData") and members.get("kind") == "Secret"
+    if is_manifest and isinstance(value, dict):
+        return {each: mask_json(value[each], "password") for each in value}
+    if isinstance(value, str) and name.lower().endswith(("authorization", "cookie")):
+        header = mask(f"{name}: {value}")
+        return header[len(name) + 2 :] if header.startswith(f"{name}: ") else MASK
+    if VALUE_FIELD.fullmatch(name):
+        labels = (
+            v for k, v in members.items() if isinstance(v, str) and NAME_FIELD.fullmatch(str(k))
+        )
+        kind = "password" if members.get("sensitive") is True else kind_of_record(labels)
+        return mask_json(value, kind or owner or kind_of(name))
+    return mask_json(value, None if name == "key" else kind_of(name))
+
+
+def _fields(body: Body) -> Any:
+    # Bytes stay bytes, for an image's base64 may by chance look like a key.
+    return to_builtins(body, builtin_types=(bytes,))
 
 
 def masked(body: B, encoded: bytes) -> B:
-    """Return a body with its secrets masked, or itself if `encoded`, its JSON, can hold none."""
+    """Return a body with its secrets masked, or itself if it has none. `encoded` is its JSON."""
     if not may_hold_secret(encoded):
         return body
-    # Bytes stay bytes, for an image's base64 may by chance look like a key.
-    return convert(mask_json(to_builtins(body, builtin_types=(bytes,))), type(body))
+    fields = _fields(body)
+    safe = mask_json(fields)
+    return body if safe == fields else convert(safe, type(body))
+
+
+def _texts(value: Any, field: str = "text") -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield field, value
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            yield from _texts(member, key)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item, field)
+
+
+def refuse_secrets(body: Body) -> None:
+    """Refuse a person's own words if they surely hold a secret. The error does not repeat it."""
+    for field, text in _texts(_fields(body)):
+        for secret in find_secrets(text):
+            if secret.sure:
+                line = text.count("\n", 0, secret.start) + 1
+                column = secret.start - text.rfind("\n", 0, secret.start)
+                raise Refused(
+                    "holds_secret",
+                    f"The {field.replace('_', ' ')} holds {secret.kind}, at line {line}, column "
+                    f"{column}, so nothing was saved. Take it out, or say where it is kept, such "
+                    "as the name of a variable, and try again.",
+                )

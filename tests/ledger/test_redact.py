@@ -136,6 +136,10 @@ ORDINARY = [
     "--- PASS: TestToken (0.00s)",
     "tests/test_auth.py::test_token PASSED",
     "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "docker run --name mysql -p3306:3306",
+    "password: argon2id, never bcrypt",
+    "- Tests pass: `mise run test`",
+    '{"output_tokens":25,"service_tier":"standard","id":"req_011a2B3c4D5e6F7g8H9"}',
 ]
 
 
