@@ -45,6 +45,15 @@ class Known(Struct, frozen=True, omit_defaults=True):
     heir: str = ""  # A folder that may have a right to this ledger. Only a person can tell.
 
 
+def _is_named_after(folder: Path, root: Path) -> bool:
+    return any(part.startswith(root.name) for part in folder.parts[-NAMED_PARTS_MAX:])
+
+
+def _is_within_reach(folder: Path, root: Path) -> bool:
+    """Tell whether a folder lies where people and their tools put a repository's worktrees."""
+    return folder.is_relative_to(root.parent) or _is_named_after(folder, root)
+
+
 class Atlas:
     def __init__(self, home: Home) -> None:
         self.file = home.root / "places.json"
@@ -134,8 +143,8 @@ class Atlas:
         """
         if exists(folder) or top_of(folder) != folder:
             return None
-        above = set(folder.parents) if branch not in places.USUAL_BRANCHES else ()
-        nearby = [root for root in self.known if root.parent in above]
+        candidates = () if branch in places.USUAL_BRANCHES else self.known
+        nearby = [root for root in candidates if _is_within_reach(folder, root)]
         found = {root: place for root in nearby if (place := self.present(root))}
         found |= {self.recognise(also) or also.root: also} if also else {}
         gits = {root: place.git for root, place in found.items() if place.git}
@@ -146,7 +155,7 @@ class Atlas:
         ] or [
             root
             for root, git in gits.items()
-            if folder.is_relative_to(root.parent) and places.had_branch(git, branch)
+            if _is_within_reach(folder, root) and places.had_branch(git, branch)
         ]
         return owners[0] if len(owners) == 1 else None
 
@@ -187,8 +196,7 @@ class Atlas:
             root
             for root, each in self.known.items()
             if each.mark.git and each.since_ms <= time_ms
-            if root.parent == gone[-1].parent
-            or any(part.startswith(root.name) for part in folder.parts[-NAMED_PARTS_MAX:])
+            if root.parent == gone[-1].parent or _is_named_after(folder, root)
         ]
 
     def lineage(self, folder: Path, time_ms: int, branch: str | None) -> list[Path]:

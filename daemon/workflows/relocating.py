@@ -157,6 +157,8 @@ class Relocator:
             self._move(Move(filed, root), Stay(str(filed)))
         if root in self.atlas.known:
             self._note(root, place)
+        elif place.git and self.atlas.lodgers(root):
+            self.keep(root)  # The logs written here so far are not the newcomer's.
         return root
 
     def _shelve(self, place: Place, *, is_known: bool) -> None:

@@ -1,6 +1,7 @@
 """A workspace is its repository: what belongs to it follows it, and reaches no other."""
 
 import json
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -147,6 +148,39 @@ def test_two_repositories_that_trade_places_keep_their_own(aura, tmp_path):
 
     assert (texts(aura, one), texts(aura, two)) == (["second"], ["first"])
     assert (state(aura, one).excluded, state(aura, two).excluded) == (False, True)
+
+
+def test_a_repository_moved_into_a_vacated_folder_gets_none_of_its_history(fresh, tmp_path):
+    other, shop = repository(tmp_path / "other"), repository(tmp_path / "shop")
+    note(fresh, shop)
+    Transcript(fresh, shop).ran("old")
+    assert texts(fresh, store := shop.rename(tmp_path / "store")) == ["kept"]
+
+    for folder in (other.rename(shop), store):
+        fresh.ok("session", "import", "--yes", cwd=folder, terminal=True)
+
+    assert (texts(fresh, shop), outputs(fresh, workspace=str(store))) == ([], ["old"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_sequence_of_moves_leaves_each_repository_its_own(aura, tmp_path, seed):
+    chance, held = random.Random(seed), {}
+    folders = [tmp_path / name for name in "abcd"]
+    for step in range(40):
+        folder, other = chance.sample(folders, 2)
+        if folder not in held:
+            held[repository(folder)] = f"note {step}", step % 2 == 0
+            note(aura, folder, f"note {step}")
+            aura.person.call(Exclude(excluded=step % 2 == 0, workspace=str(folder)))
+        elif other not in held:
+            chance.choice([rename, move_across_disks])(folder, other)
+            held[other] = held.pop(folder)
+        elif chance.random() < 0.6:
+            shutil.rmtree(folder)
+            del held[folder]
+        for seen in chance.sample(sorted(held), chance.randint(0, len(held))):
+            text, is_excluded = held[seen]
+            assert (texts(aura, seen), state(aura, seen).excluded) == ([text], is_excluded)
 
 
 def test_a_clone_or_a_copy_beside_the_first_has_its_own_ledger(aura, tmp_path):

@@ -3,12 +3,11 @@ from pathlib import Path
 
 import click
 
+from aura.cli.filing import filed_root
 from aura.cli.invocation import Invocation, aura_command, yes_option
 from aura.cli.wording import counted
-from aura.daemon.workflows.places import workspace_root
 from aura.schema.archive import Log
 from aura.schema.daemon import LinkWorkspace, ListWorkspaces
-from aura.schema.hosts import HostStatus
 from aura.schema.memory import State
 
 
@@ -22,9 +21,11 @@ def command(aura: Invocation, old_folder: Path, yes: bool) -> None:
     If this workspace has a ledger already, the two swap, so repeating the command undoes it.
     """
     old = Path(os.path.abspath(old_folder))  # noqa: PTH100 - a symlink may stand in its place.
-    name, held = old.parent.resolve() / old.name, aura.call(HostStatus()).doubt
-    others = {Path(each.folder) for each in aura.call(ListWorkspaces()).workspaces}
-    is_swap = held or name in others - {workspace_root(aura.workspace)}
+    name = str(old.parent.resolve() / old.name)
+    filed = {each.folder for each in aura.call(ListWorkspaces()).workspaces}
+    others = filed - {str(filed_root(aura))}
+    shelved = (each.partition("@former-")[0] for each in others)
+    is_swap = {name, str(old.resolve())} & {*others, *shelved}
     if is_swap and (latest := aura.call(Log(limit=1)).events) and aura.client.is_person():
         signed = counted(aura.call(State(limit=1)).total, "signed memory", "signed memories")
         aura.confirm(
