@@ -1,4 +1,4 @@
-"""How the commands that find candidates print them."""
+"""Formats the candidates that an extraction or a Markdown import found."""
 
 from aura.cli.wording import counted, indented
 from aura.schema.extraction import Extracted

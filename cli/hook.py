@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from aura.cli.connection import Connection
-from aura.cli.lean import parse
+from aura.cli.hook_options import parse
 from aura.schema.errors import Refused
 from aura.schema.home import Home
 

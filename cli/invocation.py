@@ -1,4 +1,4 @@
-"""What every command is given: the shared options, the daemon, and a way to answer."""
+"""What all commands share: common options, the daemon's client, and printing the answer."""
 
 import sys
 from collections.abc import Callable
@@ -75,7 +75,7 @@ class Invocation:
             self._ctx.exit(1)
 
     def tell(self, text: str) -> None:
-        """Say something that is not the answer."""
+        """Print a message on stderr, so that stdout holds only the answer."""
         print(plain(text), file=sys.stderr)
 
     def confirm(self, question: str, *, yes: bool) -> None:
@@ -92,16 +92,38 @@ class Invocation:
         self.answer({"path": str(path.resolve())}, f"Wrote {path.resolve()}")
 
 
-def aura_command(function: Callable[..., None]) -> click.Command:
-    """Make a command that takes the shared options, and an Invocation as its first argument."""
+class CommandGroup(click.Group):
+    """A group whose commands take the shared options. It suggests a name for a misspelt one."""
 
-    @wraps(function)
-    def invoke(**options: Any) -> None:
-        function(Invocation(click.get_current_context()), **options)
+    def __init__(self, help: str | None = None) -> None:
+        super().__init__(help=help, params=shared_options())
 
-    command = click.command()(invoke)
-    command.params += shared_options()
-    return command
+    def add(self, name: str, help: str | None = None) -> Callable[[Callable[..., None]], None]:
+        """Return a decorator that adds a function as a command, and passes it an Invocation."""
+
+        def decorate(function: Callable[..., None]) -> None:
+            @wraps(function)
+            def invoke(**options: Any) -> None:
+                function(Invocation(click.get_current_context()), **options)
+
+            self.command(name, help=help)(invoke).params += shared_options()
+
+        return decorate
+
+    def suggestion(self, ctx: click.Context, name: str) -> str | None:
+        from difflib import get_close_matches
+
+        return next(iter(get_close_matches(name, self.list_commands(ctx))), None)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in self.list_commands(ctx) and name[:1].isalpha() and not ctx.resilient_parsing:
+            close = self.suggestion(ctx, name)
+            hint = f" Did you mean `{ctx.command_path} {close}`?" if close else ""
+            ctx.fail(f"No such command {name!r}.{hint}")
+        return super().resolve_command(ctx, args)
 
 
 FILE = click.Path(dir_okay=False, path_type=Path)

@@ -23,10 +23,11 @@ POLL_SECONDS = 0.01
 
 
 def process_of(state: dict[str, Any]) -> psutil.Process | None:
-    """Return the daemon's process, unless it is gone and its number perhaps reused."""
+    """Return the daemon's process, or None if it has exited or its id now belongs to another."""
     with suppress(psutil.Error):
         process = psutil.Process(state["pid"])
-        # Linux calls it a zombie while its other threads still hold its port and its lock.
+        # Linux reports a zombie as soon as the main thread exits, while other threads may still
+        # hold the port and the lock.
         alive = process.status() != psutil.STATUS_ZOMBIE or (
             psutil.LINUX and process.num_threads() > 1
         )
@@ -48,7 +49,7 @@ def _starter_lock(home: Home) -> AbstractContextManager[object]:
 
 
 def start(home: Home, port: int | None = None) -> Connection:
-    """Return a connection to a current daemon. Of many callers at once, one starts it."""
+    """Return a connection to a current daemon. If many call at once, only one starts it."""
     with _starter_lock(home), tempfile.TemporaryFile(dir=home.root) as errors:
         if connection := Connection.find(home):
             if not connection.is_outdated():
@@ -60,12 +61,12 @@ def start(home: Home, port: int | None = None) -> Connection:
         while process.poll() is None and time.monotonic() < deadline:
             if connection := Connection.find(home):
                 with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-                    del process  # It is meant to outlive us.
+                    del process  # The daemon keeps running after this process exits.
                 return connection
             time.sleep(POLL_SECONDS)
         process.kill()
         process.wait()
-        if connection := Connection.find(home):  # One that had lost its state file is back.
+        if connection := Connection.find(home):  # A running daemon rewrote its lost state file.
             return connection
         errors.seek(0)
         cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
@@ -76,7 +77,8 @@ def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    # A hook may start the daemon, which then outlives that host and must not pass for its shell.
+    # A hook may start the daemon. Drop the host's variables, so that the daemon is not mistaken
+    # for a shell of that host.
     inherited = {name: value for name, value in os.environ.items() if name not in HOST_VARIABLES}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],

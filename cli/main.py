@@ -3,8 +3,9 @@
 import sys
 from importlib import import_module
 
-# Hosts wait for these, so each has a `main(arguments)` in this package that needs no click.
-LEAN_COMMANDS = ("hook", "mcp")
+# A host waits while these commands start, so they skip click, which is slow to import.
+# Each is a module of this package with a `main(arguments)` function.
+HOST_COMMANDS = ("hook", "mcp")
 
 
 def main() -> None:
@@ -12,8 +13,8 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="replace")
     arguments = sys.argv[1:]
-    if arguments and arguments[0] in LEAN_COMMANDS and not {"-h", "--help"} & {*arguments}:
+    if arguments and arguments[0] in HOST_COMMANDS and not {"-h", "--help"} & {*arguments}:
         sys.exit(import_module(f"aura.cli.{arguments[0]}").main(arguments[1:]))
-    from aura.cli.tree import run
+    from aura.cli.dispatch import run
 
     sys.exit(run(arguments))

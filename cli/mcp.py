@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from aura.cli.connection import Connection
-from aura.cli.lean import parse
+from aura.cli.hook_options import parse
 from aura.schema.errors import Refused
 from aura.schema.home import Home
 

@@ -1,4 +1,4 @@
-"""Shows, on a terminal, how far slow work is."""
+"""Progress bars for slow commands. They are drawn only on a terminal."""
 
 import sys
 import threading

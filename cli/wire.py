@@ -1,6 +1,6 @@
-"""Just enough HTTP/1.1 for the daemon, whose answers to clients always state their length.
+"""A minimal HTTP/1.1 client for the daemon, whose answers always have a Content-Length.
 
-Importing `http.client` alone takes half of the time that a hook has.
+It replaces `http.client`, because importing that would take half of a hook's time budget.
 """
 
 import _socket
@@ -10,7 +10,7 @@ _READ_BYTES = 256 << 10
 
 
 class Wire:
-    """One socket. It never reconnects, for a new peer would have to prove itself again."""
+    """One socket. It never reconnects, because a new peer's identity has not been checked."""
 
     def __init__(self, port: int) -> None:
         self._port = port

@@ -13,7 +13,7 @@ ProcessId = Annotated[int, Meta(ge=1, lt=2**31)]
 
 
 class Offer(Struct, frozen=True):
-    """A question for `aura connect`. A module of this package gives some as `CONNECT_OFFERS`."""
+    """A question that `aura connect` asks. Accepting it gives `setting` the `value`."""
 
     flag: str
     question: str

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
-from aura.cli.tree import root
+from aura.cli.dispatch import root
 from tests import reference
 
 TOP = Path(__file__).parents[1]

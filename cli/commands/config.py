@@ -1,16 +1,20 @@
+"""The command that shows and changes settings."""
+
 import click
 from msgspec import json
 
-from aura.cli.invocation import Invocation, aura_command
+from aura.cli.invocation import CommandGroup, Invocation
 from aura.schema.errors import Refused
 from aura.schema.settings import SetConfig, ShowConfig
 
+commands = CommandGroup()
 
-@aura_command
+
+@commands.add("config")
 @click.argument("key", required=False)
 @click.argument("value", required=False)
 @click.option("--unset", is_flag=True, help="Return KEY to its default.")
-def command(aura: Invocation, key: str | None, value: str | None, unset: bool) -> None:
+def config_command(aura: Invocation, key: str | None, value: str | None, unset: bool) -> None:
     """List the settings, show KEY, or set KEY to VALUE."""
     if unset and (key is None or value is not None):
         raise click.UsageError("--unset takes a KEY and no VALUE.")

@@ -1,16 +1,19 @@
+"""The command that creates and deletes a sample project."""
+
 import click
 
-from aura.cli.invocation import Invocation, aura_command
+from aura.cli.invocation import CommandGroup, Invocation
 from aura.cli.wording import counted
-from aura.schema.catalog import gather
 from aura.schema.daemon import THROWAWAY_HOURS, MakeSignInLink
+
+commands = CommandGroup()
 
 
 def _stop(aura: Invocation, all: bool) -> None:
-    from aura.cli.demo.stage import demo_folders, remove_demo
+    from aura.cli.demo.project import demo_folders, remove_demo
 
     folders = demo_folders()
-    # Naming a demo that is gone must not take another in its place.
+    # If --workspace names a demo that is already gone, no other demo is deleted.
     named = [folder for folder in folders if aura.workspace.is_relative_to(folder)]
     chosen = folders if all else named if named or aura.workspace_given else folders[-1:]
     for folder in chosen:
@@ -21,13 +24,14 @@ def _stop(aura: Invocation, all: bool) -> None:
     aura.answer(reply, f"Removed {counted(len(chosen), 'demo')}.{others}")
 
 
-@aura_command
+@commands.add("demo")
 @click.option("--stop", is_flag=True, help="Delete the demo of --workspace, or else the latest.")
 @click.option("--all", is_flag=True, help="With --stop, delete every demo of yours.")
-def command(aura: Invocation, stop: bool, all: bool) -> None:
+def demo_command(aura: Invocation, stop: bool, all: bool) -> None:
     """Fill a throwaway home with a sample project, and print a sign-in link for it."""
+    from aura.cli.demo import maps, memory, todos
+    from aura.cli.demo.project import Demo
     from aura.cli.demo.sample import import_sample
-    from aura.cli.demo.stage import Demo
 
     if stop:
         return _stop(aura, all)
@@ -35,7 +39,7 @@ def command(aura: Invocation, stop: bool, all: bool) -> None:
         raise click.UsageError("--all goes with --stop.")
     demo = Demo()
     import_sample(demo)
-    for fill in gather("aura.cli.demo", "fill"):
+    for fill in (maps.fill, memory.fill, todos.fill):
         fill(demo)
     url = demo.person.call(MakeSignInLink(route="inbox")).url
     demo.close()

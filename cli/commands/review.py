@@ -1,33 +1,172 @@
+"""Commands with which a person reads the inbox and signs what is in it."""
+
+from contextlib import suppress
 from typing import Any, get_args
 
 import click
 
-from aura.cli import describing
+from aura.cli import memory_text
+from aura.cli.commands.memory import replaces_option, signed
 from aura.cli.invocation import (
+    CommandGroup,
     Invocation,
-    aura_command,
     idempotency_option,
     signer_option,
     yes_option,
 )
-from aura.cli.replacing import replaces_option, signed
-from aura.cli.showing import show
-from aura.cli.walk import everything, walk
-from aura.schema.memory import ConfirmMemories
-from aura.schema.review import Action, Review
+from aura.schema.browser import open_or_explain
+from aura.schema.daemon import MakeSignInLink, Status
+from aura.schema.errors import Refused
+from aura.schema.memory import ConfirmMemories, Version, Why
+from aura.schema.review import INBOX_ITEMS_MAX, Action, Awaiting, Inbox, Review, Reviewed
+from aura.schema.taste import ListTaste
+
+commands = CommandGroup()
+
+_KEYS: dict[Action, str] = {
+    "accept": "a",
+    "confirm": "c",
+    "edit": "e",
+    "reject": "r",
+    "retire": "r",
+    "defer": "d",
+}
+
+
+def _inbox_items(aura: Invocation) -> list[Awaiting]:
+    return aura.call(Inbox(limit=INBOX_ITEMS_MAX)).items
+
+
+def _request(item: Awaiting, action: Action, signer: str) -> Review | None:
+    request = Review(id=item.id, action=action, version=item.version, signer=signer)
+    if action == "edit":
+        request.text = click.edit(item.text)
+        return request if request.text else None
+    if action == "reject":
+        request.reason = click.prompt(
+            "Reason, which agents are told", "", show_default=False, err=True
+        )
+    return request
+
+
+def _review_inbox(aura: Invocation, signer: str) -> None:
+    """Show the inbox one item at a time, and act on each with a single key press."""
+    if not aura.client.is_person():
+        raise Refused("person_only", "Only a person, on a terminal, can review. See `aura inbox`.")
+    passed: set[str] = set()
+    done: list[tuple[Reviewed, str]] = []  # Each review, with the id of its inbox item.
+    while True:
+        waiting = [
+            item for item in aura.call(Inbox(limit=len(passed) + 1)).items if item.id not in passed
+        ]
+        item = waiting[0] if waiting else None
+        if item is None and not done:
+            break
+        aura.tell("\n" + (memory_text.awaiting(item, full=True) if item else "That was the last."))
+        actions = {_KEYS[action]: action for action in item.actions} if item else {}
+        names = [*actions.values(), *["skip"] * bool(item), *["undo"] * bool(done), "quit"]
+        aura.tell("  ".join(f"[{name[0]}]{name[1:]}" for name in names))
+        key = click.getchar().lower()
+        try:
+            if key == "u" and done:
+                last, shown = done.pop()
+                aura.call(Review(id=last.id, action="undo", version=last.version, signer=signer))
+                passed.discard(shown)
+            elif key == "q" or item is None:
+                break
+            elif key == "s":
+                passed.add(item.id)
+            elif key in actions and (request := _request(item, actions[key], signer)):
+                reviewed = aura.call(request)
+                aura.tell(f"{reviewed.status} {reviewed.id}")
+                passed.update([item.id] if request.action == "defer" else [])
+                done += [] if request.action == "confirm" else [(reviewed, item.id)]
+        except Refused as refusal:
+            aura.tell(refusal.message)
+    left = aura.call(Inbox(limit=1)).total
+    aura.answer({"reviewed": len(done), "waiting": left}, f"Still waiting: {left}.")
+
+
+def _memory_named(aura: Invocation, request: Review) -> Version | None:
+    """Return the one version of a memory that a review's id or key means."""
+    versions: list[Version] = []
+    with suppress(Refused):
+        versions = [v for each in aura.call(Why(key=request.id)).histories for v in each.versions]
+    named = request.id.strip().lower()
+    waiting = [v for v in versions if v.memory.status in ("pending", "deferred")]
+    holding = [v for v in versions if v.memory.status in ("current", "expired", "upcoming")]
+    found = (
+        [v for v in versions if named in (v.memory.id, v.memory.id[-8:])]
+        or (holding if request.action in ("retire", "confirm") else waiting or holding)
+        or sorted(versions, key=lambda v: v.memory.proposed)[-1:]
+    )
+    if len(found) > 1:
+        ids = ", ".join(v.memory.id for v in found)
+        raise Refused("ambiguous_key", f"The key {request.id!r} could mean {ids}. Use one id.")
+    if found and request.action == "undo" and found[0].memory.status == "edited":
+        id = found[0].memory.id  # Undo applies to the version that the edit created.
+        return next((v for v in holding if v.origin and v.origin.id == id), found[0])
+    return next(iter(found), None)
+
+
+def _show_before_signing(aura: Invocation, request: Review) -> None:
+    """Print the item under review, and pin the request to the version that was printed."""
+    if version := _memory_named(aura, request):
+        request.id, request.version = version.memory.id, version.memory.version
+    named = request.id.strip().casefold()
+    items = [i for i in _inbox_items(aura) if named in (i.id, i.id[-8:], i.title.casefold())]
+    if len(items) == 1 and request.action in items[0].actions:
+        request.id, request.version = items[0].id, items[0].version
+        aura.tell(memory_text.awaiting(items[0], full=True))
+    elif version:
+        memory = version.memory
+        aura.tell(
+            f"Memory {memory.id}  {memory.key} ({memory.status})\n{memory_text.memory(memory)}"
+        )
+        for each in version.restores if request.action == "undo" else ():
+            aura.tell(memory_text.field(f"This brings back {each.title!r}", each.text))
+    else:
+        listed = aura.call(ListTaste(retired=True))
+        for taste in (*listed.tastes, *listed.cards):
+            if named in (taste.id, taste.id[-8:]):
+                aura.tell(memory_text.taste(taste))
+                if request.action == "undo" and taste.restores:
+                    before = taste.restores
+                    aura.tell(memory_text.field(f"This brings back ({before.title})", before.text))
+
+
+@commands.add("inbox")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, INBOX_ITEMS_MAX),
+    default=50,
+    show_default=True,
+    help="The most items.",
+)
+@click.option("--full", is_flag=True, help="Add reasons and evidence.")
+def inbox_command(aura: Invocation, limit: int, full: bool) -> None:
+    """List what awaits a person's signature."""
+    inbox = aura.call(Inbox(limit=limit))
+    blocks = [memory_text.awaiting(item, full=full) for item in inbox.items]
+    blocks.append(
+        f"Waiting: {inbox.total}. Go through them with `aura review` or `aura open`."
+        if inbox.total
+        else "The inbox is empty."
+    )
+    aura.answer(inbox, "\n\n".join(blocks))
 
 
 def _confirm_changed(aura: Invocation, signer: str, yes: bool) -> None:
-    changed = [item for item in everything(aura) if item.kind == "changed"]
+    changed = [item for item in _inbox_items(aura) if item.kind == "changed"]
     if changed and aura.client.is_person() and not yes:
-        aura.tell("\n\n".join(describing.awaiting(item, full=True) for item in changed))
+        aura.tell("\n\n".join(memory_text.awaiting(item, full=True) for item in changed))
         aura.confirm(f"Confirm that all {len(changed)} still hold?", yes=False)
     versions = {item.id: item.version for item in changed}
     reply = aura.call(ConfirmMemories(versions=versions, signer=signer))
     aura.answer(reply, f"Confirmed {reply.confirmed}.")
 
 
-@aura_command
+@commands.add("review")
 @click.argument("id", required=False)
 @click.argument(
     "action",
@@ -48,7 +187,7 @@ def _confirm_changed(aura: Invocation, signer: str, yes: bool) -> None:
 @signer_option
 @yes_option
 @idempotency_option
-def command(
+def review_command(
     aura: Invocation, id: str | None, action: Any, confirm_changed: bool, yes: bool, **fields: Any
 ) -> None:
     """Sign or turn down a candidate. With no arguments, walk the inbox.
@@ -59,12 +198,27 @@ def command(
     if confirm_changed:
         return _confirm_changed(aura, fields["signer"], yes)
     if id is None:
-        return walk(aura, fields["signer"])
+        return _review_inbox(aura, fields["signer"])
     if action is None:
         raise click.UsageError("Give an ACTION, such as accept or reject.")
     request = Review(id=id, action=action, **fields)
     if aura.client.is_person() and not yes:
-        show(aura, request)
+        _show_before_signing(aura, request)
         aura.confirm(f"{request.action.capitalize()} {request.id}?", yes=False)
     reviewed = signed(aura, request, may_ask=not yes)
     aura.answer(reviewed, f"{reviewed.status} {reviewed.id}")
+
+
+@commands.add("open")
+@click.option("--no-browser", is_flag=True, help="Only print the link.")
+def open_command(aura: Invocation, no_browser: bool) -> None:
+    """Open the review page, signed in. Without a terminal, print the view-only link."""
+    if not aura.client.is_person():
+        url = aura.call(Status()).url
+        aura.answer(
+            {"url": url}, f"{url}\nView-only. To sign, run `aura open` in your own terminal."
+        )
+        return
+    url = aura.call(MakeSignInLink()).url
+    opened, advice = (False, "") if no_browser else open_or_explain(url)
+    aura.answer({"url": url, "opened": opened}, f"{url}\n{advice}")

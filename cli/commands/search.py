@@ -1,14 +1,18 @@
+"""The command that searches a workspace."""
+
 from typing import Any, get_args
 
 import click
 
-from aura.cli.invocation import Invocation, aura_command
+from aura.cli.invocation import CommandGroup, Invocation
 from aura.schema.search import HITS_BY_DEFAULT, HITS_MAX, Search
 from aura.schema.sessions import Host
 from aura.schema.times import local_time
 
+commands = CommandGroup()
 
-@aura_command
+
+@commands.add("search")
 @click.argument("query", nargs=-1, required=True)
 @click.option(
     "--limit", type=click.IntRange(1, HITS_MAX), default=HITS_BY_DEFAULT, help="The most hits."
@@ -24,7 +28,7 @@ from aura.schema.times import local_time
 )
 @click.option("--since", metavar="TIME", help="From a date, or an age such as 3d.")
 @click.option("--until", metavar="TIME", help="Up to a date, or an age.")
-def command(aura: Invocation, query: tuple[str, ...], **options: Any) -> None:
+def search_command(aura: Invocation, query: tuple[str, ...], **options: Any) -> None:
     """Search memory, taste, prompts, replies and tool output, best first.
 
     Ask in plain words, in any language. For an exact phrase, let the quotation marks through

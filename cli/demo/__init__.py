@@ -1,1 +1,1 @@
-"""What `aura demo` shows. Each module's `fill(demo)` runs after the sample session is imported."""
+"""The sample data of `aura demo`. `cli/commands/demo.py` lists the `fill` functions to run."""

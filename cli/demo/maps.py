@@ -1,6 +1,6 @@
 """A map of the shop's move to PostgreSQL, with a run whose report does not hold up."""
 
-from aura.cli.demo.stage import SESSION, Demo
+from aura.cli.demo.project import SESSION, Demo
 from aura.schema.maps import TOOLSET, CreateMap, NodeChange, PoolNodes, SaveNote, UpdateMap
 from aura.schema.plans import ConfirmPlan, Edge, Gap, Graph, Step, WritePlan
 from aura.schema.runs import Cited, DriveRun, ReportStep, StartRun, TakeStep

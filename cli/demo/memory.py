@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aura.cli.demo.stage import SESSION, Demo
+from aura.cli.demo.project import SESSION, Demo
 from aura.schema.ledger import Record
 from aura.schema.memory import Layer, Remember
 from aura.schema.package import Package

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from aura.cli.demo.stage import SESSION, Demo
+from aura.cli.demo.project import SESSION, Demo
 from aura.schema.capture import ImportSession
 
 _PAYMENTS = """RETRIES = 3

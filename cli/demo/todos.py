@@ -1,7 +1,7 @@
 """A second conversation, which keeps todos with markers and leaves an edit uncommitted."""
 
+from aura.cli.demo.project import Demo
 from aura.cli.demo.sample import SampleLog
-from aura.cli.demo.stage import Demo
 
 SESSION = "demo-refund-retries"
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from aura.cli.commands.daemon import EXCLUDED, NO_HOST, last_capture
 from aura.cli.hosts.known import SETUPS
 from aura.cli.hosts.setup import Setup
 from aura.cli.invocation import Invocation
-from aura.cli.status import EXCLUDED, NO_HOST, last_capture
 from aura.cli.wording import counted
 from aura.schema import VERSION
 from aura.schema.daemon import Status

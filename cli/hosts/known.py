@@ -1,7 +1,5 @@
 """The hosts that can be connected, and what their commands share."""
 
-import click
-
 from aura.cli.hosts.claude_code import ClaudeCode
 from aura.cli.hosts.codex import Codex
 from aura.cli.hosts.dsh import Dsh
@@ -10,13 +8,9 @@ from aura.cli.hosts.setup import Setup
 from aura.cli.invocation import Invocation
 from aura.daemon.ledger.redact import mask
 from aura.schema.errors import Refused
-from aura.schema.hosts import HOSTS
 from aura.schema.sessions import Host
 
 SETUPS: dict[Host, type[Setup]] = {setup.host: setup for setup in (Dsh, ClaudeCode, Codex)}
-
-host_argument = click.argument("host", type=click.Choice(HOSTS, case_sensitive=False))
-dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 
 
 def changes(plan: Plan) -> list[str]:

@@ -1,0 +1,78 @@
+"""Commands that record evidence and read the ledger's events."""
+
+import sys
+from typing import Any, get_args
+
+import click
+from msgspec import json
+
+from aura.cli.invocation import CommandGroup, Invocation, idempotency_option, user_option
+from aura.cli.wording import mentions
+from aura.schema.archive import EVENTS_PER_LIST_MAX, Log, Show
+from aura.schema.events import Actor
+from aura.schema.ledger import Record
+from aura.schema.operations import REQUEST_BYTES_MAX
+from aura.schema.times import local_time
+
+commands = CommandGroup()
+
+
+@commands.add("record")
+@click.argument("text")
+@click.option("--session", metavar="S", help="The conversation that it belongs to.")
+@idempotency_option
+def record_command(
+    aura: Invocation, text: str, session: str | None, idempotency_key: str | None
+) -> None:
+    """Record evidence that a memory can cite, and print its id. TEXT may be - for stdin."""
+    if text == "-":
+        text = sys.stdin.buffer.read(REQUEST_BYTES_MAX + 1).decode("utf-8-sig", "replace")
+    recorded = aura.call(Record(text=text, session=session, idempotency_key=idempotency_key))
+    aura.answer(recorded, recorded.id)
+
+
+@commands.add("log")
+@click.option("--type", metavar="TYPE", help="Such as memory.proposed, or just memory.")
+@click.option(
+    "--actor",
+    type=click.Choice(get_args(Actor), case_sensitive=False),
+    help="Only what this one recorded.",
+)
+@click.option("--session", metavar="S", help="Only this conversation.")
+@click.option("--before-seq", type=click.IntRange(1), metavar="N", help="Start below event N.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, EVENTS_PER_LIST_MAX),
+    default=30,
+    show_default=True,
+    help="The most events.",
+)
+@user_option
+def log_command(aura: Invocation, **options: Any) -> None:
+    """List events, newest first."""
+    logged = aura.call(Log(**options))
+    lines = [
+        f"{each.seq:>6}  {each.id}  {local_time(each.time)}  {each.actor:<6}  {each.type:<18}  "
+        + ("(erased)" if each.erased else each.excerpt[:80])
+        for each in logged.events
+    ]
+    if logged.next_before_seq:
+        lines.append(f"Older events: add --before-seq {logged.next_before_seq}")
+    aura.answer(logged, "\n".join(lines) or "No events here yet, or none that match.")
+
+
+@commands.add("show")
+@click.argument("id")
+def show_command(aura: Invocation, id: str) -> None:
+    """Show one event in full."""
+    shown = aura.call(Show(id=id))
+    event = shown.event
+    lines = [
+        f"{event.type} {event.id} (event {event.seq})",
+        f"{local_time(event.time)}, {event.actor} through {event.channel}",
+        *(f"{name}: {json.encode(value).decode()}" for name, value in event.facts.items()),
+        "",
+        "(erased)" if event.erased else shown.text or json.format(json.encode(shown.body)).decode(),
+        *mentions("\nCited by:", shown.cited_by),
+    ]
+    aura.answer(shown, "\n".join(lines))

@@ -1,1 +1,0 @@
-"""Start, stop and inspect the daemon."""

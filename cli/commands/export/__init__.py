@@ -1,1 +1,0 @@
-"""Write pages, memory or a whole ledger to a file."""

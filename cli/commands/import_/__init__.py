@@ -1,1 +1,0 @@
-"""Bring in a ledger, an instructions file or a NoName database."""

@@ -1,1 +1,0 @@
-"""Maps of ideas: explore, focus and decide."""

@@ -1,1 +1,0 @@
-"""A map's plan: tasks, decisions and checkpoints."""

@@ -1,1 +1,0 @@
-"""Runs of a plan, which you drive node by node."""

@@ -1,1 +1,0 @@
-"""Check, replay and import the logs of DSH, Claude Code and Codex."""

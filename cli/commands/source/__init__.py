@@ -1,1 +1,0 @@
-"""Get evidence from official documentation."""

@@ -1,1 +1,0 @@
-"""How you like things done. Change one with `aura review ID pause|resume|edit|retire`."""

@@ -1,1 +1,0 @@
-"""Group tastes under cards. Accept, pause or retire one with `aura review`."""

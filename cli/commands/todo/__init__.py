@@ -1,1 +1,0 @@
-"""Agents' todos, and the inline markers that change them."""

@@ -1,1 +1,0 @@
-"""Switch the agents' further tools on and off."""

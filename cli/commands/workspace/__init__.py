@@ -1,1 +1,0 @@
-"""List workspaces, or link a moved one to its ledger."""

@@ -1,0 +1,71 @@
+"""Finds and runs the command that was typed, and turns its errors into messages."""
+
+import json
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from aura.cli.commands import GROUPS, TOP_LEVEL
+from aura.cli.invocation import CommandGroup, plain
+from aura.schema import VERSION
+from aura.schema.errors import Refused
+
+_MODULE_OF = {name: module for module, names in TOP_LEVEL.items() for name in names} | GROUPS
+
+
+class RootGroup(CommandGroup):
+    """The `aura` command itself. It imports only the module of the command that was typed."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULE_OF)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULE_OF:
+            return None
+        group: CommandGroup = import_module(f"aura.cli.commands.{_MODULE_OF[cmd_name]}").commands
+        return group if cmd_name in GROUPS else group.commands[cmd_name]
+
+    def suggestion(self, ctx: click.Context, name: str) -> str | None:
+        if name in ("start", "stop", "restart", "status"):
+            return f"daemon {name}"
+        return super().suggestion(ctx, name)
+
+
+def root() -> click.Group:
+    group = RootGroup(
+        "A memory for coding agents that people can trust: agents propose, and you sign.\n\n"
+        "Try `aura demo`, or begin with `aura daemon start` in a project."
+    )
+    group.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    return click.version_option(VERSION, prog_name="aura")(group)
+
+
+def _fail(refusal: Refused, arguments: list[str]) -> None:
+    if "--json" in arguments:
+        print(json.dumps(refusal.as_reply(), ensure_ascii=False))
+    else:
+        print(f"Error: {plain(refusal.message)}", file=sys.stderr)
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        status = root().main(arguments, "aura", standalone_mode=False)
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except Refused as refusal:
+        _fail(refusal, arguments)
+    except click.ClickException as error:
+        if "--json" in arguments:
+            _fail(Refused("usage", error.format_message()), arguments)
+        else:
+            error.show()
+        return error.exit_code
+    except click.Abort:
+        _fail(Refused("cancelled", "Cancelled."), arguments)
+    except BrokenPipeError:  # A program such as `head` has stopped reading our output.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(Refused("system_error", f"{error}. Check the path and its permissions."), arguments)
+    return 1
