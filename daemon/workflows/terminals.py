@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aura.daemon.workbench import commands, xterm
 from aura.daemon.workbench.environment import terminal_environment
 from aura.daemon.workbench.output import wait_for_news
@@ -14,6 +16,7 @@ from aura.daemon.workbench.terminal import Terminal
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.configuration import set_config
 from aura.daemon.workflows.library import Library
+from aura.daemon.workflows.relocating import Move
 from aura.schema.errors import Refused
 from aura.schema.operations import AnyRequest
 from aura.schema.settings import SetConfig, load_settings
@@ -139,6 +142,7 @@ async def save_command(call: Call, request: SaveQuickCommand) -> Terminals:
     name, home = request.name.strip(), call.library.home
     if not (name and request.command.strip()) or "\0" in request.command + request.folder:
         raise Refused("empty_text", "A quick command needs a name and a command, as plain text.")
+    call.library.relocator.keep(call.root)
     own = QuickCommand(name, request.command, request.folder.strip(), str(call.root))
     new = QuickCommand(name, own.command, own.folder, None) if request.everywhere else own
     commands.replace_command(home, own, new)
@@ -158,6 +162,13 @@ async def service(library: Library) -> AsyncIterator[None]:
         await _bench(library).close(_bench(library).terminals)
 
 
+def _moved(library: Library, move: Move) -> None:
+    for each in commands.commands_for(library.home, move.old):
+        if each.root:
+            commands.replace_command(library.home, each, replace(each, root=str(move.new)))
+
+
+ON_MOVED = _moved
 HANDLERS: Handlers = {
     ListTerminals: list_terminals,
     SwitchTerminals: switch,

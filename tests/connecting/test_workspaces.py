@@ -12,6 +12,7 @@ from aura.schema.archive import Log
 from aura.schema.capture import ImportSession
 from aura.schema.hosts import ConnectHost, Exclude, HostStarted, HostStatus
 from aura.schema.ledger import Record
+from aura.schema.terminals import SaveQuickCommand
 from aura.schema.toolsets import ListToolsets, SwitchToolset
 from tests.connecting.transcripts import Transcript, follow, outputs
 
@@ -160,6 +161,18 @@ def test_a_repository_moved_into_a_vacated_folder_gets_none_of_its_history(fresh
         fresh.ok("session", "import", "--yes", cwd=folder, terminal=True)
 
     assert (texts(fresh, shop), outputs(fresh, workspace=str(store))) == ([], ["old"])
+
+
+def test_quick_commands_follow_their_workspace(aura, tmp_path):
+    def save(folder, name):
+        request = SaveQuickCommand(name=name, command="make", workspace=str(folder))
+        return [each.name for each in aura.person.call(request).commands]
+
+    save(shop := repository(tmp_path / "shop"), "build")
+    store = shop.rename(tmp_path / "store")
+
+    assert save(repository(shop), "other") == ["other"]
+    assert save(store, "test") == ["build", "test"]
 
 
 @pytest.mark.parametrize("seed", range(4))
