@@ -139,7 +139,7 @@ class Hunk(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True)
     handle: Name | None = None
     lines: Annotated[Name, Meta(description="7 or 7-20; add the read's version")] | None = None
     cue: Annotated[Phrase, Meta(description="A word on one line only")] | None = None
-    anchor: Annotated[Phrase, Meta(description="Lines as loosely remembered")] | None = None
+    anchor: Annotated[Phrase, Meta(description="Whole lines, in any spacing")] | None = None
     create: bool = False
     replace_all: bool = False
     line: Annotated[LineNumber, Meta(description="Only this line of the address")] | None = None

@@ -16,10 +16,15 @@ from aura.schema.files import Hunk
 MATCHES_MAX = 10_000
 CANDIDATES_MAX = 10
 PATTERN_CHARS_MAX = 20_000
-ANCHOR_LIKENESS_MIN = 0.8
-ANCHOR_LEAD_MIN = 0.08
+HINT_CHARS_MAX = 300
 
 _HANDLE = re.compile(r"(\d{1,10}-\d{1,10})\.([0-9a-f]{12})\.([0-9a-f]{6})")
+# Scripts from Thai onwards, Chinese among them, do not mark where a word ends.
+_LETTER = r"[^\W\u0e00-\u1dff\u2000-\U0010ffff]"
+# This matches between two characters of one name or number: `read_timeout`, `max-age`, `1.5`.
+_INSIDE_A_WORD = re.compile(
+    rf"(?<={_LETTER})-?{_LETTER}|(?<={_LETTER}-){_LETTER}|(?<=\d)\.\d|(?<=\d\.)\d"
+)
 
 
 class Handle(NamedTuple):
@@ -89,6 +94,23 @@ def occurrences(chars: str, needle: str, within: Span, step: int = 1) -> Iterato
         at = chars.find(needle, at + step, within.end)
 
 
+def _is_whole(text: Text, span: Span) -> bool:
+    """Tell whether a span starts and ends without cutting a name or a number in two."""
+    return not any(_INSIDE_A_WORD.match(text.chars, edge) for edge in span)
+
+
+def _require_whole(text: Text, old: str, spans: Sequence[Span]) -> None:
+    """Keep `retries = 3` off `max_retries = 30`. A single word may be meant as part of one."""
+    if old.isidentifier():
+        return
+    if cut := [span for span in spans if not _is_whole(text, span)]:
+        raise Refused(
+            "no_match",
+            f"The old text matches part of a longer name or number in {text.path}. Give that name "
+            f"or number in full, or add a handle or lines if you mean this:{candidates(text, cut)}",
+        )
+
+
 def _spaced_differently(text: Text, old: str, within: Span) -> Iterator[Span]:
     """Match in spite of spaces inside and after lines. Indentation has meaning, and must agree."""
     lines = []
@@ -109,72 +131,85 @@ def _by_content(text: Text, hunk: Hunk, within: Span) -> list[Span]:
     found = occurrences(text.chars, old, within, len(old) if hunk.replace_all else 1)
     spans = list(islice(found, MATCHES_MAX + 1))
     if not spans and not hunk.replace_all:
-        spans = list(islice(_spaced_differently(text, old, within), MATCHES_MAX))
+        loose = islice(_spaced_differently(text, old, within), MATCHES_MAX)
+        spans = [span for span in loose if _is_whole(text, span)]
     if not spans:
-        raise missing(text, "The old text", [span for _, span in _alike(text, old)[:1]])
+        raise missing(text, "The old text", _similar_lines(text, old))
     if hunk.replace_all and len(spans) > MATCHES_MAX:
         raise Refused(
             "too_many_matches",
             f"The old text is in {text.path} more than {MATCHES_MAX:,} times. Replace it in a "
             "range of lines at a time.",
         )
-    return spans if hunk.replace_all else [only(text, spans, "The old text", hunk.near)]
+    if not hunk.replace_all:
+        spans = [only(text, spans, "The old text", hunk.near)]
+    if not (hunk.handle or hunk.lines):
+        _require_whole(text, old, spans)
+    return spans
 
 
 def _by_cue(text: Text, cue: str, near: int | None) -> Span:
     found = list(islice(occurrences(text.chars, cue, Span(0, len(text.chars))), MATCHES_MAX))
-    beside = [(text.chars[max(0, a - 1) : a] + text.chars[b : b + 1]) for a, b in found]
-    words = [s for s, both in zip(found, beside, strict=True) if not re.search(r"(?a)\w", both)]
+    words = [span for span in found if _is_whole(text, span)]
     if not words:
         raise missing(text, f"The word {cue!r}", found)
     lines = {text.line_at(span.start): span for span in words}
     return text.widened(only(text, list(lines.values()), f"The cue {cue!r}", near))
 
 
-def _folded(chars: str) -> str:
-    return " ".join(chars.casefold().split())
-
-
-def _alike(text: Text, remembered: str) -> list[tuple[float, Span]]:
-    """Rank the runs of lines that resemble some. Shared words vote on where each run starts."""
-    lines = remembered[:4096].strip("\n").split("\n")
-    words = {word: row for row, line in enumerate(lines) for word in re.findall(r"\w{2,}", line)}
-    votes: Counter[int] = Counter()
-    for word in sorted(words, key=len, reverse=True)[:12]:
+def _similar_lines(text: Text, wanted: str) -> list[Span]:
+    """Find up to three runs of lines to suggest in an error. No edit is ever made at them."""
+    wanted = wanted.strip("\n")
+    lines = wanted[:4096].split("\n")
+    rows = {word: row for row, line in enumerate(lines) for word in re.findall(r"\w{2,}", line)}
+    votes: Counter[int] = Counter()  # Each shared word votes for a first line, rare ones more.
+    for word in sorted(rows, key=len, reverse=True)[:12]:
         found = list(islice(occurrences(text.chars, word, Span(0, len(text.chars))), 500))
-        for first in {text.line_at(span.start) - words[word] for span in found}:
+        for first in {text.line_at(span.start) - rows[word] for span in found}:
             votes[max(1, first)] += 1000 // len(found)
-    wanted, ranked = _folded("\n".join(lines)).split(" "), []
-    for first, _ in votes.most_common(12):
-        span = text.span_of(first, first + len(lines) - 1)
-        if span.end - span.start <= 4 * len(remembered[:4096]) + 200:
-            ranked.append((_likeness(wanted, _folded(text[span]).split(" ")), span))
-    return sorted((each for each in ranked if each[0] >= 0.5), key=lambda each: -each[0])
+
+    def likeness(span: Span) -> float:
+        one, other = (each[:HINT_CHARS_MAX].casefold().strip() for each in (wanted, text[span]))
+        return SequenceMatcher(None, one, other, autojunk=False).ratio()
+
+    spans = [text.span_of(first, first + wanted.count("\n")) for first, _ in votes.most_common(12)]
+    return [span for span in sorted(spans, key=likeness, reverse=True)[:3] if likeness(span) >= 0.5]
 
 
-def _likeness(wanted: list[str], found: list[str]) -> float:
-    # By letter where that is cheap, since a short line has too few words to judge by.
-    if sum(map(len, wanted)) <= 300:
-        return SequenceMatcher(None, " ".join(wanted), " ".join(found), autojunk=False).ratio()
-    return SequenceMatcher(None, wanted, found).ratio()
+def _anchor_pattern(anchor: str) -> str:
+    """Match whole lines that differ from the anchor only in layout.
+
+    Spacing, line breaks, the kind of quotes and the punctuation that ends a line may differ. Every
+    name, number and operator must be the same, and in the same order.
+    """
+    anchor = re.sub(r"(?m)(?<=\S)[,;:][ \t]*$", "", anchor)
+    gap = r"(?:[,;:](?=[ \t]*\n))?\s*+"
+    tokens = [
+        "[\"'`]" if token in "\"'`" else re.escape(token) + (r"\b" if word else "")
+        for token, word in re.findall(r"((\w+)|\S)", anchor)
+    ]
+    return rf"(?m)^(?=([ \t]*+{gap.join(tokens)}[ \t]*+[,;:]?[ \t]*$))"
 
 
 def _by_anchor(text: Text, anchor: str, near: int | None) -> Span:
-    ranked = _alike(text, flattened(anchor))
-    if not ranked or ranked[0][0] < ANCHOR_LIKENESS_MIN:
-        raise missing(text, "The anchor", [span for _, span in ranked[:3]])
-    best, (start, end) = ranked[0]
-    rivals = [
-        span
-        for likeness, span in ranked[1:]
-        if likeness > best - ANCHOR_LEAD_MIN and (span.end <= start or end <= span.start)
-    ]
-    return only(text, sorted([Span(start, end), *rivals]), "The anchor", near)
+    anchor = flattened(anchor)
+    matches = re.finditer(_anchor_pattern(anchor), text.chars) if anchor.strip() else iter(())
+    if spans := [text.widened(Span(*match.span(1))) for match in islice(matches, MATCHES_MAX)]:
+        return only(text, spans, "The anchor", near)
+    if similar := _similar_lines(text, anchor):
+        raise Refused(
+            "no_match",
+            f"The anchor is not in {text.path}: the closest lines have other names, numbers or "
+            f"operators. If you mean one of them, use its handle:{candidates(text, similar)}",
+        )
+    raise missing(text, "The anchor")
 
 
-def symbol_span(text: Text, symbol: str, near: int | None = None) -> Span:
+def symbol_span(
+    text: Text, symbol: str, near: int | None = None, *, any_case: bool = False
+) -> Span:
     """Return a symbol's own text, with its indentation if it begins a line."""
-    spans = [Span(entry.start, entry.end) for entry in named(text, symbol)]
+    spans = [Span(entry.start, entry.end) for entry in named(text, symbol, any_case=any_case)]
     start, end = only(text, spans, f"The symbol {symbol!r}", near)
     line_start = text.widened(Span(start, start)).start
     return Span(start if text.chars[line_start:start].strip() else line_start, end)

@@ -4,11 +4,12 @@ import re
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from msgspec import Struct, json
 
-from aura.daemon.files.languages import language_of
+from aura.daemon.files.languages import DOCUMENTS, language_of
 from aura.daemon.files.text import Span, Text
 from aura.schema.errors import Refused
 from aura.schema.extras import require_extra
@@ -19,7 +20,8 @@ CACHED_ENTRIES_MAX = 100_000
 CACHED_OUTLINES_MAX = 64
 
 _ADDRESS = re.compile(r"(?:(?P<kind>[a-z]+):(?!:))?(?P<name>.+?)(?:#(?P<nth>[1-9]\d{0,8}))?", re.S)
-_SEPARATORS = re.compile(r"::|[/.\[\]]+")
+_QUALIFIER = re.compile(r"::|\.")
+_LAST_SEPARATOR = re.compile(r"(?:::|[/.\[])\Z")
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -93,31 +95,44 @@ def drop_outlines() -> None:
     _cache.clear()
 
 
-def _path_of(name: str) -> str:
-    return "/" + _SEPARATORS.sub("/", name).strip("/")
+def _is_end_of_path(address: str, names: Sequence[str]) -> bool:
+    """Tell whether an address is the last few names, each in full, with separators between."""
+    for name in reversed(names):
+        address = address if address.endswith(name) else address.removesuffix("]")
+        if not address.endswith(name):
+            return False
+        address = address.removesuffix(name)
+        if address in ("", "["):
+            return True
+        address, separators = _LAST_SEPARATOR.subn("", address)
+        if not separators:
+            return False
+    return False
 
 
-def _matching(entries: list[Entry], name: str) -> list[Entry]:
-    """Prefer the whole path, then its end, then its end in any case or with any separators."""
-    wanted = _path_of(name).casefold()
-    last = wanted.rpartition("/")[2]
-    near = [entry for entry in entries if last in entry.names[-1].casefold()]
-    return (
-        [entry for entry in near if entry.name == name]
-        or [entry for entry in near if entry.name.endswith(f"/{name}")]
-        or [entry for entry in near if _path_of(entry.name).casefold() == wanted]
-        or [entry for entry in near if _path_of(entry.name).casefold().endswith(wanted)]
-    )
+def _matching(entries: list[Entry], address: str, is_code: bool, any_case: bool) -> list[Entry]:
+    """Prefer a whole path to the end of one, and the given letter case to any other."""
+    for fold in (str, str.casefold) if any_case else (str,):
+        wanted, paths = fold(address), []
+        for entry in entries:
+            names = list(map(fold, entry.names))
+            # In code `M.run` is `run` inside `M`, but the key `log.level` is a single name.
+            parts = _QUALIFIER.split(".".join(names)) if is_code else names
+            if _is_end_of_path(wanted, parts):
+                paths.append((entry, not _is_end_of_path(wanted, parts[1:])))
+        if paths:
+            return [entry for entry, is_whole in paths if is_whole] or [each for each, _ in paths]
+    return []
 
 
-def named(text: Text, address: str) -> list[Entry]:
+def named(text: Text, address: str, *, any_case: bool = False) -> list[Entry]:
     """Return the entries, at least one, for `name`, `kind:name`, `Outer/name` or `name#2`."""
-    entries = outline(text).entries
-    found = _matching(entries, address)
+    entries, is_code = outline(text).entries, language_of(text.path) not in DOCUMENTS
+    found = _matching(entries, address, is_code, any_case)
     if not found and (parts := _ADDRESS.fullmatch(address)):
         kinds = ("function", "method") if parts["kind"] == "function" else (parts["kind"],)
         of_kind = [entry for entry in entries if not parts["kind"] or entry.kind in kinds]
-        found = _matching(of_kind, parts["name"])
+        found = _matching(of_kind, parts["name"], is_code, any_case)
         found = found[int(parts["nth"]) - 1 :][:1] if parts["nth"] else found
     if found:
         return found

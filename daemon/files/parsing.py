@@ -4,11 +4,13 @@ It runs as a process of its own, because grammars are C code that some input cra
 nested YAML does), and because a large tree takes memory that the daemon would not give back.
 """
 
+import gc
 import json
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from tree_sitter import Node, Parser, Query, QueryCursor
@@ -73,11 +75,15 @@ def _names(node: Node, captured: list[Node], language: str) -> list[str]:
     return re.split("::", names[0]) if language in ("cpp", "cuda") and names else names
 
 
+@cache
+def _wraps_one(parent: Node, child_type: str) -> bool:
+    """Cached, because a group such as Go's `const (...)` is asked once for each of its members."""
+    is_shared = sum(child.type == child_type for child in parent.named_children) > 1
+    return not is_shared and parent.children[-1].type != ")"
+
+
 def _extent(node: Node, source: bytes) -> tuple[int, int]:
-    while (parent := node.parent) and parent.type in _WRAPPERS:
-        is_shared = sum(child.type == node.type for child in parent.named_children) > 1
-        if is_shared or parent.children[-1].type == ")":
-            break
+    while (parent := node.parent) and parent.type in _WRAPPERS and _wraps_one(parent, node.type):
         node = parent
     following = node.next_named_sibling if node.type.endswith("_signature") else None
     end = (following if following and following.type == "function_body" else node).end_byte
@@ -182,4 +188,5 @@ def parse(source: bytes, language: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The process is brief, and the collector would rescan every node many times.
     sys.stdout.write(json.dumps(parse(sys.stdin.buffer.read(), sys.argv[1])))

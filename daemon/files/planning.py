@@ -9,6 +9,7 @@ from aura.daemon.files import diffs, encodings
 from aura.daemon.files.addresses import check_address
 from aura.daemon.files.journal import FileRecord, Step
 from aura.daemon.files.languages import DOCUMENTS, language_of
+from aura.daemon.files.lookalikes import require_certain_utf8
 from aura.daemon.files.outline import outline
 from aura.daemon.files.paths import Boundary, read_bytes, require_replaceable, too_large
 from aura.daemon.files.sightings import Sightings
@@ -117,6 +118,13 @@ def load(boundary: Boundary, path: Path, encoding: str | None = None) -> Documen
     return Document(boundary.name_of(path), raw, encoding)
 
 
+def _load_for_change(boundary: Boundary, path: Path, encoding: str | None, given: str) -> Document:
+    document = load(boundary, path, encoding)
+    if document.encoding == "utf-8" and not (encoding or document.bom):
+        require_certain_utf8(document.text.path, document.exact, given)
+    return document
+
+
 def _creation(path: Path, name: str, text: str, encoding: str | None, eol: Eol) -> Plan:
     if read_bytes(path) is not None:
         raise Refused("file_exists", f"{name} already exists. Read it and edit it instead.")
@@ -207,7 +215,8 @@ def _edit_of(boundary: Boundary, sightings: Sightings, path: Path, hunks: Sequen
     encoding = next(iter(named), None)
     if hunks[0].create:
         return _creation(path, name, hunks[0].new, encoding, hunks[0].eol)
-    before = load(boundary, path, encoding)
+    given = "".join(hunk.new + (hunk.old or "") for hunk in hunks)
+    before = _load_for_change(boundary, path, encoding, given)
     locator = Locator(path, before.text, sightings)
     asked = [(h, _change(before.text, h, span)) for h in hunks for span in locator.spans(h)]
     plan = _alteration(path, before, [change for _, change in asked])
@@ -257,7 +266,7 @@ def plan_write(boundary: Boundary, sightings: Sightings, request: WriteFile) -> 
     name = boundary.name_of(path)
     if request.create or (not request.version and not path.exists()):
         return [_creation(path, name, request.text, request.encoding, request.eol)]
-    before = load(boundary, path, request.encoding)
+    before = _load_for_change(boundary, path, request.encoding, request.text)
     text, seen = before.text, sightings.find(path, before.text.version)
     if request.version and request.version != text.version:
         raise Refused(

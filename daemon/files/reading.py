@@ -222,7 +222,7 @@ class _Reader:
             lines = {text.line_at(hit.start): hit for hit in reversed(hits)}
             hit = only(text, sorted(lines.values()), f"The phrase {request.phrase!r}")
             return self._show(self._window(hit, context, self.budget))
-        span = symbol_span(text, request.symbol)
+        span = symbol_span(text, request.symbol, any_case=True)
         own = text.widened(span)
         window = self._window(span, context, self.budget - 2 * HANDLE_CHARS)
         if window.start > own.start or window.end < own.end or self._cost(own) > self.budget:

@@ -117,8 +117,8 @@ def encoded(text: str, encoding: str, path: str) -> bytes:
     lost = next((char for char in text if not _survives(char, encoding)), text[:20])
     raise Refused(
         "encoding_unrepresentable",
-        f"{path} is in {encoding}, which cannot hold {lost!r}. Use other text, or give the "
-        "file's encoding if it is a wider one (as gb18030 is to gbk).",
+        f"{path} is in {encoding}, which cannot hold {lost!r}. Use other text, or give "
+        "--encoding if the file is really in another one, such as gb18030 or windows-1250.",
     )
 
 

@@ -88,8 +88,11 @@ class Text:
         return f"{first}-{last}.{self.version}.{self.fingerprint(span)}"
 
     def line_range(self, written: str, *, clip: bool = False) -> Span:
-        """Read `7`, `7-20` or `7-`. With `clip`, the range may run past the end."""
-        if match := _LINE_RANGE.fullmatch(written):
+        """Read `7`, `7-20` or `7-`. With `clip`, the range may run past the end.
+
+        An edit does not clip, and also refuses `7,20` and `7:20`, which may not mean a range.
+        """
+        if (match := _LINE_RANGE.fullmatch(written)) and (clip or match[2] in (None, "-")):
             first = int(match[1])
             last = int(match[3] or self.count) if match[2] else first
             last = min(last, self.count) if clip else last

@@ -28,7 +28,7 @@ ROWS = "".join(f"row {number}\n" for number in range(1, 10))
         {"symbol": "Cart/clear", "line": 2},
         {"symbol": "Cart.clear", "old": "        self.prices = []"},
         {"cue": "prices", "near": 9},
-        {"anchor": "Self.price = [ ]"},
+        {"anchor": "self.prices=[ ];"},
         {"lines": "8", "expect": "        self.prices = []"},
     ],
 )
