@@ -16,6 +16,9 @@ _ORIGIN_HASHER = blake2b(digest_size=12)
 class Body(Struct, omit_defaults=True, kw_only=True, gc=False):
     """All of an event's text, keys and paths. It is masked on the way in and can be erased."""
 
+    # True for text that Aura read from somewhere, which is masked even in a person's request.
+    is_captured: ClassVar[bool] = False
+
     # A digest of the request, on the first event of one that came with an idempotency key.
     request: str | None = None
 

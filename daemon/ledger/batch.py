@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from aura.daemon.ledger.chain import Head, link_hash
 from aura.daemon.ledger.checkpoint import Erased
-from aura.daemon.ledger.codec import Draft, draft
+from aura.daemon.ledger.codec import Draft, draft, encode_body
 from aura.daemon.ledger.projection import Features, apply_all
+from aura.daemon.ledger.redact import masked, refuse_secrets
 from aura.daemon.ledger.storage import insert_rows, set_meta
 from aura.daemon.ledger.view import View
-from aura.schema.events import Actor, Audience, Body, Channel, Event, Facts
+from aura.schema.events import Actor, Audience, B, Body, Channel, Event, Facts
 from aura.schema.ledger import BodiesErased
 
 IDS_PER_ERASURE_MAX = 1000
@@ -129,6 +130,22 @@ class Batch:
             self._commit.flush()
         return View(self._commit.db, personal=True).origins(origins)
 
+    def as_stored(self, body: B, earlier: Body | None = None) -> B:
+        """Return a body as `append` would store it, so that it can be compared with others.
+
+        A person's words are never rewritten, and are refused if they surely hold a secret.
+        Anyone else's are masked, apart from fields that are carried over from an `earlier` body.
+        """
+        encoded = encode_body(body)
+        if self.author.actor == "person" and not body.is_captured:
+            refuse_secrets(body)
+            return body
+        safe = masked(body, encoded)
+        for field in body.__struct_fields__ if earlier and safe is not body else ():
+            if getattr(body, field) == getattr(earlier, field):
+                setattr(safe, field, getattr(body, field))
+        return safe
+
     def append(
         self,
         facts: Facts,
@@ -137,9 +154,10 @@ class Batch:
         occurred_ms: int | None = None,
         conversation: str | None = None,
         audience: Audience = "shared",
+        earlier: Body | None = None,
     ) -> Event:
         origin = None
-        body = body or Body()
+        body = self.as_stored(body or Body(), earlier)
         if self.idempotency and not self.events:
             origin, body.request = self.idempotency
         return self.add(
@@ -150,6 +168,7 @@ class Batch:
                 conversation=conversation,
                 origin=origin,
                 audience=audience,
+                is_screened=True,
             )
         )
 

@@ -84,6 +84,17 @@ class Draft(Struct, gc=False):
     audience: Audience
 
 
+def encode_body(body: Body) -> bytes:
+    encoded = json.encode(body)
+    if len(encoded) > BODY_BYTES_MAX:
+        raise Refused(
+            "too_large",
+            f"An event's text may take {BODY_BYTES_MAX:,} bytes, and this takes "
+            f"{len(encoded):,}. Record it in parts.",
+        )
+    return encoded
+
+
 def draft(
     facts: Facts,
     body: Body | None = None,
@@ -92,18 +103,16 @@ def draft(
     conversation: str | None = None,
     origin: bytes | None = None,
     audience: Audience = "shared",
+    is_screened: bool = False,
 ) -> Draft:
-    """Seal an event. Any thread may do this, so that the writer's thread need not."""
+    """Seal an event. Any thread may do this, so that the writer's thread need not.
+
+    Its secrets are masked, unless `is_screened` says that the caller has dealt with them.
+    """
     body = body or Body()
     assert type(body) is facts.body_type
-    encoded = json.encode(body)
-    if len(encoded) > BODY_BYTES_MAX:
-        raise Refused(
-            "too_large",
-            f"An event's text may take {BODY_BYTES_MAX:,} bytes, and this takes "
-            f"{len(encoded):,}. Record it in parts.",
-        )
-    if (safe := masked(body, encoded)) is not body:
+    encoded = encode_body(body)
+    if not is_screened and (safe := masked(body, encoded)) is not body:
         body, encoded = safe, json.encode(safe)
     salt = os.urandom(SALT_BYTES)
     return Draft(

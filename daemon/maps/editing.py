@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from aura.daemon.ledger.batch import Batch
-from aura.daemon.ledger.redact import mask
 from aura.daemon.maps import queries
 from aura.daemon.maps.tables import other_rows
 from aura.daemon.maps.tree import FRAME, Row, evolve, in_order
@@ -42,7 +41,7 @@ class Locks(NamedTuple):
 def line(text: str, required: str = "") -> str:
     if required and not text.strip():
         raise Refused("empty_text", f"The {required} is empty. Give one.")
-    return mask(" ".join(text.split()))
+    return " ".join(text.split())
 
 
 def _lf(text: str) -> str:
@@ -64,7 +63,7 @@ def _reworded(old: NodeText, change: NodeChange) -> NodeText:
         request=None,
         title=line(old.title if change.title is None else change.title, "title of a node"),
         label=old.label if change.label is None else line(change.label),
-        **{name: mask(_lf(text).strip()) for name, text in given.items() if text is not None},
+        **{name: _lf(text).strip() for name, text in given.items() if text is not None},
     )
 
 
@@ -99,10 +98,16 @@ class Editor:
         self._added: dict[str, str | None] = {}  # Each new node's parent.
         self.matched: list[Named] = []
 
-    def _append(self, facts: MapFacts, body: Body | None = None, node: str | None = None) -> None:
-        event = self._batch.append(facts, body, conversation=self._conversation)
-        if isinstance(body, NodeText):
-            self._texts[event.seq] = body
+    def _append(
+        self,
+        facts: MapFacts,
+        body: Body | None = None,
+        node: str | None = None,
+        earlier: Body | None = None,
+    ) -> None:
+        event = self._batch.append(facts, body, conversation=self._conversation, earlier=earlier)
+        if isinstance(event.body, NodeText):
+            self._texts[event.seq] = event.body
         if node:
             self.rows[node] = evolve(self.rows.get(node, Row(node, 0)), event)
 
@@ -129,10 +134,11 @@ class Editor:
         if self._frame is None:
             return self._append(MapCreated(self.map), reframed(FrameText(), topic, goal, rule))
         old = queries.frame_of(self._view, self.map)
-        if (new := reframed(old, topic, goal, rule)) != replace(old, request=None):
+        new = self._batch.as_stored(reframed(old, topic, goal, rule), old)
+        if new != replace(old, request=None):
             _check_version("The frame", self._frame.text, seen)
             self._spare_plan("The frame", self._is_agent)
-            self._append(MapFramed(self.map), new)
+            self._append(MapFramed(self.map), new, earlier=old)
 
     def change(self, change: NodeChange) -> str:
         """Add or change a node, and return its id. A title that its parent has is no new node."""
@@ -144,7 +150,7 @@ class Editor:
             if change.parent is not None:
                 self._move(self.rows[id], parent)
         else:
-            text = _reworded(NodeText(), change)
+            text = self._batch.as_stored(_reworded(NodeText(), change))
             if id := self._titles_under(parent).get(text.title.casefold(), ""):
                 self.matched.append(Named(id, text.title))
                 self._update(self.rows[id], replace(change, title=None))
@@ -156,7 +162,7 @@ class Editor:
 
     def add_apart(self, change: NodeChange, source: str) -> str:
         """Add a node unless its parent has one with the same words. No other is overwritten."""
-        text = _reworded(NodeText(), change)
+        text = self._batch.as_stored(_reworded(NodeText(), change))
         siblings = [row for row in self.rows.values() if row.parent == change.parent]
         for row, other in zip(siblings, self._load(siblings), strict=True):
             if other.content() == text.content():
@@ -179,13 +185,14 @@ class Editor:
 
     def _update(self, row: Row, change: NodeChange) -> None:
         (old,) = self._load([row])
-        if (new := _reworded(old, change)) != replace(old, request=None):
+        new = self._batch.as_stored(_reworded(old, change), old)
+        if new != replace(old, request=None):
             _check_version(f"Node {row.node}", row.text, change.version)
             self._spare_plan(f"Node {row.node}", self._is_agent and bool(row.pooled))
             if new.title != old.title:
                 self._spare_persons(row, "retitle", bool(row.by_person or row.pooled))
                 self._titles.pop(row.parent, None)
-            self._append(NodeWritten(self.map, row.node), new, row.node)
+            self._append(NodeWritten(self.map, row.node), new, row.node, old)
         if change.status:
             self.mark(row.node, change.status)
 

@@ -98,7 +98,8 @@ def propose(
     conversation: str | None = None,
     names: Sequence[BranchName] = (),
 ) -> Remembered:
-    """File a candidate, unless it says nothing new. `text` must be masked already."""
+    """File a candidate, unless it says nothing new."""
+    text = batch.as_stored(text)
     view, subject = batch.view, subject_of(batch, facts, text, names)
     live = Stored(view.db).where(f"subject = ? AND (status = 'current' OR {IS_OPEN})", subject)
     events = view.by_seq(memory.seq for memory in live)

@@ -83,7 +83,13 @@ def _call_before(view: View, result: Event, call: str) -> Event | None:
 
 
 def _by_quotation(view: View, text: str) -> Citation | None:
-    text = mask(text).strip("\"'“”‘’「」 \n")
+    # What a person wrote is stored as it is, and all else is masked.
+    found = (_by_words(view, each) for each in dict.fromkeys((mask(text), text)))
+    return next(filter(None, found), None)
+
+
+def _by_words(view: View, text: str) -> Citation | None:
+    text = text.strip("\"'“”‘’「」 \n")
     if len(text.encode()) < QUOTATION_BYTES_MIN:
         return None
     pattern = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)

@@ -6,6 +6,7 @@ from itertools import chain, count
 from msgspec import Struct
 
 from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import deciders
 from aura.daemon.memory.failures import unresolved
@@ -102,7 +103,9 @@ def file_leads(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
         sources = (Citation(found.source, lead.start, lead.end),)
         facts = MemoryProposed(found.layer, sources=sources, valid_to_ms=lead.valid_to_ms)
         reason = REASONS[found.rule]
-        text = MemoryText(found.key, found.text, reason, lead.next_step, branch=lead.branch)
+        # An old event may hold a secret that was not recognised when it was stored.
+        key, words, then = (mask(s, guesses=False) for s in (found.key, found.text, lead.next_step))
+        text = MemoryText(key, words, reason, then, branch=lead.branch)
         filed = deciders.propose(batch, facts, text)
         found.id, reply.created = filed.id, reply.created + (filed.status == "proposed")
     if left := len(leads[room:]):

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import queries
 from aura.daemon.memory.exported import Exported, exported, is_empty_export, is_exported_taste
@@ -83,7 +84,9 @@ def _read(call: Call, path: Path) -> InstructionsText:
     if "\0" in text:
         raise Refused("bad_encoding", f"{path} is not UTF-8 text. Save it as UTF-8 and try again.")
     named = whole.relative_to(top) if whole.is_relative_to(top) else whole
-    return InstructionsText(path.name, cleaned(text), named.as_posix())
+    # This is done before the rules are found, as they cite places in the stored text.
+    text = mask(cleaned(text), guesses=not call.is_person)
+    return InstructionsText(path.name, text, named.as_posix())
 
 
 def _exported_lead(rule: Instruction, item: Exported) -> Lead:

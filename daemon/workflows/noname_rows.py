@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.codec import draft
+from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.daemon.memory.deciders import subject_of
 from aura.daemon.memory.queries import proposal, text_of
@@ -69,7 +70,7 @@ def _texts(content: Any, *names: str) -> list[str]:
         if value is not None:
             written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             texts[0] += f"\n{written}" if name == names[0] else f"\n{name}: {written}"
-    return list(map(cleaned, texts))
+    return [mask(cleaned(text)) for text in texts]
 
 
 def add_event(batch: Batch, row: noname.SessionEvent, spans: list[noname.Span]) -> None:
@@ -88,7 +89,7 @@ def add_event(batch: Batch, row: noname.SessionEvent, spans: list[noname.Span]) 
 def _wording(batch: Batch, row: noname.Wording) -> tuple[MemoryProposed, MemoryText]:
     text, reason, next_step, then = _texts(row.content, "text", "reason", "next_step", "next")
     words = MemoryText(
-        key_of(row.logical_key), text or next_step or then, reason, next_step or then
+        mask(key_of(row.logical_key)), text or next_step or then, reason, next_step or then
     )
     sources = tuple(Citation(event.id) for event in brought(batch.view, row.source_event_ids))
     facts = MemoryProposed(row.layer, None, sources, _ms(row.valid_from), _ms(row.valid_to))

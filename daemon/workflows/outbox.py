@@ -8,7 +8,6 @@ import re
 from typing import NamedTuple
 
 from aura.daemon.ledger.batch import Batch
-from aura.daemon.ledger.redact import mask
 from aura.daemon.outbox import queries
 from aura.daemon.workflows.call import Call, Handlers
 from aura.daemon.workflows.listeners import tell_listeners
@@ -59,7 +58,7 @@ def queue(
     """Queue a message and return its id. A "note" stays personal until it is handed over."""
     if not text.strip():
         raise Refused("empty_text", "There is no text to send. Write the message first.")
-    if (size := len(mask(text).encode())) > MESSAGE_BYTES_MAX:
+    if (size := len(batch.as_stored(MessageText(text)).text.encode())) > MESSAGE_BYTES_MAX:
         raise Refused(
             "too_large",
             f"A message may take {MESSAGE_BYTES_MAX:,} bytes, or the host would cut it, and this "

@@ -5,7 +5,6 @@ import asyncio
 from msgspec.structs import replace
 
 from aura.daemon.ledger.batch import Batch
-from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.daemon.memory import deciders
 from aura.daemon.memory.queries import resembling
@@ -29,8 +28,7 @@ from aura.schema.times import parse_time
 
 
 def cleaned(text: str) -> str:
-    """Return text as it will be stored, so that it can be compared with what is."""
-    return mask(visible(text.replace("\r\n", "\n").strip().removeprefix("\ufeff")))
+    return visible(text.replace("\r\n", "\n").strip().removeprefix("\ufeff"))
 
 
 def required(text: str, what: str) -> str:

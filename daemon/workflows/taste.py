@@ -116,7 +116,7 @@ def _file(
     quoted: str | None = None,
 ) -> TasteFiled:
     """Add a taste, active if it is signed or quoted and otherwise as a candidate."""
-    view = batch.view
+    view, text = batch.view, batch.as_stored(text)
     known = items(view.db, "kind = 'taste' AND status != 'retired'")
     wordings = view.by_id(item.wording for item in known)
     for item in reversed(known):

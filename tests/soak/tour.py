@@ -6,9 +6,11 @@ import tempfile
 from pathlib import Path
 
 from markupsafe import escape
+from msgspec import convert, to_builtins
 
-from aura.daemon.ledger.redact import mask
+from aura.daemon.ledger.redact import mask, mask_json
 from aura.schema.capture import ImportSession
+from aura.schema.errors import Refused
 from aura.schema.extraction import Extract, ImportMarkdown
 from aura.schema.files import EditFiles, Hunk, UndoEdit, WriteFile
 from aura.schema.hosts import CallTool, HostPrompted, HostStarted, HostStatus
@@ -92,7 +94,14 @@ class Tour:
         return self.send(self.aura.agent, request)
 
     def person(self, request):
-        return self.send(self.aura.person, request)
+        """Send a request as the person, who takes a secret out when it is refused."""
+        try:
+            return self.send(self.aura.person, request)
+        except Refused as refusal:
+            if refusal.code != "holds_secret":
+                raise
+        fields = mask_json(to_builtins(request, builtin_types=(bytes,)))
+        return self.send(self.aura.person, convert(fields, type(request)))
 
     def said(self, names):
         return {name: self.say() for name in names.split()}
@@ -147,7 +156,7 @@ class Tour:
         self.agent(WriteFile(path=name, text=f"first\n{self.say()}\n"))
         edit = self.agent(EditFiles(edits=[Hunk(path=name, old="first", new=self.say())]))
         self.agent(UndoEdit(id=edit.id))
-        self.person(MentionPath(path=name))
+        self.person(MentionPath(path=name if mask(name) == name else "."))
         self.person(SaveQuickCommand(**self.said("name command")))
 
     def sources(self):
