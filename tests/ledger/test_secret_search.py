@@ -142,3 +142,19 @@ def test_json_is_followed_from_a_name_to_its_value():
 )
 def test_only_what_cannot_be_words_is_sure(text, sure):
     assert [each.sure for each in find_secrets(text)] == [sure]
+
+
+def test_any_cut_and_splice_of_the_samples_gives_ordered_spans_that_the_quick_test_allows():
+    rng = random.Random(7)
+    samples = [
+        each.replace("§", "Xk9(mP2)vLq8w").replace("¤", noise(32)) for each in PASSWORDS + KEYS
+    ]
+    samples += ["\r\n", "\\", "\x1b[0m", "İß密码", "eyJ" + noise(30), "MII" + noise(62), '"', " "]
+    for _ in range(10_000):
+        pieces = rng.choices(samples, k=rng.randint(1, 4))
+        text = "".join(each[rng.randint(0, 9) : rng.randint(1, 90)] for each in pieces)
+
+        edges = [edge for each in find_secrets(text) for edge in each[:2]]
+
+        assert edges == sorted(edges) and all(0 <= edge <= len(text) for edge in edges), text
+        assert may_hold_secret(json.encode(text)) or not edges, text
