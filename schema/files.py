@@ -23,6 +23,8 @@ LineNumber = Annotated[int, Meta(ge=1)]
 
 
 class EditText(Body):
+    is_captured = True
+
     paths: list[str]
     diff: str
 
