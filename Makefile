@@ -8,15 +8,15 @@ start: $(READY)
 	@$(BIN)/aura daemon start
 
 test: $(READY)
-	$(BIN)/python -m pytest -n auto --ignore tests/hosts
+	$(BIN)/python -m pytest -n auto --ignore tests/real_hosts
 
 test-hosts: $(READY)
-	$(BIN)/python -m pytest tests/hosts
+	$(BIN)/python -m pytest tests/real_hosts
 
 # `make soak SEED=7` injects other faults at other moments.
 soak: $(READY)
 	AURA_SOAK=1 AURA_SOAK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest --hypothesis-seed=$(or $(SEED),1) \
-		tests/soak tests/server/test_accessibility.py tests/sessions/test_bytes.py
+		tests/soak tests/server/test_accessibility.py tests/hosts/test_bytes.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from aura.cli.invocation import Invocation
-from aura.daemon.workflows.atlas import Atlas
+from aura.daemon.core.atlas import Atlas
 from aura.schema.hosts import HostStatus
 
 

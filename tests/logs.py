@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import zstandard
 
-from aura.daemon.sessions.log import Log
-from aura.daemon.sessions.validation import report_of
+from aura.daemon.features.sessions.validation import report_of
+from aura.daemon.hosts.log import Log
 from aura.schema.sessions import EntryCaptured
 
 START_MS = 1_790_000_000_000

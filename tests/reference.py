@@ -9,7 +9,7 @@ from msgspec import inspect as types
 from msgspec import structs, to_builtins
 
 from aura.cli.dispatch import root
-from aura.daemon.workflows.configuration import described
+from aura.daemon.core.configuration import described
 from aura.schema.catalog import operations, settings_sections
 from aura.schema.operations import Request
 

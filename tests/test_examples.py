@@ -8,14 +8,14 @@ import sys
 
 import pytest
 
-from aura.daemon.sources.registry import load_registry
+from aura.daemon.features.sources.registry import load_registry
 from aura.schema.capture import ImportSession
 from aura.schema.maps import NodeChange, UpdateMap
 from aura.schema.runs import ListRuns
+from tests.features.sources.documentation import only_these, own_site
+from tests.features.workbench.setting import now
 from tests.logs import Claude, Codex, Dsh
-from tests.sources.documentation import only_these, own_site
 from tests.test_docs import PAGES, blocks, shell_lines
-from tests.workbench.setting import now
 
 NO_DESKTOP = {"SSH_CONNECTION": "1"}  # So that no browser opens.
 CANNOT_RUN = {

@@ -101,7 +101,7 @@ def connect_command(
     """
     from aura.cli.hosts import welcome
     from aura.cli.hosts.known import SETUPS, changed, changes, require_person
-    from aura.daemon.workflows.places import workspace_root
+    from aura.daemon.core.places import workspace_root
 
     setup, root = SETUPS[host](aura.home), workspace_root(aura.workspace)
     plan = setup.new_plan()

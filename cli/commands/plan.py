@@ -35,7 +35,7 @@ def read_start(path: Path, limit: int) -> bytes:
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 def check_command(aura: Invocation, file: Path) -> None:
     """List every fault of a brainstorm-execution.json, without a daemon. `-` is standard input."""
-    from aura.daemon.sessions.ariadne.execution import FILE_BYTES_MAX, check_execution
+    from aura.daemon.hosts.dsh.ariadne.execution import FILE_BYTES_MAX, check_execution
 
     checked = check_execution(read_start(file, FILE_BYTES_MAX))
     run = f", with a run that is {checked.run}" if checked.run else ""
@@ -116,7 +116,7 @@ def show_command(aura: Invocation, map: str | None) -> None:
 @map_option
 def write_command(aura: Invocation, file: Path, map: str | None) -> None:
     """Give a map the plan in a JSON file: an export, or `{"graph": ..., "uncovered": ...}`."""
-    from aura.daemon.sessions.ariadne.execution import FILE_BYTES_MAX, plan_in
+    from aura.daemon.hosts.dsh.ariadne.execution import FILE_BYTES_MAX, plan_in
 
     plan = plan_in(read_start(file, FILE_BYTES_MAX))
     reply = aura.call(WritePlan(plan.graph, plan.uncovered, map))

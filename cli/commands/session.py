@@ -22,7 +22,7 @@ from aura.schema.hosts import HostStatus
 from aura.schema.replacing import replacing
 
 if TYPE_CHECKING:
-    from aura.daemon.sessions.validation import Report
+    from aura.daemon.features.sessions.validation import Report
 
 commands = CommandGroup(__doc__)
 
@@ -95,7 +95,7 @@ def _import(aura: Invocation, request: ImportSession, advance: Callable[[int], N
 
 
 def _offered(aura: Invocation, yes: bool) -> list[Path]:
-    from aura.daemon.workflows.history import logs_of
+    from aura.daemon.features.capture.history import logs_of
     from aura.schema.connections import Connections
 
     aura.call(HostStatus())  # The daemon then knows whether this workspace has moved.
@@ -147,7 +147,7 @@ def import_command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None
     Each log goes to the folder that it was written in, or to --workspace if that is given.
     Excluded workspaces stay out. It is safe to interrupt and to repeat: nothing is added twice.
     """
-    from aura.daemon.sessions.discovery import logs_in
+    from aura.daemon.hosts.discovery import logs_in
 
     logs = logs_in(paths, oldest_first=True) if paths else _offered(aura, yes)
     sizes = [path.stat().st_size if path.is_file() else 0 for path in logs]
@@ -184,9 +184,9 @@ def replay_command(aura: Invocation, file: Path, output: Path, form: str | None)
 
     It needs no daemon and records nothing.
     """
-    from aura.daemon.server.transcript import replay_html
-    from aura.daemon.sessions.markdown import as_markdown
-    from aura.daemon.sessions.replay import replay
+    from aura.daemon.features.sessions.markdown import as_markdown
+    from aura.daemon.features.sessions.replay import replay
+    from aura.daemon.features.sessions.transcript import replay_html
 
     if not file.exists():
         raise Refused("no_such_file", f"{file} does not exist. Check the path.")
@@ -206,7 +206,7 @@ def replay_command(aura: Invocation, file: Path, output: Path, form: str | None)
 
 
 def _check(path: Path) -> Report:
-    from aura.daemon.sessions.validation import Report, validate
+    from aura.daemon.features.sessions.validation import Report, validate
 
     if path == STDIN:
         return validate(sys.stdin.buffer, None)
@@ -247,7 +247,7 @@ def validate_command(aura: Invocation, paths: tuple[Path, ...], show_all: bool) 
 
     It needs no daemon and changes nothing. The exit status is 1 if a file is corrupt.
     """
-    from aura.daemon.sessions.discovery import logs_in
+    from aura.daemon.hosts.discovery import logs_in
 
     if not paths and sys.stdin.isatty():
         raise click.UsageError("Name a log or a folder, or pipe a log in.")

@@ -20,9 +20,9 @@ def check_here(aura: Invocation, request: Verify) -> Verified:
     """Verify the ledger in this process, so that no daemon is needed or slowed down."""
     from aura.cli.filing import filed_root
     from aura.cli.progress import progress_bar
+    from aura.daemon.core.links import USER, Links
+    from aura.daemon.features.upkeep.verification import check_ledger
     from aura.daemon.ledger import progress
-    from aura.daemon.workflows.checking import check_ledger
-    from aura.daemon.workflows.links import USER, Links
 
     root = USER if request.scope == "user" else filed_root(aura)
     links = Links(aura.home)

@@ -1,1 +1,1 @@
-"""Following the logs of connected hosts."""
+"""Reading the hosts' logs: a kit that all readers share, and a folder for each host."""

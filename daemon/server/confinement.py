@@ -7,10 +7,10 @@ import asyncio
 from pathlib import Path
 from typing import NamedTuple
 
+from aura.daemon.core.call import Call
+from aura.daemon.features.capture.following import follower_of
+from aura.daemon.hosts.discovery import Opening, described
 from aura.daemon.server.credentials import Credentials, Grant
-from aura.daemon.sessions.discovery import Opening, described
-from aura.daemon.workflows.call import Call
-from aura.daemon.workflows.following import follower_of
 from aura.schema.capture import ImportSession
 from aura.schema.daemon import ConfineShell, DaemonStatus, ShellConfined, WorkspaceList
 from aura.schema.errors import Refused

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from aura.daemon.core import inbox
+from aura.daemon.core.call import Call
+from aura.daemon.core.links import USER
+from aura.daemon.core.notices import all_notices
+from aura.daemon.core.pages import Slot, Visit, draw, draw_page, pages, slots
+from aura.daemon.core.progress import tracked
+from aura.daemon.core.rebuilding import rebuild_progress
+from aura.daemon.features.upkeep.integrity import verify
 from aura.daemon.server.confinement import Confinement
-from aura.daemon.server.pages import Slot, Visit, draw, draw_page, pages, slots
-from aura.daemon.workflows import inbox
-from aura.daemon.workflows.call import Call
-from aura.daemon.workflows.integrity import verify
-from aura.daemon.workflows.links import USER
-from aura.daemon.workflows.notices import all_notices
-from aura.daemon.workflows.rebuilding import rebuild_progress
-from aura.daemon.workflows.working import tracked
 from aura.schema.errors import Refused
 from aura.schema.ledger import Fault, Verify
 from aura.schema.times import now_ms
@@ -50,7 +50,7 @@ async def _content(visit: Visit, name: str) -> Markup:
             raise Refused("not_found", f"There is no page {name[:40]!r}.")
         return await draw_page(visit, pages()[name])
     except Refused as refusal:
-        return await draw(visit, "parts/refused.html", {"refusal": refusal})
+        return await draw(visit, "refused.html", {"refusal": refusal})
 
 
 async def _drawn_slots(visit: Visit, shown: list[Slot]) -> list[tuple[str, Markup]]:

@@ -12,11 +12,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from aura.daemon.core.call import Call
+from aura.daemon.core.replies import refusal_reply
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import Confinement
-from aura.daemon.server.replies import refusal_reply
 from aura.daemon.server.site import LOOPBACK, Site
-from aura.daemon.workflows.call import Call
 from aura.schema.errors import Refused
 from aura.schema.events import Channel
 from aura.schema.operations import REQUEST_BYTES_MAX, request_too_large

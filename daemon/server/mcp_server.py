@@ -7,8 +7,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from aura.daemon.core.tools import INSTRUCTIONS, call_tool
 from aura.daemon.server.routes.mcp import Caller
-from aura.daemon.server.tools import INSTRUCTIONS, call_tool
 from aura.schema import VERSION
 from aura.schema.hosts import ToolResult
 from aura.schema.operations import NAME_CHARS_MAX, REQUEST_BYTES_MAX

@@ -15,10 +15,10 @@ import uvicorn
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
+from aura.daemon.core.library import Library
 from aura.daemon.server.guard import Guard
-from aura.daemon.server.resting import Rest, share_heaps
+from aura.daemon.server.idle_memory import Rest, share_heaps
 from aura.daemon.server.site import LOOPBACK, Site
-from aura.daemon.workflows.library import Library
 from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.home import Home, installation

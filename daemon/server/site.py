@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 
 from starlette.requests import HTTPConnection
 
+from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.dispatch import Dispatcher
+from aura.daemon.core.library import Library
+from aura.daemon.core.notices import all_notices
+from aura.daemon.core.rebuilding import rebuild_notices
 from aura.daemon.server.credentials import Credentials, Grant
-from aura.daemon.workflows.call import Call, Handlers
-from aura.daemon.workflows.dispatch import Dispatcher
-from aura.daemon.workflows.library import Library
-from aura.daemon.workflows.notices import all_notices
-from aura.daemon.workflows.rebuilding import rebuild_notices
 from aura.schema import VERSION
 from aura.schema.catalog import gather
 from aura.schema.daemon import DaemonStatus, MakeSignInLink, SignInLink, Status, Stop

@@ -7,10 +7,10 @@ import statistics
 import subprocess
 import time
 
+from aura.daemon.core.feature import features
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.ledger import Ledger
 from aura.daemon.ledger.storage import LedgerFiles
-from aura.daemon.workflows.features import features
 from aura.schema.ledger import NoteRecorded, NoteText
 from tests.bench.measuring import peer, percentile, prose, report
 from tests.driver import Driver

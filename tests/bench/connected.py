@@ -8,8 +8,8 @@ from aura.schema.ledger import Record
 from aura.schema.memory import Remember
 from aura.schema.review import Review
 from tests.bench.measuring import prose
-from tests.connecting.transcripts import Transcript
 from tests.driver import Driver
+from tests.features.capture.transcripts import Transcript
 
 MEMORIES = 30
 

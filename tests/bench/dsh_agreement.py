@@ -8,7 +8,7 @@ import re
 import shutil
 from typing import NamedTuple
 
-from aura.daemon.sessions.validation import validate
+from aura.daemon.features.sessions.validation import validate
 from tests.bench import dsh_edits
 from tests.bench.measuring import report
 from tests.bench.session_peers import can_isolate, dsh_loads

@@ -7,8 +7,8 @@ import re
 
 import zstandard
 
-from aura.daemon.sessions.dsh.rows import PACKED
-from aura.daemon.sessions.dsh.upgrade import EarlySpellings, upgrade
+from aura.daemon.hosts.dsh.rows import PACKED
+from aura.daemon.hosts.dsh.upgrade import EarlySpellings, upgrade
 
 _FILLINGS = {'"{{tools}}"': "[]", "{{cwd}}": "/srv/app"}
 _VALUES = (None, True, False, 0, 1, -1, 1.5, "", "other", [], ["other"], {}, {"other": 1})

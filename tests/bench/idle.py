@@ -6,12 +6,12 @@ import time
 
 import psutil
 
-from aura.daemon.hosts.watching import BUSY_SECONDS
-from aura.daemon.workflows.following import SWEEP_SECONDS
+from aura.daemon.features.capture.following import SWEEP_SECONDS
+from aura.daemon.features.capture.watcher import BUSY_SECONDS
 from aura.schema.hosts import HostStatus
 from tests.bench.connected import connected
 from tests.bench.measuring import report
-from tests.connecting.transcripts import Transcript, outputs
+from tests.features.capture.transcripts import Transcript, outputs
 
 OLD_LOGS = 3000
 QUIET_SECONDS = 30

@@ -10,7 +10,7 @@ from aura.schema.events import conversation_id
 from aura.schema.search import Search
 from tests.bench.connected import connected
 from tests.bench.measuring import percentile, prose, report
-from tests.connecting.transcripts import Transcript, outputs
+from tests.features.capture.transcripts import Transcript, outputs
 
 OLD_LOGS = 3000
 EARLIER_CALLS = 300

@@ -18,7 +18,7 @@ from aura.schema.review import Inbox
 from aura.schema.toolsets import SwitchToolset
 from tests.bench.measuring import prose, report, seconds
 from tests.driver import Driver
-from tests.maps.building import edge, plan_request, step
+from tests.features.maps.building import edge, plan_request, step
 
 OPERATION_MS, PAGE_MS = 20, 100
 ROUNDS = 11

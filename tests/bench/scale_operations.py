@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 from msgspec import convert, to_builtins
 
-from aura.daemon.server.pages import pages
-from aura.daemon.server.views.workbench import PANES
+from aura.daemon.core.pages import pages
+from aura.daemon.features.workbench.pages import PANES
 from aura.schema.catalog import operations
 from aura.schema.operations import Reply
 from tests import reference

@@ -6,7 +6,7 @@ import time
 from aura.schema.sources import FetchSource, SearchSources
 from tests.bench.measuring import median_seconds, report, seconds
 from tests.driver import Driver
-from tests.sources import documentation
+from tests.features.sources import documentation
 
 TARGET_SHARE = 0.85
 

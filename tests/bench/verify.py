@@ -3,9 +3,9 @@
 import asyncio
 import random
 
+from aura.daemon.core.library import Library
+from aura.daemon.core.places import workspace_root
 from aura.daemon.ledger.batch import Author
-from aura.daemon.workflows.library import Library
-from aura.daemon.workflows.places import workspace_root
 from aura.schema.ledger import NoteRecorded, NoteText
 from tests.bench.measuring import median_seconds, prose, report, seconds
 from tests.driver import Driver

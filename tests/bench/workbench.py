@@ -12,7 +12,7 @@ from aura.schema.git import GitStatus
 from aura.schema.terminals import CloseTerminal, SwitchTerminals
 from tests.bench.measuring import percentile, report, seconds
 from tests.driver import Driver
-from tests.workbench.setting import Shell, commit, git, repository
+from tests.features.workbench.setting import Shell, commit, git, repository
 
 FILES = 50_000
 ENTRIES = 10_000
@@ -31,7 +31,7 @@ _TIME_ECHOES = """() => {
 }"""
 _TIME_LISTING = """async () => {
     const started = performance.now();
-    await (await import("/static/workbench-panel.js")).open("files?path=many");
+    await (await import("/static/workbench/panel.js")).open("files?path=many");
     await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
     return [performance.now() - started, document.querySelectorAll(".wb-entries button").length];
 }"""

@@ -20,9 +20,9 @@ from aura.schema.ledger import Forget, Record
 from aura.schema.settings import SetConfig
 from aura.schema.upkeep import Backup, Restore
 from tests.driver import Driver
+from tests.features.maps.test_ariadne import HISTORY, log_of
 from tests.frozen.thawing import FROZEN, state_of, thaw
 from tests.logs import Claude, conversation
-from tests.maps.test_ariadne import HISTORY, log_of
 from tests.soak.checks import files_of, stored_events
 from tests.soak.tour import Tour, numbered
 from tests.waiting import eventually

@@ -5,7 +5,7 @@ from pathlib import Path
 import zstandard
 from msgspec import json
 
-from aura.daemon.workflows.links import Links
+from aura.daemon.core.links import Links
 from aura.schema.archive import Log
 from aura.schema.maps import ReadMap
 from aura.schema.memory import State

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from aura.schema.search import Search
-from tests.ledger.test_upkeep import imported
+from tests.features.upkeep.test_upkeep import imported
 
 WRITE_A_SHADOW_TABLE = """import sqlite3
 sqlite3.connect("").executescript("CREATE VIRTUAL TABLE t USING fts5(a); DELETE FROM t_data")"""

@@ -8,8 +8,8 @@ from aura.schema.maps import NodeChange, UpdateMap
 from aura.schema.memory import Remember, WriteMemory
 from aura.schema.review import Review
 from aura.schema.taste import TasteAdd
+from tests.features.maps.building import begin_map
 from tests.ledger.test_redact import NOISE
-from tests.maps.building import begin_map
 
 GUESS = "secret: shop-tls-2026"
 TOKEN = "ghp" + "_" + NOISE[:36]

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from aura.daemon.core.feature import features
 from aura.daemon.ledger import replica, storage
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.projection import Features, Projection
@@ -15,7 +16,6 @@ from aura.daemon.ledger.replica import Rebuilding, Replica, drop_some_leftovers,
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
 from aura.daemon.ledger.writer import Writer
-from aura.daemon.workflows.features import features
 from aura.schema.memory import MemoryProposed, MemoryText
 from aura.schema.sessions import EntryBody, EntryCaptured
 from tests.ledger.test_writing import note, run_with_ledger

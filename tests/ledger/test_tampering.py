@@ -6,13 +6,13 @@ from contextlib import closing
 
 import pytest
 
+from aura.daemon.core.feature import features
+from aura.daemon.core.links import Links
 from aura.daemon.ledger.chain import HEADER_FIELDS, body_hash, genesis, link_hash
 from aura.daemon.ledger.checkpoint import Checkpoint, stored_head, write_checkpoint
 from aura.daemon.ledger.codec import compress
 from aura.daemon.ledger.storage import EVENT_COLUMNS, LedgerFiles
 from aura.daemon.ledger.verify import verify
-from aura.daemon.workflows.features import features
-from aura.daemon.workflows.links import Links
 from aura.schema.errors import Refused
 from aura.schema.ledger import Forget, Record
 from aura.schema.memory import Remember

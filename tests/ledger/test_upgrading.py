@@ -15,9 +15,9 @@ from aura.schema.memory import Remember
 from aura.schema.package import Package
 from aura.schema.review import Review
 from aura.schema.search import Search
-from tests.connecting.test_hook import hook
-from tests.connecting.transcripts import Transcript, follow, outputs
-from tests.ledger.test_upkeep import imported
+from tests.features.capture.test_hook import hook
+from tests.features.capture.transcripts import Transcript, follow, outputs
+from tests.features.upkeep.test_upkeep import imported
 from tests.soak.checks import sign
 from tests.soak.looking import ask
 from tests.waiting import eventually

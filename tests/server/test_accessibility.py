@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from aura.daemon.server.pages import pages
+from aura.daemon.core.pages import pages
 from tests.driver import REAL_ENVIRONMENT
 from tests.soak.checks import only_in_soak
 

@@ -9,9 +9,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from starlette.routing import Route
 
+from aura.daemon.core.library import Library
 from aura.daemon.server.serving import router
 from aura.daemon.server.site import Site
-from aura.daemon.workflows.library import Library
 from aura.schema.catalog import operations
 from aura.schema.daemon import MakeSignInLink
 from aura.schema.home import Home

@@ -11,7 +11,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from aura.daemon.server.pages import pages
+from aura.daemon.core.pages import pages
 from aura.schema.catalog import operations
 from aura.schema.ledger import Record
 from tests.driver import AURA, Driver

@@ -9,7 +9,7 @@ from aura.schema.home import Home
 from aura.schema.hosts import HostStatus
 from aura.schema.settings import SetConfig, config_problems, load_settings
 from aura.schema.todos import ListTodos
-from tests.connecting.transcripts import Transcript, entries, follow, outputs
+from tests.features.capture.transcripts import Transcript, entries, follow, outputs
 
 
 def home_with(folder, content):

@@ -6,9 +6,9 @@ from collections import defaultdict
 from babel.messages.pofile import read_po
 from jinja2.ext import extract_from_ast
 
-from aura.daemon.search.documents import kinds
-from aura.daemon.server.pages import pages
-from aura.daemon.server.rendering import TEMPLATES, chinese, environment, language_for
+from aura.daemon.core.pages import pages
+from aura.daemon.core.rendering import TEMPLATES, chinese, environment, language_for
+from aura.daemon.features.index.documents import kinds
 
 
 def phrases():
@@ -26,7 +26,7 @@ def test_every_phrase_has_chinese():
 
 
 def test_every_kind_that_a_search_can_find_has_a_chinese_name():
-    word = environment("zh-CN").get_template("parts/common.html").module.word
+    word = environment("zh-CN").get_template("common.html").module.word
 
     assert [kind for kind in kinds() if word(kind).isascii()] == []
 

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from aura.daemon.core.links import Links
+from aura.daemon.features.upkeep.verification import check_ledger
 from aura.daemon.ledger.storage import connect_inspector
 from aura.daemon.ledger.view import View
-from aura.daemon.workflows.checking import check_ledger
-from aura.daemon.workflows.links import Links
 from aura.schema.errors import Refused
 from aura.schema.ledger import Record, Verify
 from aura.schema.memory import Remember

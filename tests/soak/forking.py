@@ -11,10 +11,10 @@ import sys
 import time
 from pathlib import Path
 
+from aura.daemon.core.dispatch import handlers
+from aura.daemon.core.feature import features
 from aura.daemon.server.__main__ import run
 from aura.daemon.server.serving import router
-from aura.daemon.workflows.dispatch import handlers
-from aura.daemon.workflows.features import features
 from aura.schema.home import Home
 
 

@@ -15,8 +15,8 @@ from aura.schema.memory import Remember, State
 from aura.schema.review import Review
 from aura.schema.search import Search
 from aura.schema.upkeep import Prune
-from tests.connecting.transcripts import Transcript, follow
 from tests.driver import Person
+from tests.features.capture.transcripts import Transcript, follow
 from tests.soak.checks import assert_sound, stored_events
 from tests.waiting import eventually
 

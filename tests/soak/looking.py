@@ -14,9 +14,9 @@ import zstandard
 from msgspec import structs
 
 from aura.cli.connection import read_state
+from aura.daemon.core.pages import pages
+from aura.daemon.features.workbench.pages import PANES
 from aura.daemon.ledger.storage import connect_inspector
-from aura.daemon.server.pages import pages
-from aura.daemon.server.views.workbench import PANES
 from aura.schema.catalog import operations
 from tests.driver import AURA
 from tests.soak.checks import stored_events

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, urlencode
 import pytest
 from msgspec import structs, to_builtins
 
-from aura.daemon.server.pages import pages
-from aura.daemon.server.views.workbench import PANES
+from aura.daemon.core.pages import pages
+from aura.daemon.features.workbench.pages import PANES
 from aura.schema.catalog import operations
 from tests.soak.checks import SEED, assert_sound, times
 from tests.soak.looking import ask, call_tool, panes, perform, reads, views

@@ -15,9 +15,9 @@ import aura.schema
 from aura.cli.connection import read_state
 from aura.schema.ledger import Forget, Record
 from aura.schema.search import Search
-from tests.connecting.test_hook import hook
-from tests.connecting.test_mcp import Stdio
-from tests.connecting.transcripts import Transcript, follow, outputs
+from tests.features.capture.test_hook import hook
+from tests.features.capture.test_mcp import Stdio
+from tests.features.capture.transcripts import Transcript, follow, outputs
 from tests.soak.checks import SEED, assert_sound, sign, stored_texts, times
 from tests.waiting import eventually
 

@@ -10,7 +10,7 @@ from aura.schema.hosts import HostStatus, Pause
 from aura.schema.ledger import Record
 from aura.schema.package import Package
 from aura.schema.replacing import replacing
-from tests.connecting.transcripts import Transcript, follow, outputs
+from tests.features.capture.transcripts import Transcript, follow, outputs
 from tests.soak.checks import SEED, assert_sound, kill, sign, times
 from tests.soak.load import Load
 

@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 import pytest
 from msgspec import to_builtins
 
+from aura.daemon.core.links import Links
+from aura.daemon.features.upkeep.verification import check_ledger
 from aura.daemon.ledger.storage import wal_of
-from aura.daemon.workflows.checking import check_ledger
-from aura.daemon.workflows.links import Links
 from aura.schema.archive import Log
 from aura.schema.errors import Refused
 from aura.schema.ledger import Forget, Rebuild, Record, Verify

@@ -18,7 +18,7 @@ from aura.schema.ledger import Forget, Record
 from aura.schema.package import Package
 from aura.schema.search import Search
 from aura.schema.upkeep import Backup, Prune
-from tests.connecting.transcripts import Transcript
+from tests.features.capture.transcripts import Transcript
 from tests.soak.checks import (
     SEED,
     assert_helpful,

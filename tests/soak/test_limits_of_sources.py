@@ -8,8 +8,8 @@ import pytest
 
 from aura.schema.errors import Refused
 from aura.schema.sources import FetchSource, RouteQuestion, SearchSources, SearchSourcesBatch
+from tests.features.sources.documentation import only_these, own_site
 from tests.soak.checks import only_in_soak
-from tests.sources.documentation import only_these, own_site
 
 MIB = 1 << 20
 QUESTION = "What is the rate limit of Acme?"

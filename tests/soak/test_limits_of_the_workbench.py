@@ -18,10 +18,10 @@ from aura.schema.terminals import (
     TypeInTerminal,
 )
 from aura.schema.workbench import ListFolder, MentionPath
+from tests.features.workbench.setting import commit, git, outcome_of_git, repository, run_git
 from tests.soak.checks import only_in_soak, times
 from tests.soak.looking import ask
 from tests.waiting import eventually
-from tests.workbench.setting import commit, git, outcome_of_git, repository, run_git
 
 MIB = 1 << 20
 

@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
-from aura.daemon.hosts.gaps import Fence, Sieve
-from aura.daemon.hosts.tail import Rewritten, Tail
-from aura.daemon.sessions.log import Log
+from aura.daemon.features.capture.gaps import Fence, Sieve
+from aura.daemon.features.capture.tail import Rewritten, Tail
+from aura.daemon.hosts.log import Log
 from aura.schema.connections import Connections
 from aura.schema.daemon import LinkWorkspace
 from aura.schema.hosts import Exclude, HostStatus
@@ -17,7 +17,7 @@ from aura.schema.ledger import Forget, Record
 from aura.schema.stored import save_state
 from aura.schema.times import now_ms
 from aura.schema.upkeep import Backup, Restore
-from tests.connecting.transcripts import Transcript, follow, outputs
+from tests.features.capture.transcripts import Transcript, follow, outputs
 from tests.soak.checks import SEED, assert_sound, stored_events, times
 
 

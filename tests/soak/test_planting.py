@@ -6,8 +6,8 @@ from collections import Counter
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
+from aura.daemon.core.pages import pages
 from aura.daemon.ledger.codec import draft
-from aura.daemon.server.pages import pages
 from aura.schema.catalog import operations
 from aura.schema.files import EditFiles, Hunk
 from aura.schema.ledger import Forget

@@ -49,10 +49,10 @@ from aura.schema.taste import (
 from aura.schema.terminals import SaveQuickCommand
 from aura.schema.toolsets import SwitchToolset
 from aura.schema.workbench import MentionPath
-from tests.connecting.transcripts import Transcript, follow
-from tests.extraction.test_noname import Noname
+from tests.features.capture.transcripts import Transcript, follow
+from tests.features.noname.test_noname import Noname
+from tests.features.sources.documentation import only_these, own_site
 from tests.logs import BUILDERS
-from tests.sources.documentation import only_these, own_site
 
 
 def numbered(text):

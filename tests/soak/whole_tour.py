@@ -47,10 +47,10 @@ from aura.schema.todos import SwitchMarker
 from aura.schema.toolsets import SwitchToolset
 from aura.schema.upkeep import Prune
 from aura.schema.workbench import ListFileCalls, ListServices, StopServices
+from tests.features.sources.documentation import only_these, own_site
+from tests.features.workbench.setting import now
 from tests.logs import Claude
 from tests.soak.tour import Tour
-from tests.sources.documentation import only_these, own_site
-from tests.workbench.setting import now
 
 QUESTION = "What is the rate limit of Acme?"
 _LISTENER = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(flush=True); input()"

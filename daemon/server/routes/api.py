@@ -6,11 +6,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from aura.daemon.core.dispatch import authorise
+from aura.daemon.core.progress import tracked
+from aura.daemon.core.replies import json_reply, read_json
 from aura.daemon.server.guard import author_of, confinement_of, no_credential
-from aura.daemon.server.replies import json_reply, read_json
 from aura.daemon.server.site import site_of
-from aura.daemon.workflows.dispatch import authorise
-from aura.daemon.workflows.working import tracked
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
 from aura.schema.operations import NAME_CHARS_MAX, Reply

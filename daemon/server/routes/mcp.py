@@ -12,14 +12,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from aura.daemon.core.call import Call
+from aura.daemon.core.replies import json_reply
+from aura.daemon.core.tools import INSTRUCTIONS, tools_for
+from aura.daemon.features.capture.following import follower_of
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import view_only
 from aura.daemon.server.guard import confinement_of
-from aura.daemon.server.replies import json_reply
 from aura.daemon.server.site import Site, site_of
-from aura.daemon.server.tools import INSTRUCTIONS, tools_for
-from aura.daemon.workflows.call import Call
-from aura.daemon.workflows.following import follower_of
 from aura.schema import VERSION
 from aura.schema.errors import Refused
 from aura.schema.hosts import Tool

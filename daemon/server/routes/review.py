@@ -9,14 +9,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from aura.daemon.core.call import Call
+from aura.daemon.core.links import USER
+from aura.daemon.core.pages import Visit
+from aura.daemon.core.rendering import STATIC, Language, language_for, render
+from aura.daemon.core.replies import json_reply, read_json
 from aura.daemon.server.frame import draw_frame
 from aura.daemon.server.guard import author_of, confinement_of
-from aura.daemon.server.pages import Visit
-from aura.daemon.server.rendering import STATIC, Language, language_for, render
-from aura.daemon.server.replies import json_reply, read_json
 from aura.daemon.server.site import site_of
-from aura.daemon.workflows.call import Call
-from aura.daemon.workflows.links import USER
 from aura.schema.errors import Refused
 
 CHANGES_WAIT_SECONDS = 50

@@ -1,0 +1,83 @@
+"""One inbox, and one `review` operation, for everything that awaits a person."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from aura.daemon.core.call import Call, Handlers
+from aura.schema.browser import login_name
+from aura.schema.catalog import gather
+from aura.schema.errors import Refused
+from aura.schema.review import (
+    Awaiting,
+    Inbox,
+    InboxReply,
+    Review,
+    Reviewed,
+    ReviewSettings,
+    Signature,
+)
+from aura.schema.settings import load_settings
+
+
+class InboxSection(NamedTuple):
+    """A module of this package adds to the inbox by defining one as `INBOX_SECTION`."""
+
+    order: int
+    # How many wait, by kind. Every page and package asks, so it must be quick.
+    tally: Callable[[Call], Awaitable[dict[str, int]]]
+    # Up to so many of them, oldest first.
+    load: Callable[[Call, int], Awaitable[list[Awaiting]]]
+    # Carry out a review, or return None if the id is not one of this section's.
+    review: Callable[[Call, Review], Awaitable[Reviewed | None]]
+    # Like `tally`, for what is signed already and wants another look. A package does not ask.
+    tally_signed: Callable[[Call], Awaitable[dict[str, int]]] | None = None
+
+
+def _sections() -> list[InboxSection]:
+    sections: list[InboxSection] = gather("aura.daemon.workflows", "INBOX_SECTION")
+    return sorted(sections, key=lambda section: section.order)
+
+
+def default_signer(call: Call) -> str:
+    return load_settings(call.library.home, ReviewSettings).signer or login_name() or "person"
+
+
+def signature(call: Call, signer: str, reason: str = "") -> Signature:
+    return Signature(" ".join(signer.split()) or default_signer(call), reason.strip())
+
+
+async def counts(call: Call, *, signed: bool = True) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for section in _sections():
+        found |= await section.tally(call)
+        if signed and section.tally_signed:
+            found |= await section.tally_signed(call)
+    return found
+
+
+async def inbox(call: Call, request: Inbox) -> InboxReply:
+    items = [item for section in _sections() for item in await section.load(call, request.limit)]
+    items.sort(key=lambda item: item.deferred)
+    waiting = await counts(call)
+    return InboxReply(items=items[: request.limit], counts=waiting, total=sum(waiting.values()))
+
+
+async def review(call: Call, request: Review) -> Reviewed:
+    changes = (request.text, request.key, request.next_step, request.example, request.avoid)
+    has_changes = any(each is not None for each in (*changes, request.valid_from, request.valid_to))
+    if request.action == "edit" and not has_changes:
+        raise Refused("nothing_edited", "`edit` needs the new words. Give them with --text.")
+    if request.action != "edit" and has_changes:
+        raise Refused("not_an_edit", f"`{request.action}` changes no words. Use `edit` for that.")
+    request.id = await call.whole_id(request.id)
+    for section in _sections():
+        if reviewed := await section.review(call, request):
+            return reviewed
+    raise Refused(
+        "not_found",
+        f"Nothing that can be reviewed has the id or key {request.id!r} here. See `aura inbox` "
+        "and `aura state`, and check --workspace.",
+    )
+
+
+HANDLERS: Handlers = {Inbox: inbox, Review: review}

@@ -1,0 +1,152 @@
+"""The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere.
+
+A workflow that may have to refuse a switch gives `BEFORE_SWITCH(call, request)`. One with a
+setting that needs its toolset gives `IMPLIED_TOOLSET`, a name and a test of the library.
+"""
+
+from msgspec import Struct
+
+from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.library import Library
+from aura.daemon.core.relocating import Move
+from aura.schema.catalog import gather, operations
+from aura.schema.errors import Refused
+from aura.schema.events import conversations_meant
+from aura.schema.operations import AnyRequest
+from aura.schema.stored import load_state, save_state
+from aura.schema.toolsets import CORE, ListToolsets, SwitchToolset, Toolset, Toolsets
+
+SWITCHES_FILE = "toolsets.json"
+# Whoever runs the command line has a shell, and so these powers, already.
+OPEN_TO_SHELLS = ("files", "sources", "todos")
+
+
+class _Switch(Struct, omit_defaults=True):
+    everywhere: bool = False
+    workspaces: dict[str, bool] = {}
+    conversations: dict[str, dict[str, bool]] = {}  # By workspace.
+
+
+def _switches(library: Library) -> dict[str, _Switch]:
+    return load_state(library.home.root / SWITCHES_FILE, dict[str, _Switch])
+
+
+def tools_by_toolset() -> dict[str, list[type[AnyRequest]]]:
+    found: dict[str, list[type[AnyRequest]]] = {}
+    for _, request in sorted(operations().items()):
+        if request.operation.toolset:
+            found.setdefault(request.operation.toolset, []).append(request)
+    return found
+
+
+def is_enabled(call: Call, toolset: str, conversation: str | None = None) -> bool:
+    if toolset == CORE:
+        return True
+    found, root = _switches(call.library).get(toolset, _Switch()), str(call.root)
+    implied = dict(gather("aura.daemon.workflows", "IMPLIED_TOOLSET")).get(toolset)
+    here = found.workspaces.get(root, found.everywhere or bool(implied and implied(call.library)))
+    return found.conversations.get(root, {}).get(conversation or "", here)
+
+
+def conversations_with(call: Call, toolset: str) -> list[str]:
+    found = _switches(call.library).get(toolset, _Switch())
+    return [id for id, on in found.conversations.get(str(call.root), {}).items() if on]
+
+
+def switch(
+    call: Call,
+    toolset: str,
+    enabled: bool,
+    *,
+    conversation: str | None = None,
+    everywhere: bool = False,
+) -> None:
+    """Set a toolset, dropping narrower choices. Checking that a person asked is the caller's."""
+    switches, root = _switches(call.library), str(call.root)
+    call.library.relocator.keep(call.root)
+    found = switches.setdefault(toolset, _Switch())
+    if everywhere:
+        switches[toolset] = _Switch(enabled)
+    elif conversation:
+        found.conversations.setdefault(root, {})[conversation] = enabled
+    else:
+        found.workspaces[root] = enabled
+        found.conversations.pop(root, None)
+    save_state(call.library.home.root / SWITCHES_FILE, switches)
+    call.library.announce(call.root)
+
+
+def require_toolset(call: Call, request: AnyRequest) -> None:
+    """Refuse an agent an operation whose toolset is off, through whichever interface."""
+    toolset = request.operation.toolset
+    if toolset in (None, CORE) or call.is_person:
+        return
+    assert toolset
+    if call.author.channel == "cli" and toolset in OPEN_TO_SHELLS:
+        return
+    session = getattr(request, "session", None)
+    names = conversations_meant(session) if session else ()
+    chosen = _switches(call.library).get(toolset, _Switch()).conversations.get(str(call.root), {})
+    if not is_enabled(call, toolset, next((name for name in names if name in chosen), None)):
+        raise Refused(
+            "toolset_off",
+            f"The toolset `{toolset}` is off here. Ask the person to run "
+            f"`aura toolset enable {toolset}` in their own terminal.",
+        )
+
+
+async def list_toolsets(call: Call, request: ListToolsets | SwitchToolset) -> Toolsets:
+    switches = _switches(call.library)
+    return Toolsets(
+        toolsets=[
+            Toolset(
+                name,
+                is_enabled(call, name, request.conversation),
+                name == CORE or switches.get(name, _Switch()).everywhere,
+                conversations_with(call, name),
+                [f"aura_{tool.operation.name}" for tool in tools],
+            )
+            for name, tools in sorted(tools_by_toolset().items())
+        ]
+    )
+
+
+async def switch_toolset(call: Call, request: SwitchToolset) -> Toolsets:
+    name, known = request.name.lower(), sorted(tools_by_toolset().keys() - {CORE})
+    if name not in known:
+        cause = "is always on" if name == CORE else "does not exist"
+        raise Refused(
+            "bad_toolset", f"The toolset {name!r} {cause}. Choose from: {', '.join(known)}."
+        )
+    request.name = name
+    for check in gather("aura.daemon.workflows", "BEFORE_SWITCH"):
+        await check(call, request)
+    switch(
+        call,
+        name,
+        request.enabled,
+        conversation=request.conversation,
+        everywhere=request.everywhere,
+    )
+    return await list_toolsets(call, request)
+
+
+def _filed_under(library: Library) -> list[str]:
+    switches = _switches(library).values()
+    return [root for each in switches for root in (*each.workspaces, *each.conversations)]
+
+
+def _moved(library: Library, move: Move) -> None:
+    switches, old, new = _switches(library), str(move.old), str(move.new)
+    for each in switches.values():
+        if old in each.workspaces:
+            each.workspaces.setdefault(new, each.workspaces.pop(old))
+        if old in each.conversations:
+            each.conversations.setdefault(new, each.conversations.pop(old))
+    if switches:
+        save_state(library.home.root / SWITCHES_FILE, switches)
+
+
+FILED_UNDER = _filed_under
+ON_MOVED = _moved
+HANDLERS: Handlers = {ListToolsets: list_toolsets, SwitchToolset: switch_toolset}

@@ -1,0 +1,1 @@
+"""Recording notes, and listing and showing events of any type."""

@@ -1,0 +1,1 @@
+"""Connecting hosts, importing and following their logs, and answering their hooks."""

@@ -1,0 +1,34 @@
+"""The logs that the hosts already keep for a workspace."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from aura.daemon.core.atlas import Atlas
+from aura.daemon.core.places import Place, place_at, top_of
+from aura.daemon.hosts.discovery import Opening, described, logs_under
+from aura.schema.connections import PLACES
+from aura.schema.home import Home
+from aura.schema.sessions import Host
+
+
+def workspace_of(opening: Opening, atlas: Atlas, also: Place | None = None) -> Path | None:
+    """Return the workspace that a log was written in. `also` is one that the atlas may lack."""
+    if not opening.folder:
+        return None
+    folder = opening.folder.resolve()
+    former = atlas.owner_then(folder, opening.began_ms, opening.branch, also)
+    return former or atlas.filed_under(folder)
+
+
+def logs_of(home: Home, workspace: Path) -> list[tuple[Path, Host]]:
+    """Return the logs written in the workspace or its worktrees, originals before forks."""
+    atlas, place = Atlas(home), place_at(top_of(workspace.resolve()))
+    # A separate Git folder does not lead back to its main folder, but it is the same repository.
+    roots, found = {atlas.filed_under(workspace), place.git}, []
+    folders = [places.folder() / name for places in PLACES.values() for name in places.logs]
+    for path in (path for folder in folders for path in logs_under(folder)):
+        with suppress(OSError):
+            opening = described(path)
+            if opening and opening.folder and workspace_of(opening, atlas, place) in roots:
+                found.append((opening.order, path, opening.host))
+    return [(path, host) for _, path, host in sorted(found)]

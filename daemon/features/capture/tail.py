@@ -1,0 +1,102 @@
+"""Reading what one log gains. It blocks, so it runs on a worker thread."""
+
+import os
+from collections.abc import Iterator
+from hashlib import blake2b
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from aura.daemon.features.capture.gaps import Sieve
+from aura.daemon.features.capture.start_offsets import Floor
+from aura.daemon.features.capture.tables import Position
+from aura.daemon.hosts.log import READ_BYTES, Log
+from aura.daemon.hosts.reader import Entry
+from aura.schema.connections import Gap
+
+FINGERPRINT_BYTES = 512
+
+
+class Piece(NamedTuple):
+    entries: list[Entry]
+    position: Position
+
+
+class Rewritten(Exception):
+    """The file no longer holds what was read of it."""
+
+
+def _position(stream: BinaryIO, offset: int) -> Position:
+    length, digest = min(offset, FINGERPRINT_BYTES), blake2b(digest_size=8)
+    for start in (0, offset - length):
+        stream.seek(start)
+        digest.update(stream.read(length))
+    return Position(offset, digest.digest())
+
+
+class Tail:
+    """Reading a part twice does no harm, as origin keys keep each entry from landing again."""
+
+    def __init__(
+        self, path: Path, stored: Position | None, floor: Floor | None, sieve: Sieve
+    ) -> None:
+        self._path = path
+        self.sieve = sieve
+        self._log: Log | None = None
+        self._polling: Iterator[list[Entry]] = iter(())
+        with path.open("rb") as stream:
+            status = os.fstat(stream.fileno())
+            is_intact = stored is None or stored == _position(stream, stored.offset)
+            offset = stored.offset if stored and is_intact else 0
+            if (
+                floor
+                and is_intact
+                and floor.inode == status.st_ino
+                and floor.size <= status.st_size
+            ):
+                offset = max(offset, floor.size)
+            elif floor:
+                self.sieve.gaps.append(Gap("", 0, floor.since_ms))
+            self.position = _position(stream, offset)
+
+    @property
+    def damage(self) -> str | None:
+        """Why the rest of the log cannot be read, if it cannot."""
+        if not (self._log and self._log.is_stopped and self._log.reader):
+            return None
+        return self._log.findings.in_order()[-1].message
+
+    def next_piece(self) -> Piece | None:
+        """Return the next bounded piece, or None at the last whole line or frame."""
+        with self._path.open("rb", buffering=0) as stream:
+            ahead = self._ahead(stream, READ_BYTES)
+            if os.fstat(stream.fileno()).st_size == self.position.offset and not self._log:
+                return None
+            log = self._log = self._log or self._skip_to(stream, self.position.offset)
+            if (entries := next(self._polling, None)) is None:
+                self._polling = log.poll()
+                entries = next(self._polling, None)
+            if entries is None and log.offset <= self.position.offset:
+                return None
+            reached = _position(stream, max(log.offset, self.position.offset))
+            # After a rewrite meanwhile, `reached` would vouch for bytes that were never read.
+            if self._ahead(stream, len(ahead)) != ahead:
+                raise Rewritten
+            self.position = reached
+        return Piece(self.sieve.wanted(entries or []), self.position)
+
+    def _ahead(self, stream: BinaryIO, size: int) -> bytes:
+        """Return what follows the position, if what led up to it is still there."""
+        stream.seek(self.position.offset)
+        ahead = stream.read(size)
+        if self.position != _position(stream, self.position.offset):
+            raise Rewritten
+        return ahead
+
+    def _skip_to(self, stream: BinaryIO, offset: int) -> Log:
+        """A reader needs what came before, to pair a result with its call."""
+        log = Log(self._path)
+        stream.seek(0)
+        while data := stream.read(min(READ_BYTES, offset - stream.tell())):
+            for entries in log.feed(data):
+                self.sieve.skip(entries)
+        return log

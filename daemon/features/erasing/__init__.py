@@ -1,0 +1,1 @@
+"""Erasing events, and every copy of a text."""

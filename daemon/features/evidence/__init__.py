@@ -1,0 +1,1 @@
+"""Citing recorded events as the evidence for a proposal."""

@@ -1,0 +1,1 @@
+"""Finding candidates for memory in conversations and in instruction files."""

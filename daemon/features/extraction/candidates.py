@@ -1,0 +1,187 @@
+"""Offering what the rules find in conversations as candidates."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
+
+from msgspec import Struct
+
+from aura.daemon.core import repository
+from aura.daemon.core.call import Call, Handlers
+from aura.daemon.features.archive.handlers import in_session
+from aura.daemon.features.evidence.citations import is_evidence
+from aura.daemon.features.extraction.failures import unresolved
+from aura.daemon.features.extraction.statements import statements
+from aura.daemon.features.index.english import STOP_WORDS
+from aura.daemon.features.index.words import split
+from aura.daemon.features.memory import deciders
+from aura.daemon.features.memory.queries import IS_OPEN
+from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.memory.wording import digest
+from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.redact import mask
+from aura.daemon.ledger.view import View
+from aura.schema.errors import Refused
+from aura.schema.events import Event
+from aura.schema.extraction import (
+    REASONS,
+    Candidate,
+    Extract,
+    Extracted,
+)
+from aura.schema.ledger import NoteRecorded
+from aura.schema.memory import MemoryProposed, MemoryText
+from aura.schema.review import CANDIDATES_MAX, Citation
+from aura.schema.sessions import EntryCaptured
+from aura.schema.times import parse_time
+
+# For each prompt that is to be read: how many events to look among, for it and for failures.
+EVENTS_PER_PROMPT_MAX = 200
+TOOL_ENTRIES_PER_PROMPT = 4
+KEY_WORDS_MAX, KEY_CHARS_MAX = 4, 40
+
+_CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use", "now", "let"))
+_TYPED = """e.type = ? AND instr(e.facts, '"typed":true')"""
+_NOTED = "+e.type = ? AND e.actor = 'person' AND e.actor != 'host'"  # By the index of actors.
+_TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')"""
+
+
+class Lead(Struct):
+    """A candidate, with the place in its source that it comes from."""
+
+    candidate: Candidate
+    start: int = 0
+    end: int = 0
+    branch: str = ""
+    next_step: str = ""
+    valid_to_ms: int | None = None
+
+
+def key_for(text: str) -> str:
+    words = [word.lower() for word in split(text[: KEY_CHARS_MAX * 10])]
+    topical = [word for word in words if word not in STOP_WORDS and word not in _CUE_WORDS]
+    chosen = list(dict.fromkeys(topical or words))[:KEY_WORDS_MAX]
+    return "-".join(chosen)[:KEY_CHARS_MAX].rstrip("-") or "rule"
+
+
+def unproposed(
+    view: View, leads: Iterable[Lead], reserved: Iterable[str] = ()
+) -> tuple[list[Lead], int]:
+    """Return the leads that were never proposed, and the number of the others.
+
+    Each gets a key of its own: under one that is in use, signing it would replace that memory.
+    `reserved` holds the digests of further keys to keep clear of.
+    """
+    new, known = dict[str, Lead](), set[str]()
+    taken = {key for (key,) in view.db.execute("SELECT key FROM memory_names")} | {*reserved}
+    texts = "SELECT text FROM memory_names JOIN memories USING (id) WHERE status != 'withdrawn'"
+    proposed = {text for (text,) in view.db.execute(texts)}
+    numbers: dict[str, Iterator[int]] = {}
+    for lead in leads:
+        candidate = lead.candidate
+        said = digest(candidate.text)
+        if said in proposed:
+            known.add(said)
+        elif said not in new:
+            base = candidate.key
+            while candidate.rule != "failure" and digest(candidate.key) in taken:
+                candidate.key = f"{base}-{next(numbers.setdefault(base, count(2)))}"
+            taken.add(digest(candidate.key))
+            new[said] = lead
+    return list(new.values()), len(known)
+
+
+def inbox_room(view: View) -> int:
+    return max(0, CANDIDATES_MAX - Stored(view.db).count(IS_OPEN))
+
+
+def file_leads(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
+    """Propose as many as the inbox has room for."""
+    room = max(0, inbox_room(batch.view) - len(batch.events))
+    for lead in leads[:room]:
+        found = lead.candidate
+        assert found.source
+        sources = (Citation(found.source, lead.start, lead.end),)
+        facts = MemoryProposed(found.layer, sources=sources, valid_to_ms=lead.valid_to_ms)
+        reason = REASONS[found.rule]
+        # An old event may hold a secret that was not recognised when it was stored.
+        key, words, then = (mask(s, guesses=False) for s in (found.key, found.text, lead.next_step))
+        text = MemoryText(key, words, reason, then, branch=lead.branch)
+        filed = deciders.propose(batch, facts, text)
+        found.id, reply.created = filed.id, reply.created + (filed.status == "proposed")
+    if left := len(leads[room:]):
+        reply.notes.append(
+            f"{left:,} were not created, as the inbox holds {CANDIDATES_MAX} at most. Review some "
+            "with `aura review`, then repeat this."
+        )
+
+
+def _said(view: View, request: Extract, where: str, values: list[object]) -> list[Event]:
+    """Return the newest prompts and notes. Asked for apart, each reads an index backwards."""
+    most = request.prompts
+    typed = f"{_TYPED} AND e.seq > {view.last_seq() - most * EVENTS_PER_PROMPT_MAX}"
+    kinds = {
+        EntryCaptured.event_type: f"+{_TYPED}" if request.session else typed,
+        NoteRecorded.event_type: _NOTED,
+    }
+    found = (
+        view.select(f"{sql} AND {where}", [kind, *values], limit=most, newest_first=True)
+        for kind, sql in kinds.items()
+    )
+    return sorted(chain.from_iterable(found), key=lambda event: -event.seq)[:most]
+
+
+def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, list[str]]:
+    session, named = in_session(request.session) if request.session else ("1", [])
+    where = f"{session} AND e.occurred_ms >= ? AND b.data IS NOT NULL"
+    values = [*named, parse_time(request.since) if request.since else -(2**63)]
+    said = _said(view, request, where, values)
+    leads = [
+        Lead(
+            Candidate(rule=rule, layer="high", key=key_for(text), text=text, source=event.id),
+            start,
+            end,
+        )
+        for event in sorted(filter(is_evidence, said), key=lambda event: -event.occurred_ms)
+        for rule, text, start, end in statements(event.content())
+    ]
+    # Another conversation may have made a check pass, so all of them are read.
+    after = max(0, view.last_seq() - request.prompts * TOOL_ENTRIES_PER_PROMPT)
+    entries = view.pages(_TOOL_ENTRY, [EntryCaptured.event_type], after=after)
+    failures = unresolved(chain.from_iterable(entries))
+    for check, text, result in failures:
+        if is_evidence(result) and view.select(f"e.seq = ? AND {where}", [result.seq, *values]):
+            key = f"failing-{check.replace(' ', '-')}"
+            found = Candidate(rule="failure", layer="mid", key=key, text=text, source=result.id)
+            leads.append(Lead(found, branch=branch))
+    is_cut = len(said) == request.prompts or (
+        not request.session and view.last_seq() > request.prompts * EVENTS_PER_PROMPT_MAX
+    )
+    cut = f"Only the newest {len(said):,} prompts were read. Name a session for others."
+    return leads, len(said), [cut] * is_cut
+
+
+async def extract(call: Call, request: Extract) -> Extracted:
+    def look(view: View) -> tuple[list[Lead], Extracted]:
+        found, scanned, notes = _scan(view, request, repository.branch_of(call.folder))
+        leads, known = unproposed(view, found)
+        if missing := set(request.keys) - {lead.candidate.key for lead in leads}:
+            raise Refused(
+                "not_found",
+                f"No new candidate has the key {min(missing)!r}. Preview with `aura extract`.",
+            )
+        leads = [lead for lead in leads if not request.keys or lead.candidate.key in request.keys]
+        if more := len(leads[request.limit :]):
+            notes.append(f"{more:,} more were found. Raise the limit, or repeat this after these.")
+        leads = leads[: request.limit]
+        listed = [lead.candidate for lead in leads]
+        return leads, Extracted(
+            candidates=listed, created=0, scanned=scanned, known=known, notes=notes
+        )
+
+    leads, reply = await call.read(look)
+    if request.create and leads:
+        await call.write(lambda batch: file_leads(batch, leads, reply))
+    return reply
+
+
+HANDLERS: Handlers = {Extract: extract}

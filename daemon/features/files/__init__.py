@@ -1,0 +1,1 @@
+"""Tools with which an agent reads and edits files."""

@@ -1,0 +1,1 @@
+"""The word index over events, which search, evidence and memory all use."""

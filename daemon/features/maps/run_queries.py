@@ -1,0 +1,182 @@
+"""Giving plans and runs their words."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from aura.daemon.features.maps.run_tables import (
+    IS_ACTIVE,
+    PlanState,
+    RunState,
+    Tried,
+    plan_of,
+    runs,
+)
+from aura.daemon.ledger.view import View
+from aura.schema.errors import Refused
+from aura.schema.events import Event
+from aura.schema.maps import ERASED
+from aura.schema.plans import Edge, Graph, Plan, PlanText, Shape, Step, StepText
+from aura.schema.review import Signature
+from aura.schema.runs import (
+    Attempt,
+    Proof,
+    ReportText,
+    Run,
+    RunSummary,
+    Shown,
+    StepReported,
+    StepState,
+)
+from aura.schema.times import iso
+
+# Shows a report's proofs, given the sequence number at which its attempt began.
+ShowProofs = Callable[[View, tuple[Proof, ...], int], list[Shown]]
+
+
+def require_plan(view: View, map: str) -> PlanState:
+    if (plan := plan_of(view.db, map)) is None:
+        raise Refused(
+            "no_plan",
+            f"Map {map} has no plan. Put directions in its decision pool, then ask the agent "
+            "(`aura map ask plan`) or write one (`aura plan write`).",
+        )
+    return plan
+
+
+def require_run(view: View, id: str | None) -> RunState:
+    """Without an id, take the active run if there is exactly one."""
+    if id:
+        found = runs(view.db, "id = ?", id.strip().lower())
+    else:
+        found = runs(view.db, IS_ACTIVE)
+        found = [run for run in found if not run.imported] or found
+    if len(found) > 1:
+        ids = ", ".join(run.id for run in found)
+        raise Refused("ambiguous_run", f"Several runs are active: {ids}. Name one.")
+    if not found:
+        cause = f"No run has the id {id[:80]!r} here" if id else "No run is active here"
+        raise Refused("not_found", f"{cause}. See `aura run list`, or `aura run start`.")
+    return found[0]
+
+
+def stages(view: View) -> dict[str, tuple[Literal["draft", "confirmed"], str | None]]:
+    """Return, for each map with a plan, its status and that of its latest run."""
+    rows = view.db.execute(
+        """SELECT map, confirmed, (SELECT status FROM runs WHERE runs.map = plans.map
+        AND plan = version ORDER BY seq DESC LIMIT 1) FROM plans"""
+    )
+    return {map: ("confirmed" if signed else "draft", run) for map, signed, run in rows}
+
+
+def _wordless(shape: Shape) -> Plan:
+    steps = [
+        Step(id=f"s{n}", kind=kind, title=ERASED, instruction=ERASED, completion_criteria=[ERASED])
+        for n, kind in enumerate(shape.kinds)
+    ]
+    edges = [
+        Edge(
+            id=f"e{n}",
+            source=f"s{link.source}",
+            to=f"s{link.to}",
+            condition=link.condition,
+            route_key=f"e{n}" if link.condition == "route" else None,
+        )
+        for n, link in enumerate(shape.links)
+    ]
+    return Plan(graph=Graph(start_node_id=f"s{shape.start}", nodes=steps, edges=edges))
+
+
+def words_of(view: View, state: PlanState) -> Plan:
+    """Return the plan with its edits. One whose text was erased keeps its shape."""
+    events = view.by_id([state.id, *state.edits.values()])
+    if (text := events[state.id].body_as(PlanText)) is None:
+        return _wordless(state.shape)
+    steps = text.plan.graph.nodes
+    for n, id in state.edits.items():
+        old, edit = steps[n], events[id].body_as(StepText)
+        steps[n] = edit.step if edit else _wordless(state.shape).graph.nodes[n]
+        steps[n].id, steps[n].source_node_ids = old.id, old.source_node_ids
+    return text.plan
+
+
+def place_of(plan: Plan, node: str) -> int:
+    ids = [step.id or "" for step in plan.graph.nodes]
+    if node not in ids:
+        raise Refused("unknown_node", f"The plan has no node {node!r}. It has: {', '.join(ids)}.")
+    return ids.index(node)
+
+
+def signature_in(view: View, id: str | None) -> Signature | None:
+    event = view.find(id) if id else None
+    return (event.body_as(Signature) or Signature()) if event else None
+
+
+def _attempt(
+    view: View, plan: Plan, tried: Tried, end: Event | None, show: ShowProofs | None
+) -> Attempt:
+    attempt = Attempt(
+        status=tried.status,
+        id=tried.end,
+        began=iso(tried.began_ms),
+        ended=iso(end.occurred_ms) if end else None,
+        conversation=(end and end.conversation) or tried.conversation,
+    )
+    if end is None:
+        return attempt
+    if isinstance(body := end.body, ReportText):
+        attempt.summary, attempt.outputs, attempt.claims = body.summary, body.outputs, body.claims
+    elif isinstance(body, Signature):
+        attempt.summary, attempt.signer = body.reason, body.signer
+    elif body is None:
+        attempt.summary = ERASED
+    if isinstance(report := end.facts, StepReported):
+        attempt.route = _route_key(plan, report.route)
+        if show and report.proofs:
+            attempt.evidence = show(view, report.proofs, tried.began_seq)
+    return attempt
+
+
+def _route_key(plan: Plan, link: int | None) -> str | None:
+    return None if link is None else plan.graph.edges[link].route_key
+
+
+def run_of(view: View, state: RunState, plan: Plan, show: ShowProofs | None) -> Run:
+    progress, ids = state.progress, [step.id or "" for step in plan.graph.nodes]
+    ends = view.by_id(tried.end for tried in state.attempts if tried.end)
+    steps = [
+        StepState(id, status, tries, _route_key(plan, route), [])
+        for id, status, tries, route in zip(
+            ids, progress.states, progress.tries, progress.routes, strict=True
+        )
+    ]
+    for tried in state.attempts:
+        attempt = _attempt(view, plan, tried, ends.get(tried.end or ""), show)
+        steps[tried.step].attempts.append(attempt)
+    return Run(
+        id=state.id,
+        version=state.version,
+        status=progress.status,
+        current=None if progress.status == "completed" else ids[progress.current],
+        path=[ids[step] for step in progress.path],
+        steps=steps,
+        started=iso(state.started_ms),
+        changed=iso(state.changed_ms),
+        message=state.message if progress.status == "sent" else None,
+        conversation=state.conversation,
+        imported=state.imported,
+        unproven=state.unproven,
+    )
+
+
+def summary_of(state: RunState, topic: str) -> RunSummary:
+    states = state.progress.states
+    return RunSummary(
+        state.id,
+        state.plan.map,
+        topic,
+        state.progress.status,
+        states.count("completed"),
+        len(states),
+        iso(state.started_ms),
+        iso(state.changed_ms),
+    )

@@ -1,0 +1,1 @@
+"""Memory: what agents propose, people sign and the next conversation starts from."""

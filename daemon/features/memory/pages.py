@@ -1,0 +1,101 @@
+"""Now, Inbox and History."""
+
+import asyncio
+from typing import Any
+
+from aura.daemon.core import inbox, repository
+from aura.daemon.core.pages import Page, Visit, just_once
+from aura.daemon.features.memory.queries import subjects_named
+from aura.daemon.features.memory.state import history_of
+from aura.daemon.features.memory.tables import Stored
+from aura.daemon.ledger.view import View
+from aura.schema.memory import State
+from aura.schema.package import PackageHanded
+from aura.schema.review import INBOX_ITEMS_MAX, Inbox
+
+MEMORIES_PER_PAGE = 40
+CANDIDATES_PER_PAGE = 25
+HISTORIES_PER_PAGE = 10
+
+
+def _latest(view: View) -> dict[str, Any]:
+    def last(event_type: str) -> int | None:
+        found = view.select("e.type = ?", [event_type], limit=1, newest_first=True)
+        return found[0].recorded_ms if found else None
+
+    evidence = filter(None, map(last, ("session.entry", "note.recorded")))
+    return {
+        "evidence_ms": max(evidence, default=None),
+        "package_ms": last(PackageHanded.event_type),
+    }
+
+
+async def _now(visit: Visit) -> dict[str, Any]:
+    as_of = visit.parameters.get("as_of") or None
+    limit = None if visit.export else MEMORIES_PER_PAGE
+    layers = {
+        layer: await visit.perform(
+            State(
+                layer=layer,
+                as_of=visit.time("as_of") or None,
+                limit=limit,
+                offset=visit.number(layer),
+            )
+        )
+        for layer in ("high", "mid")
+    }
+    return {
+        "layers": layers,
+        "as_of": as_of,
+        "per_page": limit,
+        "branch": await asyncio.to_thread(repository.branch_of, visit.call.folder),
+        "waiting": sum((await inbox.counts(visit.call)).values()),
+        **await visit.call.read(_latest),
+    }
+
+
+async def _inbox(visit: Visit) -> dict[str, Any]:
+    wanted = max(CANDIDATES_PER_PAGE, visit.number("limit"))
+    limit = INBOX_ITEMS_MAX if visit.export else min(wanted, INBOX_ITEMS_MAX)
+    reply = await visit.perform(Inbox(limit=limit))
+    items = [item for item in reply.items if not (visit.export and item.scope == "user")]
+    total = len(items) if visit.export else reply.total
+    return {
+        "items": items,
+        "total": total,
+        "next_limit": limit + CANDIDATES_PER_PAGE,
+        "changed_versions": {item.id: item.version for item in items if item.kind == "changed"},
+    }
+
+
+async def _history(visit: Visit) -> dict[str, Any]:
+    key, offset = visit.parameters.get("key", "").strip(), visit.number("offset")
+
+    def load(view: View) -> dict[str, Any]:
+        newest = "SELECT subject FROM memories GROUP BY subject ORDER BY max(seq) DESC"
+        subjects = subjects_named(view, key) if key else [id for (id,) in view.db.execute(newest)]
+        shown = subjects if visit.export else subjects[offset : offset + HISTORIES_PER_PAGE]
+        histories = [
+            history_of(view, Stored(view.db).where("subject = ?", id), folder=visit.call.folder)
+            for id in shown
+        ]
+        return {"histories": histories, "total": len(subjects)}
+
+    per_page = None if visit.export else HISTORIES_PER_PAGE
+    return {"key": key, "offset": offset, "per_page": per_page, **await visit.call.read(load)}
+
+
+PAGES = (
+    Page("now", "Now", _now, order=10, assets=("memory/memory.css",), offline=just_once),
+    Page(
+        "inbox",
+        "Inbox",
+        _inbox,
+        order=20,
+        assets=("memory/memory.css", "memory/inbox.js"),
+        offline=just_once,
+    ),
+    Page(
+        "history", "History", _history, order=70, assets=("memory/memory.css",), offline=just_once
+    ),
+)

@@ -1,0 +1,220 @@
+"""Memories with their text: now, in the past, and version by version."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from aura.daemon.features.memory.rules import Memory, Replay, evolve, version_of
+from aura.daemon.features.memory.tables import IS_DATED, TABLES, BranchName, Stored, on_branch
+from aura.daemon.features.memory.wording import (
+    RESEMBLANCE_MIN,
+    digest,
+    folded,
+    holds,
+    key_stem,
+    overlap,
+    words,
+)
+from aura.daemon.ledger.view import View, as_event_id
+from aura.schema.events import Event
+from aura.schema.memory import (
+    ChangedFiles,
+    Flag,
+    Layer,
+    MemoryFlagged,
+    MemoryProposed,
+    MemoryReviewed,
+    MemoryStatus,
+    MemoryText,
+    MemoryView,
+)
+from aura.schema.review import Related, Signature, Signed, signed
+from aura.schema.times import iso, now_ms, parse_time
+
+RESEMBLING_MAX = 3
+MANY = 2**31
+
+IS_OPEN = "status IN ('pending', 'deferred')"
+
+
+class Moment(NamedTuple):
+    """A point in a ledger's past, or with no `seq` the present."""
+
+    ms: int
+    seq: int | None = None
+
+
+def moment(view: View, as_of: str | None) -> Moment:
+    if not as_of:
+        return Moment(now_ms())
+    if as_event_id(as_of):
+        event = view.get(as_of)
+        return Moment(event.occurred_ms if event.actor != "host" else event.recorded_ms, event.seq)
+    return Moment(parse_time(as_of, end_of_day=True), view.last_seq())
+
+
+def memories_at(view: View, at: Moment) -> list[Memory]:
+    """Replay every memory up to a moment in the past."""
+    names = [facts.event_type for facts in TABLES[0].follows or ()]
+    where = f"e.type IN ({','.join('?' * len(names))}) AND e.seq <= ? AND e.occurred_ms <= ?"
+    replay = Replay()
+    for page in view.pages(where, [*names, at.seq, at.ms]):
+        for event in page:
+            evolve(replay, event)
+    return list(replay.all.values())
+
+
+def of_other_branches(view: View, names: Sequence[BranchName]) -> list[str]:
+    own, values = on_branch(names)
+    sql = f"SELECT id FROM memory_names WHERE (branch < ? OR branch > ?) AND NOT {own}"
+    return [id for (id,) in view.db.execute(sql, [digest(""), digest(""), *values])]
+
+
+def in_force(
+    view: View,
+    at: Moment,
+    layer: Layer | None = None,
+    *,
+    branch: Sequence[BranchName] | None = None,
+    first: Sequence[str] = (),
+    offset: int = 0,
+    limit: int | None = None,
+) -> tuple[list[Memory], int]:
+    """Return a page of the memories that hold at a moment, the last signed first, and their total.
+
+    In the present, a branch leaves out those that belong to another, and those named in `first`
+    lead the page in that order.
+    """
+    if at.seq is not None:
+        past = [m for m in memories_at(view, at) if m.holds_at(at.ms) and layer in (None, m.layer)]
+        past.sort(key=lambda memory: -(memory.signed_seq or 0))
+        return past[offset:][:limit], len(past)
+    stored = Stored(view.db)
+    dated = stored.where(f"status = 'current' AND {IS_DATED}")
+    left_out = [memory.id for memory in dated if not memory.holds_at(at.ms)]
+    if branch is not None and layer != "high":
+        left_out += of_other_branches(view, branch)
+    where = "status = 'current' AND layer IN (?, ?) AND id NOT IN (SELECT value FROM json_each(?))"
+    values = (layer or "high", layer or "mid", json.dumps(left_out))
+    order = f"signed_seq DESC LIMIT {min(limit or MANY, MANY)} OFFSET {min(offset, MANY)}"
+    page = stored.where(where, *values, order=order)
+    if first:
+        named = f"id IN (SELECT value FROM json_each(?)) AND +{where}"
+        leading = stored.where(named, json.dumps(first), *values)
+        leading.sort(key=lambda memory: first.index(memory.id))
+        page = [*leading, *(memory for memory in page if memory.id not in first)][:limit]
+    return page, stored.count(where, *values)
+
+
+def statuses(view: View, ids: Sequence[str]) -> dict[str, MemoryStatus]:
+    """Return the status of those of these events that are memories. An expired one is retired."""
+    found, now = Stored(view.db).where(f"id IN ({','.join('?' * len(ids))})", *ids), now_ms()
+    return {
+        m.id: "retired" if m.status == "current" and not m.holds_at(now) else m.status
+        for m in found
+    }
+
+
+def proposal(event: Event) -> MemoryProposed:
+    assert isinstance(event.facts, MemoryProposed)
+    return event.facts
+
+
+def text_of(event: Event) -> MemoryText:
+    return event.body_as(MemoryText) or MemoryText("", "")
+
+
+def related(event: Event) -> Related:
+    text = text_of(event)
+    return Related(event.id, text.key, text.text)
+
+
+def _own_reason(view: View, memory: Memory, text: MemoryText) -> str:
+    """Leave out the proposer's reason, which the first release copied into a person's edit."""
+    if not (memory.edits and text.reason):
+        return text.reason
+    edited = view.get(memory.edits).body_as(MemoryText)
+    return text.reason if edited and edited.reason != text.reason else ""
+
+
+def described(view: View, memories: Sequence[Memory]) -> list[MemoryView]:
+    wanted = (seq for m in memories for seq in (m.seq, m.signed_seq, m.flag_seq) if seq)
+    events, stored = view.by_seq(wanted), Stored(view.db)
+    found = []
+    for memory in memories:
+        event, signing = events[memory.seq], events.get(memory.signed_seq or 0)
+        text, flagging = text_of(event), events.get(memory.flag_seq or 0)
+        current = memory if memory.status == "current" else stored.current(memory.subject)
+        found.append(
+            MemoryView(
+                id=memory.id,
+                layer=memory.layer,
+                status=memory.status,
+                key=text.key,
+                text=text.text,
+                reason=_own_reason(view, memory, text),
+                next_step=text.next_step,
+                branch=text.branch,
+                files=text.files,
+                sources=event.facts.cited(),
+                proposer=proposal(event).author or event.actor,
+                proposed=iso(event.occurred_ms),
+                version=version_of(memory, current),
+                signer=(signing.body_as(Signature) or Signature()).signer if signing else None,
+                signed=iso(signing.occurred_ms) if signing else None,
+                valid_from=None if memory.valid_from_ms is None else iso(memory.valid_from_ms),
+                valid_to=None if memory.valid_to_ms is None else iso(memory.valid_to_ms),
+                flag=_flag(flagging) if flagging else None,
+                erased=event.body is None,
+            )
+        )
+    return found
+
+
+def _flag(event: Event) -> Flag:
+    assert isinstance(event.facts, MemoryFlagged)
+    changed = event.body_as(ChangedFiles) or ChangedFiles(())
+    return Flag(changed.files, event.facts.commit, event.facts.since_commit)
+
+
+def reviews_of(view: View, id: str, at: Moment | None = None) -> list[Signed]:
+    where = "e.seq IN (SELECT seq FROM memory_reviews WHERE memory = ?)"
+    return [
+        signed(event, event.facts.action)
+        for event in view.select(where, [id])
+        if isinstance(event.facts, MemoryReviewed)
+        and not (at and at.seq and (event.seq > at.seq or event.occurred_ms > at.ms))
+    ]
+
+
+def subjects_named(view: View, key_or_id: str) -> list[str]:
+    stored = Stored(view.db)
+    memory = stored.get(as_event_id(key_or_id) or "")
+    found = [memory] if memory else stored.named("key = ?", digest(key_or_id))
+    return list(dict.fromkeys(each.subject for each in found))
+
+
+def resembling(view: View, key: str, text: str, branch: str) -> list[Related]:
+    """Return the memories and candidates under other keys that this one looks like."""
+    stem, said = key_stem(key), words(text)
+    live = f"e.seq IN (SELECT seq FROM memories WHERE status = 'current' OR {IS_OPEN})"
+    scored = []
+    for event in view.select(live, limit=MANY):
+        other = text_of(event)
+        # Splitting every text into words is slow, and most lack these words even as substrings.
+        same_stem = holds(other.key, stem) == len(stem) and key_stem(other.key) == stem
+        if not same_stem and holds(other.text, said) < RESEMBLANCE_MIN * len(said):
+            continue
+        if folded(other.key) == folded(key) or (branch and other.branch not in ("", branch)):
+            continue
+        score = same_stem + overlap(said, words(other.text))
+        if score >= RESEMBLANCE_MIN:
+            scored.append((-score, event.seq, related(event)))
+    return _one_per_key(each for *_, each in sorted(scored))[:RESEMBLING_MAX]
+
+
+def _one_per_key(found: Iterable[Related]) -> list[Related]:
+    first: dict[str, Related] = {}
+    for each in found:
+        first.setdefault(folded(each.title), each)
+    return list(first.values())

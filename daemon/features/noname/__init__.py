@@ -1,0 +1,1 @@
+"""Importing a database of NoName, the memory plugin for DSH."""

@@ -1,0 +1,217 @@
+"""Deciders that each turn one of NoName's rows into events.
+
+A row's id is the origin key of its last event. That is how later rows find it, and why importing
+again adds only what is new and brings back nothing that was erased.
+"""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec import ValidationError, convert
+from msgspec.structs import replace
+
+from aura.daemon.features.memory.deciders import subject_of
+from aura.daemon.features.memory.proposals import cleaned, key_of
+from aura.daemon.features.memory.queries import proposal, text_of
+from aura.daemon.features.memory.rules import OPEN, Memory
+from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.noname import database as noname
+from aura.daemon.features.taste.tables import item_of
+from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.codec import draft
+from aura.daemon.ledger.redact import mask
+from aura.daemon.ledger.view import View
+from aura.schema.errors import Refused
+from aura.schema.events import Body, Event, Facts, conversation_id, origin_key
+from aura.schema.memory import MemoryProposed, MemoryReviewed, MemoryText
+from aura.schema.noname import NonameEventImported, NonameText
+from aura.schema.review import Citation, Signature
+from aura.schema.taste import (
+    CardImage,
+    CardProposed,
+    CardText,
+    TasteAction,
+    TasteProposed,
+    TasteReviewed,
+    TasteStatus,
+    TasteText,
+)
+from aura.schema.times import parse_time
+
+
+def origin(id: str) -> bytes:
+    return origin_key("noname", id)
+
+
+def brought(view: View, ids: Sequence[str]) -> list[Event]:
+    """Return the events that these rows became, leaving out the rows that were not brought."""
+    seqs = view.origins(list(map(origin, ids)))
+    events = view.by_seq(seqs.values())
+    return [events[seqs[origin(id)]] for id in dict.fromkeys(ids) if origin(id) in seqs]
+
+
+def _ms(moment: datetime | None) -> int | None:
+    return None if moment is None else round(moment.timestamp() * 1000)
+
+
+def _add(batch: Batch, facts: Facts, body: Body, at: datetime, row: str | None = None) -> str:
+    return batch.add(
+        draft(facts, body, occurred_ms=_ms(at), origin=origin(row) if row else None)
+    ).id
+
+
+def _texts(content: Any, *names: str) -> list[str]:
+    """Return the named fields of free-form content. The first also takes whatever else it has."""
+    rest = dict(content) if isinstance(content, dict) else {names[0]: content}
+    texts = [rest.pop(name) if isinstance(rest.get(name), str) else "" for name in names]
+    for name, value in rest.items():
+        if value is not None:
+            written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            texts[0] += f"\n{written}" if name == names[0] else f"\n{name}: {written}"
+    return [mask(cleaned(text)) for text in texts]
+
+
+def add_event(batch: Batch, row: noname.SessionEvent, spans: list[noname.Span]) -> None:
+    quoted = (part for span in spans for part in (span.artifact_uri, span.content))
+    text = "\n".join(filter(None, (*_texts(row.payload, "text"), *quoted)))
+    sealed = draft(
+        NonameEventImported(),
+        NonameText(row.event_type, text, row.session_id),
+        occurred_ms=parse_time(row.occurred_at),
+        conversation=conversation_id(row.session_id),
+        origin=origin(row.id),
+    )
+    batch.add(sealed)
+
+
+def _wording(batch: Batch, row: noname.Wording) -> tuple[MemoryProposed, MemoryText]:
+    text, reason, next_step, then = _texts(row.content, "text", "reason", "next_step", "next")
+    words = MemoryText(
+        mask(key_of(row.logical_key)), text or next_step or then, reason, next_step or then
+    )
+    sources = tuple(Citation(event.id) for event in brought(batch.view, row.source_event_ids))
+    facts = MemoryProposed(row.layer, None, sources, _ms(row.valid_from), _ms(row.valid_to))
+    return replace(facts, subject=subject_of(batch, facts, words)), words
+
+
+def add_candidate(batch: Batch, row: noname.Wording) -> None:
+    facts, text = _wording(batch, row)
+    if isinstance(row, noname.Proposal):
+        facts = replace(facts, confidence=row.confidence)
+        text.reason = text.reason or row.proposal_reason or ""
+    _add(batch, facts, text, row.created_at, row.id)
+
+
+def _candidate(view: View, id: str) -> Memory | None:
+    found = [Stored(view.db).get(event.id) for event in brought(view, [id])]
+    return next(filter(None, found), None)
+
+
+def _overtaken() -> Refused:
+    return Refused("overtaken", "Reviews that do not apply to the state that they were made on")
+
+
+def add_review(batch: Batch, row: noname.Review) -> None:
+    """Bring a rejection or a deferral. The other reviews come with their revisions."""
+    if not (memory := _candidate(batch.view, row.proposal_id)) or memory.status not in OPEN:
+        raise _overtaken()
+    signature = Signature(row.reviewer_id, row.reason or "")
+    _add(batch, MemoryReviewed(memory.id, row.action), signature, row.reviewed_at, row.id)
+
+
+def add_revision(batch: Batch, row: noname.Revision, reason: str) -> None:
+    view, (facts, text) = batch.view, _wording(batch, row)
+    memory = _candidate(view, row.origin_proposal_id)
+    waiting = memory if memory and memory.status in OPEN else None
+    signature, at = Signature(row.approved_by, reason), row.created_at
+    if memory and memory.erased:
+        raise Refused("erased", "Signatures of memory that was erased in Aura")
+    if row.status == "retired":
+        current = Stored(view.db).current(facts.subject or "")
+        closings = [MemoryReviewed(waiting.id, "reject")] if waiting else []
+        closings += [MemoryReviewed(current.id, "retire")] if current else []
+        if not closings:
+            raise _overtaken()
+        for closing in closings:
+            _add(batch, closing, signature, at, row.id if closing is closings[-1] else None)
+        return
+    if waiting and _same(view.get(waiting.id), facts, text):
+        review = MemoryReviewed(waiting.id, "accept")
+    else:
+        id = _add(batch, facts, text, at)
+        review = MemoryReviewed(waiting.id, "edit", id) if waiting else MemoryReviewed(id, "accept")
+    _add(batch, review, signature, at, row.id)
+
+
+def _same(event: Event, facts: MemoryProposed, text: MemoryText) -> bool:
+    before, words = proposal(event), text_of(event)
+    dates = (before.valid_from_ms, before.valid_to_ms) == (facts.valid_from_ms, facts.valid_to_ms)
+    return dates and (words.text, words.next_step) == (text.text, text.next_step)
+
+
+def add_taste(batch: Batch, row: noname.Taste, sources: dict[str, str]) -> None:
+    cited = tuple(Citation(sources[id]) for id in row.source_event_ids if id in sources)
+    text = TasteText(*_texts(row.content, "attitude", "example", "avoid"))
+    if not row.supersedes_id:
+        text.reason = row.reason or ""
+    _add_version(batch, row, TasteProposed(row.track, sources=cited), text)
+
+
+def add_card(batch: Batch, row: noname.Card) -> None:
+    tastes = brought(batch.view, row.taste_ids)
+    if len(tastes) < len({*row.taste_ids}):
+        raise Refused("bad_card", "Cards whose tastes were left behind")
+    try:
+        image = convert(row.image, CardImage | None, strict=False)
+    except ValidationError:
+        image = None
+    words = map(cleaned, (row.title, row.attitude, row.tensions or "", row.influence or ""))
+    title, attitude, tensions, influence = words
+    facts = CardProposed(row.track, tuple(taste.id for taste in tastes))
+    _add_version(batch, row, facts, CardText(title, attitude, tensions, influence, image))
+
+
+_ACTIONS: dict[tuple[TasteStatus, TasteStatus], tuple[TasteAction, ...]] = {
+    ("candidate", "active"): ("adopt",),
+    ("candidate", "paused"): ("adopt", "pause"),
+    ("candidate", "retired"): ("retire",),
+    ("active", "paused"): ("pause",),
+    ("active", "retired"): ("retire",),
+    ("paused", "active"): ("resume",),
+    ("paused", "retired"): ("retire",),
+}
+
+
+def _said(text: Body | None) -> Body | None:
+    return replace(text, reason="") if isinstance(text, TasteText) else text
+
+
+def _add_version(
+    batch: Batch,
+    row: noname.Version,
+    facts: TasteProposed | CardProposed,
+    text: TasteText | CardText,
+) -> None:
+    view, at = batch.view, row.recorded_at
+    if not row.supersedes_id:
+        actions = _ACTIONS.get(("candidate", row.status), ())
+        id = _add(batch, facts, text, at, None if actions else row.id)
+        reviews = [TasteReviewed(id, action) for action in actions]
+    else:
+        before = next(iter(brought(view, [row.supersedes_id])), None)
+        item = before and item_of(view.db, before.id)
+        if not (before and item) or item.head != before.id or item.status == "retired":
+            raise _overtaken()
+        reworded = _said(view.get(item.wording).body) != _said(text)
+        if reworded or item.status == row.status:
+            wording = _add(batch, replace(facts, item=item.id), text, at)
+            reviews = [TasteReviewed(item.id, "edit", wording)]
+        elif actions := _ACTIONS.get((item.status, row.status), ()):
+            reviews = [TasteReviewed(item.id, action) for action in actions]
+        else:
+            raise _overtaken()
+    signature = Signature(row.actor_id, row.reason or "")
+    for review in reviews:
+        _add(batch, review, signature, at, row.id if review is reviews[-1] else None)

@@ -1,0 +1,1 @@
+"""Search for people and agents, on top of the word index."""

@@ -1,0 +1,132 @@
+"""Searching a workspace's ledger and the user's, and saying what each hit is."""
+
+from math import inf, nextafter
+
+from msgspec.structs import replace
+
+from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.links import USER
+from aura.daemon.features.index.documents import FAILED, JUDGED, facet, kind_of, kinds, searchable
+from aura.daemon.features.index.lookup import Match, find
+from aura.daemon.features.index.postings import ALL_TIME, Filters
+from aura.daemon.features.index.query import Query, any_of, read_query
+from aura.daemon.features.index.snippets import Highlighter
+from aura.daemon.features.memory import queries as memory
+from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.taste import queries as taste
+from aura.daemon.ledger.view import View
+from aura.schema.errors import Refused
+from aura.schema.events import Event, conversations_meant
+from aura.schema.memory import MemoryProposed, MemoryText
+from aura.schema.search import Found, Hit, Search, Standing
+from aura.schema.sessions import EntryBody, EntryCaptured
+from aura.schema.times import iso, parse_time
+
+# These multiply the index's own weight for memory and taste, which suits what is in force.
+OUTDATED_WEIGHT = 0.3
+_WEIGHTS: dict[Standing, float] = {"current": 1.0, "unsigned": 0.5}
+_STANDINGS: dict[str, Standing] = {
+    "current": "current",
+    "active": "current",
+    "superseded": "superseded",
+    "retired": "retired",
+    "paused": "paused",
+    "rejected": "rejected",
+}
+
+Ranked = tuple[list[tuple[float, Hit]], bool]
+
+
+def _kinds_named(name: str) -> list[str]:
+    name = name.strip().lower().replace("-", "_")
+    if named := [kind for kind in kinds() if name in (kind, kind.partition("_")[0])]:
+        return named
+    raise Refused(
+        "unknown_kind", f"Nothing has the kind {name!r}. Use one of: {', '.join(kinds())}, tool."
+    )
+
+
+def _filters(request: Search) -> Filters:
+    choices: list[list[str]] = [[FAILED]] if request.failed else []
+    if request.kind:
+        choices.append([facet("kind", kind) for kind in _kinds_named(request.kind)])
+    if request.tool:
+        choices.append([facet("tool", request.tool.casefold())])
+    if request.host:
+        choices.append([facet("host", request.host)])
+    if request.session:
+        ids = conversations_meant(request.session)
+        choices.append([facet("conversation", id) for id in ids])
+    since = parse_time(request.since) if request.since else ALL_TIME[0]
+    until = parse_time(request.until, end_of_day=True) if request.until else ALL_TIME[1]
+    if since > until:
+        raise Refused("bad_time", "`since` is later than `until`, so nothing can match. Swap them.")
+    return Filters(tuple(map(any_of, choices)), period_ms=(since, until))
+
+
+def _standings(view: View, ids: list[str]) -> dict[str, Standing]:
+    found = {**taste.statuses(view, ids), **memory.statuses(view, ids)}
+    return {id: _STANDINGS.get(status, "unsigned") for id, status in found.items()}
+
+
+def _weigh(view: View, ids: list[str]) -> dict[str, float]:
+    return {id: _WEIGHTS.get(each, OUTDATED_WEIGHT) for id, each in _standings(view, ids).items()}
+
+
+def _with_successors(view: View, matches: list[Match], *, add: bool) -> list[Match]:
+    """Put current memory just above what it superseded. With `add`, even if it does not match."""
+    stored, found = Stored(view.db), {match.event.id: match for match in matches}
+    for match in matches:
+        old = isinstance(match.event.facts, MemoryProposed) and stored.get(match.event.id)
+        if not (old and old.status == "superseded" and (new := stored.current(old.subject))):
+            continue
+        if add and new.id not in found:
+            found[new.id] = Match(0.0, view.get(new.id))
+        if successor := found.get(new.id):
+            successor.score = max(successor.score, nextafter(match.score, inf))
+    return list(found.values())
+
+
+def _hit(event: Event, highlighter: Highlighter, standing: Standing | None) -> Hit:
+    snippet, marks = highlighter.snippet(searchable(event))
+    hit = Hit(event.id, snippet, kind_of(event), iso(event.occurred_ms), marks, standing)
+    hit.conversation = event.conversation
+    if isinstance(event.facts, EntryCaptured) and isinstance(event.body, EntryBody):
+        hit.host, hit.failed = event.facts.host, event.facts.failed
+        hit.tool = event.body.tool or None
+        hit.status = "echo" if event.facts.echo else None
+    elif isinstance(event.body, MemoryText):
+        hit.key = event.body.key
+    return hit
+
+
+def _look(view: View, request: Search, query: Query, filters: Filters) -> Ranked:
+    found = find(view, query, filters, request.limit, _weigh)
+    matches, standings = found.best, {}
+    if any(kind_of(match.event) in ("memory", "taste") for match in matches):
+        unfiltered = not (request.session or request.since or request.until)
+        matches = _with_successors(view, matches, add=unfiltered)
+        standings = _standings(view, [match.event.id for match in matches])
+    highlighter = Highlighter(query)
+    hits = [(m.score, _hit(m.event, highlighter, standings.get(m.event.id))) for m in matches]
+    return hits, found.complete
+
+
+async def search(call: Call, request: Search) -> Found:
+    if not request.query.strip():
+        raise Refused("empty_query", "There is nothing to search for. Give one or more words.")
+    filters, own = _filters(request), await call.library.find(USER)
+
+    def look(view: View) -> Found:
+        query = read_query(request.query)
+        hits, complete = _look(view, request, query, filters)
+        if own:
+            only_taste = replace(filters, required=(*filters.required, any_of([JUDGED])))
+            hits += own.read_here(lambda v: _look(v, request, query, only_taste), personal=False)[0]
+        hits.sort(key=lambda scored: -scored[0])
+        return Found(hits=[hit for _, hit in hits[: request.limit]], complete=complete)
+
+    return await call.read(look)
+
+
+HANDLERS: Handlers = {Search: search}

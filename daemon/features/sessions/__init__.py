@@ -1,0 +1,1 @@
+"""Recorded conversations: storing them, folding them for reading, and summarising them."""

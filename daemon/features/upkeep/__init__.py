@@ -1,0 +1,1 @@
+"""Verifying, rebuilding, pruning, backing up and restoring whole ledgers."""

@@ -1,0 +1,289 @@
+"""Read a Claude Code transcript in file order, since a walk up the parents loses history."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from aura.daemon.hosts.claude_code.chain import Chain
+from aura.daemon.hosts.claude_code.results import notice_of, result_of
+from aura.daemon.hosts.content import text_of
+from aura.daemon.hosts.findings import Findings
+from aura.daemon.hosts.reader import Reader, Result
+from aura.daemon.hosts.records import Record, count, names, obj, objects, string, time_ms
+
+UUID_CHARS = 32
+RESPONSES_REMEMBERED = 256
+
+# Bookkeeping, and copies of what other records hold.
+_SKIPPED = names(
+    """api-request api-request-blob api-request-route api-request-shape atis-latch call-started
+    cost-state file-history-snapshot last-prompt mode permission-mode progress queue-operation
+    tools-used"""
+)
+_SKIPPED_DETAILS = names(
+    """prompt_snapshot total_tokens_reminder turn_duration stop_hook_summary"""
+)
+_TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
+_ENVELOPE = names(
+    """type uuid parentUuid sessionId timestamp cwd version gitBranch isSidechain userType
+    entrypoint slug"""
+)
+_NOT_TYPED = re.compile(
+    r"\s*(?:<(command-(?:name|message)|local-command-\w+|bash-(?:input|stdout|stderr)"
+    r"|task-notification|system-reminder|ide_\w+|teammate-message|user-prompt-submit-hook)\b"
+    r"|\[Request (interrupted) by user)"
+)
+
+
+def is_claude(record: Record) -> bool:
+    kind = string(record.get("type"))
+    return (
+        not record.keys().isdisjoint(("sessionId", "parentUuid", "leafUuid", "agentId"))
+        or kind in _SKIPPED
+        or (kind in ("user", "assistant", "") and type(record.get("message")) is dict)
+    )
+
+
+class ClaudeReader(Reader):
+    host = "claude-code"
+
+    def __init__(self, path: Path | None, findings: Findings, keeps_entries: bool) -> None:
+        super().__init__(path, findings, keeps_entries)
+        self._chain = Chain(findings)
+        self._root = self.session
+        # A fork keeps the times of what it copies, but opens with bookkeeping of its own.
+        self._opened_ms = 0
+        self._sessions: set[str] = set()
+        self._last_key, self._since_key = "", 0
+        self._counted: dict[str, tuple[int, int]] = {}
+        self._summaries: dict[str, str] = {}
+        self._sidechains: dict[str, str] = {}  # By record: its subagent, in old inline logs.
+        self._delegated: dict[str, str] = {}  # By prompt: the call that gave it to a subagent.
+        self._children: dict[str, str] = {}  # By call.
+        self._tasks: dict[str, str] = {}  # By background task: its call.
+        self._early: dict[str, tuple[int, Result]] = {}  # Results that no call has claimed.
+
+    def take(self, record: Record) -> None:
+        kind = string(record.get("type")) or string(obj(record.get("message")).get("role"))
+        uuid, parent = _id(record.get("uuid")), _id(record.get("parentUuid"))
+        link = self._chain.link(self.line, uuid, parent) if uuid else "new"
+        self._opened_ms = self._opened_ms or time_ms(record.get("timestamp"))
+        if link == "repeat" or kind in _SKIPPED or ("key" in record and "agentId" in record):
+            return
+        self.now_ms = time_ms(record.get("timestamp")) or self.now_ms
+        if kind == "summary":
+            self._summary(record)
+            return
+        self._enter_session(record, uuid, parent)
+        key = self._key(record, f"{uuid}<{parent}" if link == "conflict" else uuid)
+        if kind in ("user", "assistant"):
+            self._message(key, kind, record)
+        elif kind == "attachment":
+            self._attachment(key, record)
+        elif kind == "system":
+            self._system(key, record)
+        elif kind in _TITLES:
+            self.name(self.session, "title", string(record.get(_TITLES[kind])))
+        else:
+            self.keep_unknown(key, kind, _own_fields(record))
+        if uuid in self._summaries:
+            self.name(self.session, "title", self._summaries.pop(uuid))
+
+    def finish(self) -> None:
+        super().finish()
+        self._chain.finish()
+        for call_id, (line, _) in self._early.items():
+            message = f"This result answers the call {call_id}, which is not in this file."
+            self.findings.add(line, "warning", "result_without_call", message)
+
+    def _key(self, record: Record, uuid: str) -> str:
+        """A fork copies records with their uuid, so a real uuid is the whole key."""
+        if not uuid:
+            self._since_key += 1
+            return f"{self.session}:{self._last_key}+{self._since_key}"
+        key = uuid if len(uuid) >= UUID_CHARS else f"{uuid}@{record.get('timestamp', self._root)}"
+        self._last_key, self._since_key = key, 0
+        return key
+
+    def _enter_session(self, record: Record, uuid: str, parent: str) -> None:
+        self._root = string(record.get("sessionId")) or self._root
+        if folder := string(record.get("cwd")):
+            self.folder, self.branch = folder, string(record.get("gitBranch"))
+        if "isSidechain" in record or uuid:
+            self.is_subagent = record.get("isSidechain") is True
+        if not self.is_subagent:
+            self.session = self._root
+        elif uuid:
+            agent = string(record.get("agentId"))
+            if not agent:
+                agent = self._sidechains[uuid] = self._sidechains.get(parent, uuid)
+            self.session = f"{self._root}/agent-{agent}"
+        if self.session not in self._sessions and (uuid or "message" in record):
+            self._sessions.add(self.session)
+            parent_session = self._root if self.is_subagent else ""
+            now_ms = self.now_ms
+            self.now_ms = self._opened_ms if len(self._sessions) == 1 else now_ms
+            self.describe(self.session, string(record.get("cwd")), parent_session)
+            self.now_ms = now_ms
+
+    def _summary(self, record: Record) -> None:
+        # A summary often belongs to another file: it is a title only if its leaf is here.
+        leaf, title = string(record.get("leafUuid")), string(record.get("summary"))
+        if leaf in self._chain:
+            self.name(self._root, "title", title)
+        elif leaf:
+            self._summaries[leaf] = title
+
+    def _message(self, key: str, kind: str, record: Record) -> None:
+        message = record.get("message")
+        if type(message) is not dict:
+            self.report("error", "missing_message", f"This {kind} record has no message object.")
+            self.keep_plainly(key, kind, _own_fields(record))
+        elif kind == "user":
+            self._user(key, record, message.get("content"))
+        elif record.get("isApiErrorMessage"):
+            self.say("other", key, message.get("content"), "error", failed=True)
+        else:
+            self._assistant(key, message)
+
+    def _assistant(self, key: str, message: Record) -> None:
+        if (model := string(message.get("model"))) != "<synthetic>":
+            self.name(self.session, "model", model)
+        self._count_tokens(message)
+        content = message.get("content")
+        ends_turn = message.get("stop_reason") == "end_turn"
+        if type(content) is str:
+            self.say("reply", key, content, ends_turn=ends_turn)
+        for index, block in enumerate(objects(content)):
+            kind, block_key = string(block.get("type")), f"{key}:{index}"
+            if kind == "text":
+                self.say("reply", block_key, string(block.get("text")), ends_turn=ends_turn)
+            elif kind in ("thinking", "redacted_thinking"):
+                self.say("reasoning", block_key, string(block.get("thinking")))
+            elif kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
+                self._tool_use(block_key, block)
+            elif "tool_use_id" in block:
+                self._tool_result(block_key, block, {})
+            else:
+                self.keep_unknown(block_key, kind, block)
+        if self.tokens != (0, 0):
+            self.say("usage", f"{key}:usage", "")
+
+    def _count_tokens(self, message: Record) -> None:
+        """Each line of a response repeats its usage so far, so only the growth is counted."""
+        usage, response = obj(message.get("usage")), string(message.get("id"))
+        total = (
+            count(usage.get("input_tokens"))
+            + count(usage.get("cache_creation_input_tokens"))
+            + count(usage.get("cache_read_input_tokens")),
+            count(usage.get("output_tokens")),
+        )
+        self.tokens = total
+        if had := self._counted.get(response):
+            total = max(had[0], total[0]), max(had[1], total[1])
+            self.tokens = total[0] - had[0], total[1] - had[1]
+        if response:
+            self._counted[response] = total
+        if len(self._counted) > RESPONSES_REMEMBERED:
+            del self._counted[next(iter(self._counted))]
+
+    def _tool_use(self, key: str, block: Record) -> None:
+        call_id, tool = string(block.get("id")) or key, string(block.get("name"))
+        if (earlier := self.calls.get(call_id)) and earlier.outcome is None:
+            return
+        self.call(key, call_id, tool, block.get("input"))
+        if tool in ("Task", "Agent"):
+            self._delegated[string(obj(block.get("input")).get("prompt"))] = call_id
+        if early := self._early.pop(call_id, None):
+            self.answer(call_id, self.calls[call_id], early[1])
+
+    def _user(self, key: str, record: Record, content: Any) -> None:
+        if type(content) is list:
+            said = []
+            for index, block in enumerate(content):
+                if obj(block).get("type") == "tool_result":
+                    self._tool_result(f"{key}:{index}", block, obj(record.get("toolUseResult")))
+                elif label := _not_typed(string(obj(block).get("text"))):
+                    self._injected(f"{key}:{index}", label, block["text"])
+                else:
+                    said.append(block)
+            content = said
+        if not content:
+            return
+        origin = string(obj(record.get("origin")).get("kind"))
+        label = _not_typed(string(content)) or (origin if origin not in ("human", "user") else "")
+        if record.get("isCompactSummary"):
+            self.say("compaction", key, content, "summary")
+        elif label or record.get("isMeta") or "toolUseResult" in record:
+            self._injected(key, label or "meta", content)
+        else:
+            if "message" in record:  # A queued prompt does not say, and comes as its turn's did.
+                self.is_scripted = _is_scripted(record)
+            self.say("prompt", key, content)
+            if self.is_subagent and (call_id := self._delegated.pop(text_of(content), "")):
+                self._children[call_id] = self.session
+
+    def _injected(self, key: str, label: str, content: Any) -> None:
+        if label == "task-notification" and (notice := notice_of(text_of(content))):
+            call_id = self._tasks.pop(notice[0], notice[0])
+            if (call := self.calls.get(call_id)) and call.outcome == "running":
+                self.answer(call_id, call, notice[1])
+                return
+        self.say("context", key, content, label)
+
+    def _tool_result(self, key: str, block: Record, details: Record) -> None:
+        call_id = string(block.get("tool_use_id"))
+        call = self.calls.get(call_id)
+        log = self.path if self.keeps_entries else None
+        result = result_of(block, details, call.tool if call else "", log)
+        agent = string(details.get("agentId"))
+        result.child = f"{self._root}/agent-{agent}" if agent else self._children.pop(call_id, "")
+        if result.outcome == "running":
+            self._tasks[string(details.get("backgroundTaskId")) or agent] = call_id
+        if call is None:
+            self._early[call_id] = self.line, result
+            self.answer_nothing(key, call_id, result)
+        elif call.outcome is None:
+            self.answer(call_id, call, result)
+
+    def _attachment(self, key: str, record: Record) -> None:
+        attachment = obj(record.get("attachment"))
+        kind = string(attachment.get("type"))
+        if kind == "queued_command":
+            self._user(key, attachment, attachment.get("prompt"))
+        elif kind == "hook_success":
+            if content := attachment.get("content"):
+                self.say("context", key, content, kind)
+        elif kind not in _SKIPPED_DETAILS:
+            rendered = [part.get("content") for part in objects(record.get("rendered"))]
+            self.say("context", key, rendered or attachment.get("content") or attachment, kind)
+
+    def _system(self, key: str, record: Record) -> None:
+        kind = string(record.get("subtype"))
+        content = record.get("content") or _own_fields(record)
+        if kind == "compact_boundary":
+            self.say("compaction", key, content, kind)
+        elif kind == "api_error":
+            self.say("retry", key, record.get("error") or content, kind)
+        elif kind not in _SKIPPED_DETAILS or record.get("hookErrors"):
+            self.say("other", key, content, kind or "system")
+
+
+def _id(value: Any) -> str:
+    """Logs that were cleaned for sharing hold a phrase where each id was."""
+    return value if type(value) is str and " " not in value else ""
+
+
+def _is_scripted(record: Record) -> bool:
+    """`claude -p` can inherit the entry point of the Claude Code that ran it, so ask both."""
+    entrypoint = string(record.get("entrypoint"))
+    return entrypoint.startswith(("sdk", "mcp")) or record.get("promptSource") == "sdk"
+
+
+def _not_typed(text: str) -> str:
+    wrapper = _NOT_TYPED.match(text)
+    return (wrapper[1] or wrapper[2]) if wrapper else ""
+
+
+def _own_fields(record: Record) -> Record:
+    return {name: value for name, value in record.items() if name not in _ENVELOPE}

@@ -1,0 +1,270 @@
+"""What the readers of all hosts share: making entries, pairing calls and reporting findings."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aura.daemon.hosts.content import bounded, capped, image_blocks, inline_image, text_of
+from aura.daemon.hosts.echo import Mixture, is_aura_call, is_aura_context, mixture_of, separate
+from aura.daemon.hosts.findings import Findings
+from aura.daemon.hosts.records import Record, as_json, records_in
+from aura.schema.capture import Severity
+from aura.schema.events import Audience, Body, Facts, conversation_of
+from aura.schema.sessions import (
+    EntryBody,
+    EntryCaptured,
+    Host,
+    Image,
+    Kind,
+    Outcome,
+    SessionBody,
+    SessionDescribed,
+    call_ref,
+)
+
+LABEL_CHARS_MAX = 200
+UNKNOWN_TYPES_MAX = 100
+# The arguments with which the hosts' tools name the folder or the file that they work on.
+PATH_ARGUMENTS = ("workdir", "cwd", "file_path", "notebook_path", "path")
+
+
+class Derived(Struct, gc=False):
+    """An event of another feature that a log stands for, such as a change to Ariadne's map."""
+
+    key: str
+    facts: Facts
+    body: Body
+    audience: Audience
+
+
+class Entry(Struct, gc=False):
+    """One event's worth of a log. `key` is unique within its host, and holds across copies."""
+
+    key: str
+    session: str
+    occurred_ms: int  # 0 where the log has no times.
+    facts: EntryCaptured | SessionDescribed
+    body: EntryBody | SessionBody
+    # Where a host lets sessions share an id: the key of this one's first entry.
+    opening: str = ""
+    # If set, this is recorded in the entry's place. It is no part of the conversation.
+    derived: Derived | None = None
+    # Where the agent was, and what a tool call worked on. These decide whether it is excluded.
+    folder: str = ""
+    branch: str = ""
+    target: str = ""
+    # The key of the entry that this one was split from, and is recorded with.
+    part_of: str = ""
+
+
+class Call(Struct, gc=False):
+    key: str
+    tool: str
+    line: int
+    echo: bool = False
+    outcome: Outcome | None = None
+    results: int = 0
+    target: str = ""
+    mixture: Mixture | None = None
+
+
+class Result(Struct, gc=False):
+    outcome: Outcome
+    content: Any = ""  # A string or a list of blocks.
+    exit_code: int | None = None
+    reason: str = ""
+    duration_ms: int | None = None
+    diff: str = ""
+    child: str = ""  # The session of a subagent.
+
+
+def exited(code: int, content: Any) -> Result:
+    return Result("failed" if code else "ok", content, code)
+
+
+def _target(arguments: Any) -> str:
+    named = map(arguments.get, PATH_ARGUMENTS) if type(arguments) is dict else ()
+    return next((path for path in named if type(path) is str), "")
+
+
+class Reader:
+    """Takes a log's lines in order and leaves what it makes of them in `entries`."""
+
+    host: ClassVar[Host]
+    # Raise it with a fix that changes entries: importing again then supersedes the old ones.
+    version: ClassVar[int] = 1
+
+    def __init__(self, path: Path | None, findings: Findings, keeps_entries: bool) -> None:
+        self.path = path
+        self.findings = findings
+        self.keeps_entries = keeps_entries
+        self.entries: list[Entry] = []
+        self.line = 0
+        self.session = path.name.partition(".")[0] if path else "stdin"
+        self.opening = ""
+        self.folder = ""
+        self.branch = ""
+        self.is_subagent = False
+        self.is_scripted = False
+        self.now_ms = 0
+        self.calls: dict[str, Call] = {}
+        self.tool_calls = 0
+        self.failed_calls = 0
+        self.unknown: Counter[str] = Counter()
+        self.tokens = (0, 0)  # In and out, for the next entry to carry.
+        self._described: dict[tuple[str, str], tuple[str, int]] = {}
+
+    def read(self, line: bytes) -> None:
+        for record in records_in(line, self.report):
+            self.take(record)
+
+    def take(self, record: Record) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Report what only the end of the log can show."""
+        for call_id, call in self.calls.items():
+            if call.outcome is None:
+                message = f"The call {call_id} of {call.tool} has no result."
+                self.findings.add(call.line, "warning", "call_without_result", message)
+
+    def report(self, severity: Severity, code: str, message: str) -> None:
+        self.findings.add(self.line, severity, code, message)
+
+    def image(self, block: Record) -> Image:
+        return inline_image(block)
+
+    def describe(self, key: str, cwd: str, parent: str = "", forked_from: str = "") -> None:
+        facts = SessionDescribed(
+            self.host,
+            parent=conversation_of(parent),
+            forked_from=conversation_of(forked_from),
+        )
+        self.folder = cwd or self.folder
+        self._keep(key, facts, SessionBody(self.session, cwd))
+
+    def name(self, key: str, field: str, value: str) -> None:
+        """Note the session's `title` or `model`, if it has changed."""
+        last, changes = self._described.get((key, field), ("", 0))
+        if value and value != last:
+            self._described[key, field] = value, changes + 1
+            body = SessionBody(**{field: value[:LABEL_CHARS_MAX]})
+            self._keep(f"{key}:{field}:{changes}", SessionDescribed(self.host), body)
+
+    def say(
+        self,
+        kind: Kind,
+        key: str,
+        content: Any,
+        label: str = "",
+        failed: bool = False,
+        ends_turn: bool = False,
+    ) -> None:
+        """Add an entry that is neither a call nor a result."""
+        if not self.keeps_entries:
+            return
+        body = self._body(content, label)
+        if body.text or body.images or label or kind == "usage":
+            echo = kind in ("context", "prompt", "other") and is_aura_context(label, body.text)
+            typed = kind == "prompt" and not self.is_subagent and not echo
+            facts = EntryCaptured(
+                kind,
+                self.host,
+                outcome="failed" if failed else None,
+                typed=typed,
+                scripted=typed and self.is_scripted,
+                echo=echo,
+                ends_turn=ends_turn,
+                reader=self.version,
+            )
+            self._add(key, facts, body)
+
+    def keep_unknown(self, key: str, label: str, record: Any) -> None:
+        label = label[:LABEL_CHARS_MAX] or "untyped"
+        if label in self.unknown or len(self.unknown) < UNKNOWN_TYPES_MAX:
+            self.unknown[label] += 1
+        self.keep_plainly(key, label, record)
+
+    def keep_plainly(self, key: str, label: str, record: Any) -> None:
+        if self.keeps_entries:
+            self.say("other", key, as_json(bounded(record)), label)
+
+    def derive(self, derived: Derived) -> None:
+        if self.keeps_entries:
+            self._keep(derived.key, EntryCaptured("other", self.host), EntryBody())
+            self.entries[-1].derived = derived
+
+    def call(self, key: str, call_id: str, tool: str, arguments: Any) -> None:
+        self.tool_calls += 1
+        tool = tool[:LABEL_CHARS_MAX] or "unnamed"
+        call = self.calls[call_id] = Call(key, tool, self.line)
+        if self.keeps_entries:
+            arguments = bounded({} if arguments is None else arguments)
+            call.echo = is_aura_call(tool, arguments)
+            call.mixture = mixture_of(tool, arguments) if call.echo else None
+            body = EntryBody(tool=tool, call_id=call_id, arguments=arguments)
+            facts = EntryCaptured(
+                "tool_call", self.host, call_ref(call_id), echo=call.echo, reader=self.version
+            )
+            self._add(key, facts, body)
+            self.entries[-1].target = call.target = _target(arguments)
+
+    def answer(self, call_id: str, call: Call, result: Result) -> None:
+        """Add a call's result. A later one replaces the outcome of an earlier one."""
+        if call.line:
+            self.failed_calls += (result.outcome == "failed") - (call.outcome == "failed")
+        call.outcome = result.outcome
+        call.results += 1
+        if not self.keeps_entries:
+            return
+        content, own, is_mixed = result.content, "", False
+        if call.mixture:
+            others, own = separate(text_of(content), call.mixture)
+            if is_mixed := bool(others.strip()):
+                content = others if own else content
+        body = self._body(content, result.reason)
+        body.tool, body.call_id = call.tool, call_id
+        body.diff = result.diff and capped(result.diff)[0]
+        facts = EntryCaptured(
+            "tool_result",
+            self.host,
+            call=call_ref(call_id),
+            outcome=result.outcome,
+            exit_code=result.exit_code,
+            duration_ms=result.duration_ms,
+            echo=call.echo and not is_mixed,
+            child=conversation_of(result.child),
+            reader=self.version + is_mixed,  # The first version took these whole for an echo.
+        )
+        self._add(key := f"{call.key}:result:{call.results}", facts, body)
+        self.entries[-1].target = call.target
+        if is_mixed and own:
+            echo = EntryCaptured("context", self.host, echo=True, reader=self.version)
+            self._add(f"{key}:aura", echo, self._body(own, "aura"))
+            self.entries[-1].part_of, self.entries[-1].target = key, call.target
+
+    def answer_nothing(self, key: str, call_id: str, result: Result) -> None:
+        """Add a result whose call is not in the log. It counts as no call."""
+        self.answer(call_id, Call(key, "", 0), result)
+
+    def _body(self, content: Any, label: str) -> EntryBody:
+        text, cut = capped(text_of(content))
+        images = tuple(map(self.image, image_blocks(content))) if type(content) is list else ()
+        return EntryBody(text, label=label[:LABEL_CHARS_MAX], images=images, cut=cut)
+
+    def _add(self, key: str, facts: EntryCaptured, body: EntryBody) -> None:
+        if self.tokens != (0, 0):
+            (tokens_in, tokens_out), self.tokens = self.tokens, (0, 0)
+            facts = replace(facts, tokens_in=tokens_in, tokens_out=tokens_out)
+        self._keep(key, facts, body)
+
+    def _keep(
+        self, key: str, facts: EntryCaptured | SessionDescribed, body: EntryBody | SessionBody
+    ) -> None:
+        if self.keeps_entries:
+            entry = Entry(key, self.session, self.now_ms, facts, body, self.opening)
+            entry.folder, entry.branch = self.folder, self.branch
+            self.entries.append(entry)

@@ -1,1 +1,0 @@
-"""Maps of ideas: the tree, its rules and its exports."""

@@ -1,1 +1,0 @@
-"""Memory: its state machine, its projection and its queries."""

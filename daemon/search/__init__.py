@@ -1,1 +1,0 @@
-"""Full-text search: the index, reading a query, ranking and snippets."""

@@ -1,1 +1,0 @@
-"""Agents' session logs: readers, validation, folding and following."""

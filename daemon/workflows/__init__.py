@@ -1,1 +1,0 @@
-"""Operation handlers, and whatever else spans features."""

@@ -1,0 +1,158 @@
+"""The index on a real file, at sizes and in states that the daemon is slow to reach."""
+
+import random
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from aura.daemon.features.index import lookup, postings
+from aura.daemon.features.index.documents import document, facet, is_echo
+from aura.daemon.features.index.lookup import evidence_for, find, holding
+from aura.daemon.features.index.postings import Filters
+from aura.daemon.features.index.query import any_of, read_query
+from aura.daemon.features.index.tables import TABLES
+from aura.daemon.ledger import storage
+from aura.daemon.ledger.batch import Author
+from aura.daemon.ledger.projection import Features
+from aura.daemon.ledger.replica import Replica, drop_some_leftovers
+from aura.daemon.ledger.storage import LedgerFiles
+from aura.daemon.ledger.verify import verify
+from aura.daemon.ledger.view import View
+from aura.daemon.ledger.writer import Writer
+from aura.schema.events import Event
+from aura.schema.memory import MemoryProposed, MemoryText
+from aura.schema.sessions import EntryBody, EntryCaptured
+
+
+class Indexed:
+    def __init__(self, folder, db):
+        self.files = LedgerFiles(folder / "ledger.db", folder / "checkpoint")
+        db.execute("PRAGMA synchronous = OFF")
+        self.writer = Writer(db, self.files, Features(TABLES))
+        self.view = View(db, personal=True)
+
+    def write(self, decide):
+        (result,) = self.writer.commit([(Author("person", "cli"), decide)])
+        assert not isinstance(result, Exception), result
+        return result
+
+    def add(self, *texts, kind="reply", host="dsh", header=(), **facts):
+        entry, header = EntryCaptured(kind, host, **facts), dict(header)
+        return self.write(lambda b: [b.append(entry, EntryBody(t), **header).id for t in texts])
+
+    def find(self, query, **filters):
+        return find(self.view, read_query(query), Filters(**filters), 10)
+
+    def ids(self, query, **filters):
+        return [match.event.id for match in self.find(query, **filters).best]
+
+
+@pytest.fixture
+def index(tmp_path):
+    with closing(storage.connect_writer(tmp_path / "ledger.db")) as db:
+        yield Indexed(tmp_path, db)
+
+
+def test_a_personal_event_is_never_indexed(index):
+    index.add("a private thought", header={"audience": "personal"})
+
+    assert index.view.db.execute("SELECT * FROM search_postings").fetchall() == []
+
+
+def test_evidence_leaves_out_echoes_memory_older_readings_and_one_conversation(index):
+    (older,) = index.add("kiwi misread")
+    (newer,) = index.add("kiwi read well", supersedes=older)
+    index.add("kiwi echoed", echo=True)
+    index.add("kiwi here", header={"conversation": "ab" * 8})
+    index.write(lambda batch: batch.append(MemoryProposed("high"), MemoryText("k", "kiwi")))
+
+    found = evidence_for(index.view, 'fix "the kiwi"', 10, excluding_conversation="ab" * 8)
+
+    assert [(event.id, snippet) for event, snippet in found] == [(newer, "kiwi read well")]
+
+
+def test_a_quotation_is_found_though_it_starts_and_ends_inside_words(index):
+    ids = index.add("The retry has no idempotency key", "no key has the retry", "超时后重复扣款")
+
+    assert [event.id for event in holding(index.view, "try has no idem")] == ids[:1]
+    assert [event.id for event in holding(index.view, "后重复")] == ids[2:]
+
+
+def test_old_events_are_found_behind_more_matches_than_a_search_reads(index):
+    old = index.add("apple rarity", "apple pear", "plum then fig")
+    memory = index.write(lambda b: b.append(MemoryProposed("high"), MemoryText("k", "pear")).id)
+    index.add(*["apple", "pear", "fig plum"] * (postings.ROWS_PER_TERM_MAX + 10), "rarity")
+
+    assert index.ids("apple rarity")[0] == old[0]
+    assert index.ids("pear apple")[0] == old[1]
+    assert index.ids('"plum then fig"') == [old[2]]
+    assert index.ids("pear")[0] == memory
+
+
+def test_a_phrase_is_sought_past_the_ranked_rows_and_a_cut_is_reported(index, monkeypatch):
+    old = index.add("plum fig")
+    index.add(*["fig plum"] * (postings.ROWS_PER_TERM_MAX + 600))
+    assert index.ids('"plum fig"') == old
+
+    monkeypatch.setattr(finding, "PHRASE_CHECKS_MAX", 500)
+
+    assert not index.find('"plum fig"').complete
+
+
+def test_a_filter_gives_the_same_by_facet_as_by_row_number(index, monkeypatch):
+    for kind in ("prompt", "tool_call", "context"):
+        for host in ("dsh", "codex"):
+            index.add("kiwi", "kiwi", kind=kind, host=host)
+    kinds = any_of([facet("kind", "prompt"), facet("kind", "tool_call")])
+    required = (kinds, any_of([facet("host", "codex")]))
+    by_facet = index.ids("kiwi", required=required)
+
+    monkeypatch.setattr(postings, "FACET_ROWS_PASSED_MAX", 0)
+
+    assert len(by_facet) == 4 and index.ids("kiwi", required=required) == by_facet
+
+
+def test_the_index_tells_apart_any_number_of_hosts():
+    def indexed(host, echo):
+        facts = EntryCaptured("reply", host, echo=echo)
+        event = Event(1, "", 0, 0, "host", "import", "shared", None, 1, facts, EntryBody("kiwi"))
+        row, words = document(event)
+        return is_echo(row), [each for each in hosts if facet("host", each) in words.split()]
+
+    hosts = [f"host {number}" for number in range(9)]
+
+    assert all(indexed(host, echo) == (echo, [host]) for host in hosts for echo in (False, True))
+
+
+def test_a_period_is_exact_when_events_arrive_out_of_order(index):
+    wanted = []
+    for time, count in ((50, 3), (900, 700), (10, 700), (60, 4), (99, 1)):
+        added = index.add(*["kiwi"] * count, header={"occurred_ms": time})
+        wanted += added * (50 <= time <= 60)
+
+    assert sorted(index.ids("kiwi", period_ms=(50, 60))) == sorted(wanted)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_erased_words_leave_no_byte_whatever_shape_the_index_has(index, seed):
+    rng, living = random.Random(seed), {}
+    for _ in range(10):
+        for size in rng.choices((1, 3, 200), (10, 4, seed % 3), k=rng.choice((1, 5, 20))):
+            words = [f"{rng.getrandbits(96):024x}0" for _ in range(size)]
+            living.update(zip(index.add(*(f"common {w}" for w in words)), words, strict=True))
+        doomed = rng.sample(sorted(living), min(len(living), rng.choice((1, 2, 50, 1000))))
+        index.write(lambda batch, doomed=doomed: batch.erase(doomed))
+        db = index.view.db
+        while index.writer.step(Replica(db, TABLES[0]).step) or index.writer.step(
+            partial(drop_some_leftovers, db, TABLES)
+        ):
+            if rng.random() < 0.3:
+                index.add("written between the steps")
+        assert index.writer.finish_scrub()
+
+        stored = b"".join(path.read_bytes() for path in index.files.database.parent.iterdir())
+        # The index keeps only what a word does not share with the one before it.
+        erased = [living.pop(id)[8:].encode() for id in doomed]
+        assert [word for word in erased[:60] if word in stored] == []
+    assert verify(index.files, TABLES).faults == []

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.sources.documentation import own_site
-
-
-@pytest.fixture
-def site():
-    with own_site() as server:
-        yield server
