@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from functools import cache
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from aura.schema.events import Facts
 from aura.schema.operations import AnyRequest, Request
@@ -41,9 +41,3 @@ def operations() -> dict[str, type[AnyRequest]]:
 @cache
 def settings_sections() -> dict[str, type[Settings]]:
     return {settings.section: settings for settings in _classes(Settings, "section")}
-
-
-@cache
-def gather(package: str, name: str) -> list[Any]:
-    """Return the value called `name` from each module of a package that has one."""
-    return [vars(module)[name] for module in modules_of(package) if name in vars(module)]

@@ -1,6 +1,6 @@
 """The one way in which Aura says something to a conversation."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -125,3 +125,14 @@ class CancelMessage(Request[Sent]):
     operation = Operation("outbox_cancel", Sent, caller="person", effect="write")
 
     id: Name
+
+
+class MessageChange(NamedTuple):
+    message: Message  # As it was before.
+    state: MessageState
+    conversation: str | None
+
+    @property
+    def arrived(self) -> bool:
+        """True once for each message: at its first handing over, or when it was pasted."""
+        return self.message.state == "queued" and self.state != "cancelled"

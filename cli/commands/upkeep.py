@@ -20,6 +20,7 @@ def check_here(aura: Invocation, request: Verify) -> Verified:
     """Verify the ledger in this process, so that no daemon is needed or slowed down."""
     from aura.cli.filing import filed_root
     from aura.cli.progress import progress_bar
+    from aura.daemon.app import APP
     from aura.daemon.core.links import USER, Links
     from aura.daemon.features.upkeep.verification import check_ledger
     from aura.daemon.ledger import progress
@@ -30,7 +31,7 @@ def check_here(aura: Invocation, request: Verify) -> Verified:
         raise Refused("bad_workspace", f"{aura.workspace} is not a folder. Check --workspace.")
     with progress_bar() as show:
         progress.listener.set(show)
-        return check_ledger(links, root, request)
+        return check_ledger(APP.tables, links, root, request)
 
 
 @commands.add("verify")

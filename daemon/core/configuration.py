@@ -90,4 +90,3 @@ async def notices(call: Call) -> list[str]:
 
 
 HANDLERS: Handlers = {ShowConfig: show_config, SetConfig: set_config}
-NOTICES = notices

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from aura.daemon.core.call import Call, Handlers
 from aura.schema.browser import login_name
-from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.review import (
     Awaiting,
@@ -20,7 +19,7 @@ from aura.schema.settings import load_settings
 
 
 class InboxSection(NamedTuple):
-    """A module of this package adds to the inbox by defining one as `INBOX_SECTION`."""
+    """What one feature adds to the inbox."""
 
     order: int
     # How many wait, by kind. Every page and package asks, so it must be quick.
@@ -33,8 +32,8 @@ class InboxSection(NamedTuple):
     tally_signed: Callable[[Call], Awaitable[dict[str, int]]] | None = None
 
 
-def _sections() -> list[InboxSection]:
-    sections: list[InboxSection] = gather("aura.daemon.workflows", "INBOX_SECTION")
+def _sections(call: Call) -> list[InboxSection]:
+    sections = call.library.app.all(lambda feature: feature.inbox)
     return sorted(sections, key=lambda section: section.order)
 
 
@@ -48,7 +47,7 @@ def signature(call: Call, signer: str, reason: str = "") -> Signature:
 
 async def counts(call: Call, *, signed: bool = True) -> dict[str, int]:
     found: dict[str, int] = {}
-    for section in _sections():
+    for section in _sections(call):
         found |= await section.tally(call)
         if signed and section.tally_signed:
             found |= await section.tally_signed(call)
@@ -56,7 +55,9 @@ async def counts(call: Call, *, signed: bool = True) -> dict[str, int]:
 
 
 async def inbox(call: Call, request: Inbox) -> InboxReply:
-    items = [item for section in _sections() for item in await section.load(call, request.limit)]
+    items = [
+        item for section in _sections(call) for item in await section.load(call, request.limit)
+    ]
     items.sort(key=lambda item: item.deferred)
     waiting = await counts(call)
     return InboxReply(items=items[: request.limit], counts=waiting, total=sum(waiting.values()))
@@ -70,7 +71,7 @@ async def review(call: Call, request: Review) -> Reviewed:
     if request.action != "edit" and has_changes:
         raise Refused("not_an_edit", f"`{request.action}` changes no words. Use `edit` for that.")
     request.id = await call.whole_id(request.id)
-    for section in _sections():
+    for section in _sections(call):
         if reviewed := await section.review(call, request):
             return reviewed
     raise Refused(

@@ -10,13 +10,16 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from aura.daemon.core.feature import features
+from aura.daemon.core.feature import App
 from aura.daemon.core.links import Links
+from aura.daemon.core.presence import Presence
 from aura.daemon.core.relocating import Relocator
 from aura.daemon.ledger import storage
 from aura.daemon.ledger.ledger import Ledger
+from aura.daemon.ledger.projection import Tables
 from aura.daemon.ledger.view import View
-from aura.daemon.ledger.writer import install_features
+from aura.daemon.ledger.writer import install_tables
+from aura.schema.connections import Connections
 from aura.schema.errors import Refused
 from aura.schema.home import Home
 from aura.schema.ledger import Verified
@@ -33,31 +36,37 @@ T = TypeVar("T")
 class _Blank(threading.local):
     """Stands in for the ledger of a folder that has none, so that reading creates nothing."""
 
-    db: sqlite3.Connection | None = None
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self.db: sqlite3.Connection | None = None
 
     def read(self, query: Callable[[View], T]) -> T:
         if self.db is None:
             self.db = sqlite3.connect(":memory:", isolation_level=None)
             storage.create_tables(self.db, "")
-            install_features(self.db, features())
+            install_tables(self.db, self._tables)
         return query(View(self.db, personal=False))
 
 
 class Library:
     """Ledgers are named by workspace root, or by `links.USER`."""
 
-    def __init__(self, home: Home, umask: int = 0o022) -> None:
+    def __init__(self, home: Home, app: App, umask: int = 0o022, origin: str = "") -> None:
         self.home = home
+        self.app = app
+        self.origin = origin  # The address of the daemon's pages.
         # The user's own, for their files and programs. The daemon runs with a private one.
         self.umask = umask
         self.links = Links(home)
         self.relocator = Relocator(self)
+        self.connections = Connections.load(home)
+        self.presence = Presence()
         self.stopping = asyncio.Event()
         # The last verification of each ledger, and its time, for the page to show.
         self.verified: dict[Path, tuple[Verified, int]] = {}
         self._open: dict[Path, Ledger] = {}
         self._opening: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._blank = _Blank()
+        self._blank = _Blank(app.tables)
         self._revisions: defaultdict[Path, int] = defaultdict(int)
         self._changed = asyncio.Event()
 
@@ -77,7 +86,7 @@ class Library:
         files = self.links.files(root)
         assert files
         self.home.create()
-        ledger = await Ledger.open(files, features(), replace=replace)
+        ledger = await Ledger.open(files, self.app.tables, replace=replace)
         if self.links.files(root) != files:  # Its workspace has moved meanwhile.
             root = next(each for each in self.links.roots() if self.links.files(each) == files)
         self._hold(root, ledger)

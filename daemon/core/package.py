@@ -9,7 +9,6 @@ from aura.daemon.core import inbox
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.ledger.replica import Rebuilding
 from aura.daemon.ledger.writer import refusal_for
-from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_of
 from aura.schema.package import Package, Packaged, PackageHanded, PackageTask
@@ -44,7 +43,7 @@ class Part(NamedTuple):
     beyond: int = 0
 
 
-# A module of this package adds to the package by defining one of these as `PACKAGE_SECTION`.
+# What one feature adds to the package.
 PackageSection = Callable[[Call, Package], Awaitable[list[Part]]]
 
 
@@ -127,7 +126,7 @@ async def package(call: Call, request: Package) -> Packaged:
             raise refusal_for(ledger.fault)
     # The package is for an agent, whoever asks for it.
     agent = Call(call.library, call.author._replace(actor="agent"), str(call.folder))
-    sections: list[PackageSection] = gather("aura.daemon.workflows", "PACKAGE_SECTION")
+    sections = call.library.app.all(lambda feature: feature.package)
     found = await asyncio.gather(*(_parts_of(section, agent, request) for section in sections))
     parts = [part for each in found for part in each]
     waiting = await inbox.counts(agent, signed=False)

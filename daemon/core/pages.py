@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from functools import cache
+from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple, TypeVar
+from urllib.parse import urlencode
 
 from markupsafe import Markup
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.dispatch import Dispatcher
+from aura.daemon.core.dispatch import perform
 from aura.daemon.core.rendering import Language, render
-from aura.schema.catalog import gather
 from aura.schema.daemon import ExportHtml
 from aura.schema.operations import Reply, Request
 
@@ -19,7 +21,6 @@ R = TypeVar("R", bound=Reply)
 
 class Visit(NamedTuple):
     call: Call
-    dispatcher: Dispatcher
     parameters: Mapping[str, str]
     language: Language
     # Set while an offline file is made. The call is then the agent's, and so sees nothing personal.
@@ -27,7 +28,7 @@ class Visit(NamedTuple):
 
     async def perform(self, request: Request[R]) -> R:
         request.workspace = str(self.call.folder)
-        return await self.dispatcher.perform(self.call.author, request)
+        return await perform(self.call.library, self.call.author, request)
 
     def time(self, name: str) -> str:
         """Return a typed time as the browser's zone reads it, or else as it was typed."""
@@ -46,17 +47,21 @@ async def just_once(visit: Visit) -> list[dict[str, str]]:
 
 
 class Page(NamedTuple):
-    """`templates/pages/<name>.html`, given what `load` returns, `visit` and `can_sign`."""
+    """A template, which is given what `load` returns, `visit` and `can_sign`."""
 
-    name: str
+    template: str
     title: str  # A phrase to translate.
     load: Load
     order: int | None = None  # Its place in the navigation: Now is 10 and Archive 90.
     under: str = ""  # For a page that is not in the navigation, the one to show as current.
-    assets: tuple[str, ...] = ()  # Files in templates/static.
+    assets: tuple[str, ...] = ()  # Styles and scripts, by their paths in templates/.
     # The parameters of each copy that goes into the offline file.
     offline: Callable[[Visit], Awaitable[list[dict[str, str]]]] | None = None
     wide: bool = False
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.template).stem
 
 
 class Slot(NamedTuple):
@@ -69,14 +74,20 @@ class Slot(NamedTuple):
     person_only: bool = False
 
 
-@cache
-def pages() -> dict[str, Page]:
-    found = [page for each in gather("aura.daemon.server.views", "PAGES") for page in each]
-    return {page.name: page for page in sorted(found, key=lambda page: page.order or 1000)}
+class Endpoint(NamedTuple):
+    """A route for a page's scripts. The server checks the caller and the workspace first."""
+
+    path: str
+    respond: Callable[[Visit, HttpRequest], Awaitable[Response]]
+    method: Literal["GET", "POST"] = "GET"
+    person_only: bool = False
 
 
-def slots() -> list[Slot]:
-    return [slot for each in gather("aura.daemon.server.views", "SLOTS") for slot in each]
+def page_url(origin: str, workspace: str | None, route: str = "", **query: str) -> str:
+    """Return a page's address. Unless `query` adds one, it holds no credential."""
+    path = "/" if "token" in query else "/review"
+    query = {"workspace": workspace, **query} if workspace else query
+    return f"{origin}{path}?{urlencode(query, safe='/')}{route and f'#/{route}'}"
 
 
 async def draw(visit: Visit, template: str, context: dict[str, Any]) -> Markup:
@@ -85,4 +96,4 @@ async def draw(visit: Visit, template: str, context: dict[str, Any]) -> Markup:
 
 
 async def draw_page(visit: Visit, page: Page) -> Markup:
-    return await draw(visit, f"pages/{page.name}.html", await page.load(visit))
+    return await draw(visit, page.template, await page.load(visit))

@@ -1,10 +1,11 @@
 """How far the projections are that an upgrade left behind, for status and the page."""
 
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.feature import features
+from aura.daemon.ledger.projection import Tables
 from aura.daemon.ledger.replica import wanted_replicas
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -15,10 +16,10 @@ class RebuildProgress(NamedTuple):
     trouble: str  # What holds the work up, if anything does.
 
 
-def _indexes_behind(view: View) -> str:
+def _indexes_behind(tables: Tables, view: View) -> str:
     return ", ".join(
         f"{replica.projection.name} {replica.percent()}%"
-        for replica in wanted_replicas(view.db, features().projections)
+        for replica in wanted_replicas(view.db, tables.projections)
         if not replica.projection.is_installed(view.db)
     )
 
@@ -27,7 +28,9 @@ async def rebuild_progress(call: Call) -> RebuildProgress | None:
     """Return None if no projection is behind."""
     with suppress(Refused):  # Another notice says why a ledger cannot be opened.
         ledger = await call.library.find(call.root)
-        if ledger and (indexes := await call.read(_indexes_behind)):
+        if ledger and (
+            indexes := await call.read(partial(_indexes_behind, call.library.app.tables))
+        ):
             return RebuildProgress(indexes, ledger.stalled or "")
     return None
 

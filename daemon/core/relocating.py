@@ -1,7 +1,6 @@
 """Keeping all that belongs to a workspace with it, when it moves or another takes its place.
 
-A workflow that files state under a workspace's folder gives `ON_MOVED(library, move)`, and
-`FILED_UNDER(library)`, which lists those folders. All of this runs on the event loop.
+All of this runs on the event loop.
 """
 
 from itertools import count
@@ -13,7 +12,6 @@ from msgspec.structs import replace
 from aura.daemon.core import places
 from aura.daemon.core.atlas import Atlas, Known, Stay
 from aura.daemon.core.places import Mark, Node, Place, exists, place_at, top_of
-from aura.schema.catalog import gather
 from aura.schema.times import now_ms
 
 if TYPE_CHECKING:
@@ -47,7 +45,8 @@ class Relocator:
         if self._has_started:
             return
         is_upgrade, links = not self.atlas.file.exists(), self._library.links
-        listed = (each(self._library) for each in gather("aura.daemon.workflows", "FILED_UNDER"))
+        listers = self._library.app.all(lambda feature: feature.filed_under)
+        listed = (each(self._library) for each in listers)
         filed = {*links.roots(), *(Path(root) for roots in listed for root in roots)}
         for root in sorted(filed - self.atlas.known.keys(), key=places.is_git_folder):
             is_git = places.is_git_folder(root)
@@ -89,7 +88,7 @@ class Relocator:
             self._note(root, place)
 
     def tell(self, move: Move) -> None:
-        for listener in gather("aura.daemon.workflows", "ON_MOVED"):
+        for listener in self._library.app.all(lambda feature: feature.on_moved):
             listener(self._library, move)
 
     def linked(self, old: Path, new: Path) -> None:

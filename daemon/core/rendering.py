@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 TEMPLATES = Path(aura.templates.__file__).parent
-STATIC = TEMPLATES / "static"
 
 # "both" is for files: each phrase is written in both languages, and the browser shows one.
 Language = Literal["en", "zh-CN", "both"]
@@ -36,7 +35,7 @@ def chinese() -> dict[str, str]:
     from babel.messages.pofile import read_po
 
     phrases: dict[str, str] = {}
-    for path in sorted((TEMPLATES / "locales" / "zh_CN").glob("*.po")):
+    for path in sorted(TEMPLATES.rglob("zh_CN.po")):
         with path.open("rb") as file:
             phrases |= {str(m.id): str(m.string) for m in read_po(file) if m.id and m.string}
     return phrases
@@ -139,7 +138,7 @@ def offline_file(
 ) -> str:
     """Return one document with the sheets, which were rendered in the language "both"."""
     names = dict.fromkeys(("base.css", "frame.css", "shell.js", *assets, "offline.js"))
-    texts = {each: (STATIC / each).read_text(encoding="utf-8") for each in names}
+    texts = {each: (TEMPLATES / each).read_text(encoding="utf-8") for each in names}
     scripts = [text for each, text in texts.items() if each.endswith(".js")]
     policy = (
         f"default-src 'none'; script-src {_hashes(scripts)}; style-src 'unsafe-inline'; "

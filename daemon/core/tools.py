@@ -7,10 +7,8 @@ from typing import Any
 from msgspec import ValidationError, convert, json
 
 from aura.daemon.core.call import Call
+from aura.daemon.core.dispatch import as_refusal, perform
 from aura.daemon.core.toolsets import conversations_with, is_enabled, tools_by_toolset
-from aura.daemon.features.capture.following import follower_of
-from aura.daemon.server.guard import as_refusal
-from aura.daemon.server.site import Site
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_of
@@ -129,16 +127,14 @@ def _capped(text: str) -> str:
     return head.decode(errors="ignore") + note + tail.decode(errors="ignore")
 
 
-async def _perform(site: Site, call: Call, request: AnyRequest) -> Reply:
+async def _perform(call: Call, request: AnyRequest) -> Reply:
     """The model may cite what it did a moment ago, which its host may not have logged yet."""
-    follower = follower_of(site.library)
-    retries = UNLOGGED_RETRIES if follower.connections.serving(call.root) else 0
+    retries = UNLOGGED_RETRIES if call.library.connections.serving(call.root) else 0
     while True:
-        await follower.look_at_recent(call.root)
+        for prepare in call.library.app.all(lambda feature: feature.before_tool_call):
+            await prepare(call)
         try:
-            reply: Reply = await site.dispatcher.perform(
-                call.author._replace(actor="agent"), request
-            )
+            reply: Reply = await perform(call.library, call.author._replace(actor="agent"), request)
             return reply
         except Refused as refusal:
             if refusal.code != "unknown_source" or (retries := retries - 1) < 0:
@@ -146,12 +142,10 @@ async def _perform(site: Site, call: Call, request: AnyRequest) -> Reply:
         await asyncio.sleep(UNLOGGED_WAIT_SECONDS)
 
 
-async def call_tool(
-    site: Site, call: Call, name: str, arguments: Any, session: str | None
-) -> ToolResult:
+async def call_tool(call: Call, name: str, arguments: Any, session: str | None) -> ToolResult:
     """A tool acts as the agent, whichever credential carried the call."""
     try:
-        reply = await _perform(site, call, _request(call, name, arguments, session))
+        reply = await _perform(call, _request(call, name, arguments, session))
     except Exception as error:
         refusal = as_refusal(error)
         return ToolResult(text=_capped(f"{refusal.code}: {refusal.message}"), failed=True)

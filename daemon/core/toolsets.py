@@ -1,15 +1,11 @@
-"""The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere.
-
-A workflow that may have to refuse a switch gives `BEFORE_SWITCH(call, request)`. One with a
-setting that needs its toolset gives `IMPLIED_TOOLSET`, a name and a test of the library.
-"""
+"""The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere."""
 
 from msgspec import Struct
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.relocating import Move
-from aura.schema.catalog import gather, operations
+from aura.schema.catalog import operations
 from aura.schema.errors import Refused
 from aura.schema.events import conversations_meant
 from aura.schema.operations import AnyRequest
@@ -43,7 +39,9 @@ def is_enabled(call: Call, toolset: str, conversation: str | None = None) -> boo
     if toolset == CORE:
         return True
     found, root = _switches(call.library).get(toolset, _Switch()), str(call.root)
-    implied = dict(gather("aura.daemon.workflows", "IMPLIED_TOOLSET")).get(toolset)
+    implied = dict(call.library.app.all(lambda feature: feature.implied_toolsets.items())).get(
+        toolset
+    )
     here = found.workspaces.get(root, found.everywhere or bool(implied and implied(call.library)))
     return found.conversations.get(root, {}).get(conversation or "", here)
 
@@ -119,7 +117,7 @@ async def switch_toolset(call: Call, request: SwitchToolset) -> Toolsets:
             "bad_toolset", f"The toolset {name!r} {cause}. Choose from: {', '.join(known)}."
         )
     request.name = name
-    for check in gather("aura.daemon.workflows", "BEFORE_SWITCH"):
+    for check in call.library.app.all(lambda feature: feature.before_switch):
         await check(call, request)
     switch(
         call,
@@ -131,12 +129,12 @@ async def switch_toolset(call: Call, request: SwitchToolset) -> Toolsets:
     return await list_toolsets(call, request)
 
 
-def _filed_under(library: Library) -> list[str]:
+def filed_under(library: Library) -> list[str]:
     switches = _switches(library).values()
     return [root for each in switches for root in (*each.workspaces, *each.conversations)]
 
 
-def _moved(library: Library, move: Move) -> None:
+def on_moved(library: Library, move: Move) -> None:
     switches, old, new = _switches(library), str(move.old), str(move.new)
     for each in switches.values():
         if old in each.workspaces:
@@ -147,6 +145,4 @@ def _moved(library: Library, move: Move) -> None:
         save_state(library.home.root / SWITCHES_FILE, switches)
 
 
-FILED_UNDER = _filed_under
-ON_MOVED = _moved
 HANDLERS: Handlers = {ListToolsets: list_toolsets, SwitchToolset: switch_toolset}

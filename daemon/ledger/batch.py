@@ -8,7 +8,7 @@ from typing import NamedTuple
 from aura.daemon.ledger.chain import Head, link_hash
 from aura.daemon.ledger.checkpoint import Erased
 from aura.daemon.ledger.codec import Draft, draft, encode_body
-from aura.daemon.ledger.projection import Features, apply_all
+from aura.daemon.ledger.projection import Tables, apply_all
 from aura.daemon.ledger.redact import masked, refuse_secrets
 from aura.daemon.ledger.storage import insert_rows, set_meta
 from aura.daemon.ledger.view import View
@@ -31,9 +31,9 @@ class Commit:
     statement for each table, and a batch that fails needs no savepoint.
     """
 
-    def __init__(self, db: sqlite3.Connection, features: Features, head: Head) -> None:
+    def __init__(self, db: sqlite3.Connection, tables: Tables, head: Head) -> None:
         self.db = db
-        self.features = features
+        self.tables = tables
         self.head = head
         self.erased: Erased = {}
         self.waiting: list[tuple[Event, Draft]] = []
@@ -79,7 +79,7 @@ class Commit:
         insert_rows(self.db, "events", rows)
         insert_rows(self.db, "bodies", [(e.seq, sealed.salt, sealed.data) for e, sealed in waiting])
         events = [event for event, _ in waiting]
-        apply_all(self.db, self.features.projections, events)
+        apply_all(self.db, self.tables.projections, events)
         for event in events:
             if isinstance(event.facts, BodiesErased):
                 self._erase(event.facts.events)
@@ -87,9 +87,9 @@ class Commit:
 
     def _erase(self, ids: Sequence[str]) -> None:
         events = [e for e in View(self.db, personal=True).by_id(ids).values() if e.body]
-        for projection in self.features.projections:
+        for projection in self.tables.projections:
             projection.erase(self.db, projection.followed(events))
-        for tables in self.features.operational:
+        for tables in self.tables.operational:
             tables.erase(self.db, events)
         # A DELETE would rebalance pages, which can leave stray copies of neighbouring bodies
         # in their unused space, out of reach of a later erasure. Shrinking a row moves nothing.

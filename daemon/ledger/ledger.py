@@ -16,7 +16,7 @@ from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.batch import Author, Batch
 from aura.daemon.ledger.chain import Head
 from aura.daemon.ledger.progress import advance
-from aura.daemon.ledger.projection import Features, Projection, installed
+from aura.daemon.ledger.projection import Projection, Tables, installed
 from aura.daemon.ledger.replica import (
     FEW_EVENTS,
     Rebuilding,
@@ -79,13 +79,13 @@ class Ledger:
         # Why the work in the background cannot go on for now, if it cannot.
         self.stalled: str | None = None
         self.files = writer.files
-        self.features = writer.features
+        self.tables = writer.tables
         self.on_commit: Callable[[], None] = lambda: None
         # Held by erasure, and by work that copies bodies or keeps a snapshot for long.
         self.upkeep = asyncio.Lock()
 
     @classmethod
-    async def open(cls, files: LedgerFiles, features: Features, *, replace: bool = False) -> Self:
+    async def open(cls, files: LedgerFiles, tables: Tables, *, replace: bool = False) -> Self:
         """Open or create a ledger. One that has vanished is made anew only with `replace`."""
         kept = checkpoint.read_checkpoint(files.checkpoint)
         if kept and kept.head.seq and not replace and not files.database.exists():
@@ -94,7 +94,7 @@ class Ledger:
             connection = _Connection(lambda: storage.connect_writer(files.database), 64)
             await connection
             try:
-                writer = await connection.run(lambda db: Writer(db, files, features))
+                writer = await connection.run(lambda db: Writer(db, files, tables))
             except BaseException:
                 await connection.close()
                 raise
@@ -214,7 +214,7 @@ class Ledger:
         except IndexError:
             db = storage.connect_reader(self.files.database)
         try:
-            with transaction(db), refusing_if_behind(db, self.features.projections):
+            with transaction(db), refusing_if_behind(db, self.tables.projections):
                 result = query(View(db, personal=personal))
             self._read_at = time.monotonic()
             return result
@@ -227,7 +227,7 @@ class Ledger:
     async def rebuild(self) -> int:
         """Replace every projection by a replay of the events. Return the number of events."""
         async with self.upkeep:
-            for projection in self.features.projections:
+            for projection in self.tables.projections:
                 await self._step(Replica(self._writer.db, projection).restart)
             await self.catch_up()
         return self.head.seq
@@ -237,7 +237,7 @@ class Ledger:
 
         If this fails or is interrupted, the work goes on in the background.
         """
-        db, every = self._writer.db, self.features.projections
+        db, every = self._writer.db, self.tables.projections
         try:
             wanted = partial(wanted_replicas, db, every if projections is None else projections)
             for replica in await self._run(wanted):
@@ -275,7 +275,7 @@ class Ledger:
         return result
 
     def _has_unfinished_work(self) -> bool:
-        db, projections = self._writer.db, self.features.projections
+        db, projections = self._writer.db, self.tables.projections
         is_wanted = any(Replica(db, each).is_wanted() for each in projections)
         return is_wanted or bool(leftovers(db, projections))
 
@@ -336,7 +336,7 @@ class Ledger:
     async def scrub(self, wait_seconds: float = SCRUB_WAIT_SECONDS) -> None:
         """Remove what erasure leaves in the indexes and the write-ahead log. Hold `upkeep`."""
         # One that is behind has no live tables, and dropping its leftovers is enough.
-        live = await self._run(lambda: installed(self._writer.db, self.features.projections))
+        live = await self._run(lambda: installed(self._writer.db, self.tables.projections))
         await self.catch_up([each for each in live if each.keeps_text])
         await self._empty_log(wait_seconds)
 

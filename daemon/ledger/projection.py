@@ -72,7 +72,7 @@ class Operational(Struct, frozen=True, kw_only=True):
     erase: Apply = _nothing
 
 
-class Features(Struct, frozen=True):
+class Tables(Struct, frozen=True):
     projections: tuple[Projection, ...] = ()
     operational: tuple[Operational, ...] = ()
 

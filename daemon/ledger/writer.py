@@ -13,7 +13,7 @@ from aura.daemon.ledger.batch import SCRUB_DUE, Author, Batch, Commit
 from aura.daemon.ledger.chain import Head
 from aura.daemon.ledger.checkpoint import Checkpoint, Erased
 from aura.daemon.ledger.codec import draft
-from aura.daemon.ledger.projection import Features, Operational, installed
+from aura.daemon.ledger.projection import Operational, Tables, installed
 from aura.daemon.ledger.replica import Replica, refusing_if_behind
 from aura.daemon.ledger.storage import LedgerFiles, transaction
 from aura.daemon.ledger.view import View
@@ -35,33 +35,33 @@ def refusal_for(fault: Fault) -> Refused:
     return Refused(fault.code, f"{fault.message} {checkpoint.RECOVERY}")
 
 
-def install_features(db: sqlite3.Connection, features: Features) -> None:
+def install_tables(db: sqlite3.Connection, tables: Tables) -> None:
     """Create the features' tables, and ask for replicas of those that another version made."""
-    for tables in features.operational:
-        for statement in tables.schema:
+    for each in tables.operational:
+        for statement in each.schema:
             db.execute(statement)
     stored = dict(db.execute("SELECT name, version FROM projections"))
     if not (stored or View(db, personal=True).last_seq()):
-        for projection in features.projections:
+        for projection in tables.projections:
             projection.create(db)
             projection.mark_installed(db)
         return
-    live = installed(db, features.projections)
-    for replica in (Replica(db, each) for each in features.projections if each not in live):
+    live = installed(db, tables.projections)
+    for replica in (Replica(db, each) for each in tables.projections if each not in live):
         if stored.get(replica.projection.name) != "" or not replica.is_wanted():
             replica.retire_live_tables()
             replica.restart()
 
 
 class Writer:
-    def __init__(self, db: sqlite3.Connection, files: LedgerFiles, features: Features) -> None:
-        self.db, self.files, self.features = db, files, features
+    def __init__(self, db: sqlite3.Connection, files: LedgerFiles, tables: Tables) -> None:
+        self.db, self.files, self.tables = db, files, tables
         kept = checkpoint.read_checkpoint(files.checkpoint)
         # Opening usually writes nothing, so a ledger that is locked or full can still be read.
         with transaction(db):
             if storage.check_format(db, files.database) == 0:
                 storage.create_tables(db, kept.head.ledger if kept else os.urandom(16).hex())
-            install_features(db, features)
+            install_tables(db, tables)
         self.head = self._opened_at = self._stored_head()
         self.fault = checkpoint.compare(db, kept, str(files.checkpoint))
         # Erasures that committed, but that a crash kept out of the checkpoint file.
@@ -116,7 +116,7 @@ class Writer:
         self._check_files()
         with transaction(self.db, "IMMEDIATE"):
             self._check_head()
-            commit = Commit(self.db, self._live_features(), self.head)
+            commit = Commit(self.db, self._live_tables(), self.head)
             results = [self._decide(commit, *job) for job in jobs]
             commit.flush()
         if commit.head != self.head:
@@ -128,16 +128,16 @@ class Writer:
                 log.warning("Could not write %s: %s", self.files.checkpoint, error)
         return results
 
-    def _live_features(self) -> Features:
+    def _live_tables(self) -> Tables:
         """A commit changes only live tables. Replicas read its events later, at their own pace."""
 
         def tell_replicas(db: sqlite3.Connection, erased: Sequence[Event]) -> None:
-            for projection in self.features.projections:
+            for projection in self.tables.projections:
                 Replica(db, projection).note_erasure(erased)
 
-        return Features(
-            tuple(installed(self.db, self.features.projections)),
-            (*self.features.operational, Operational(schema=(), erase=tell_replicas)),
+        return Tables(
+            tuple(installed(self.db, self.tables.projections)),
+            (*self.tables.operational, Operational(schema=(), erase=tell_replicas)),
         )
 
     def _check_files(self) -> None:
@@ -166,7 +166,7 @@ class Writer:
     def _decide(self, commit: Commit, author: Author, decide: Callable[[Batch], Any]) -> Any:
         batch = Batch(commit, author, now_ms())
         try:
-            with refusing_if_behind(self.db, self.features.projections):
+            with refusing_if_behind(self.db, self.tables.projections):
                 result = decide(batch)
         except Exception as error:
             if commit.failure or not self.db.in_transaction:

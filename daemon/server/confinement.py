@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.core.call import Call
-from aura.daemon.features.capture.following import follower_of
 from aura.daemon.hosts.discovery import Opening, described
 from aura.daemon.server.credentials import Credentials, Grant
 from aura.schema.capture import ImportSession
@@ -90,7 +89,7 @@ class Confinement(NamedTuple):
     def _was_written_here(self, path: Path, opening: Opening) -> bool:
         library = self.own.library
         if not opening.folder:  # Among a host's own logs, it may be any project's.
-            return not follower_of(library).connections.is_hosts_log(path)
+            return not library.connections.is_hosts_log(path)
         then = library.relocator.root_then(opening.folder, opening.began_ms, opening.branch)
         return then == self.own.root
 

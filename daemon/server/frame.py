@@ -9,12 +9,12 @@ from markupsafe import Markup
 
 from aura.daemon.core import inbox
 from aura.daemon.core.call import Call
+from aura.daemon.core.dispatch import perform
 from aura.daemon.core.links import USER
 from aura.daemon.core.notices import all_notices
-from aura.daemon.core.pages import Slot, Visit, draw, draw_page, pages, slots
+from aura.daemon.core.pages import Slot, Visit, draw, draw_page
 from aura.daemon.core.progress import tracked
 from aura.daemon.core.rebuilding import rebuild_progress
-from aura.daemon.features.upkeep.integrity import verify
 from aura.daemon.server.confinement import Confinement
 from aura.schema.errors import Refused
 from aura.schema.ledger import Fault, Verify
@@ -27,10 +27,10 @@ _checking: dict[Path, asyncio.Task[None]] = {}
 
 async def _check(call: Call) -> None:
     try:
-        request = Verify(quick=True)
+        request = Verify(workspace=str(call.folder), quick=True)
         # If the ledger cannot be opened, the page says why.
         with suppress(Refused), tracked(request, call.library.stopping.is_set):
-            await verify(call, request)
+            await perform(call.library, call.author, request)
     finally:
         del _checking[call.root]
 
@@ -46,9 +46,9 @@ def _check_if_due(call: Call) -> None:
 
 async def _content(visit: Visit, name: str) -> Markup:
     try:
-        if name not in pages():
+        if not (page := visit.call.library.app.pages.get(name)):
             raise Refused("not_found", f"There is no page {name[:40]!r}.")
-        return await draw_page(visit, pages()[name])
+        return await draw_page(visit, page)
     except Refused as refusal:
         return await draw(visit, "refused.html", {"refusal": refusal})
 
@@ -66,7 +66,7 @@ async def draw_frame(visit: Visit, name: str, confinement: Confinement | None) -
     call, library = visit.call, visit.call.library
     revision = library.revision(call.root, USER)  # First, so that no later change is missed.
     _check_if_due(call)
-    content, page = await _content(visit, name), pages().get(name)
+    content, page = await _content(visit, name), library.app.pages.get(name)
     verified, verified_ms = library.verified.get(call.root, (None, None))
     faults, events = list(verified.faults if verified else ()), 0
     try:
@@ -81,13 +81,14 @@ async def draw_frame(visit: Visit, name: str, confinement: Confinement | None) -
     except Refused as refusal:
         if not faults and refusal.message not in notices:
             notices.append(refusal.message)
-    shown = [slot for slot in slots() if call.is_person or not slot.person_only]
+    slots = library.app.all(lambda feature: feature.slots)
+    shown = [slot for slot in slots if call.is_person or not slot.person_only]
     others = [] if confinement else library.links.roots()
     roots = sorted({call.root, *others}, key=lambda root: root.name.casefold())
     context = {
         "page": page,
         "content": content,
-        "navigation": [each for each in pages().values() if each.order],
+        "navigation": [each for each in library.app.pages.values() if each.order],
         "assets": [*(page.assets if page else ()), *(a for slot in shown for a in slot.assets)],
         "slots": await _drawn_slots(visit, shown),
         "root": call.root,

@@ -4,7 +4,6 @@ Credentials travel in the Authorization header and never in a cookie, because a 
 cookies to every port of a host, and so to any other local server.
 """
 
-import logging
 from typing import cast
 from urllib.parse import parse_qs
 
@@ -13,6 +12,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aura.daemon.core.call import Call
+from aura.daemon.core.dispatch import as_refusal
 from aura.daemon.core.replies import refusal_reply
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import Confinement
@@ -20,8 +20,6 @@ from aura.daemon.server.site import LOOPBACK, Site
 from aura.schema.errors import Refused
 from aura.schema.events import Channel
 from aura.schema.operations import REQUEST_BYTES_MAX, request_too_large
-
-log = logging.getLogger("aura")
 
 # The page's empty shell and sign-in, besides /static/. `/` and `/hello` make their own check.
 OPEN_PATHS = frozenset({"/", "/hello", "/review", "/signin"})
@@ -84,6 +82,9 @@ class Guard:
         except ClientDisconnect:
             pass
         except Exception as error:
+            if isinstance(error, HTTPException) and error.status_code == 405:
+                allowed = (error.headers or {}).get("Allow")
+                error = Refused("bad_method", f"Use {allowed} on this route.")
             if not started:
                 await refusal_reply(as_refusal(error))(scope, receive, send_with_headers)
 
@@ -130,18 +131,3 @@ class Guard:
             own = Call(self._site.library, author, grant.folder)
             scope["confinement"] = Confinement(grant, own)
         return author
-
-
-def as_refusal(error: Exception) -> Refused:
-    if isinstance(error, Refused):
-        return error
-    if isinstance(error, HTTPException) and error.status_code == 405:
-        return Refused("bad_method", f"Use {(error.headers or {}).get('Allow')} on this route.")
-    log.error("A request failed", exc_info=error)
-    if isinstance(error, OSError):
-        return Refused("system_error", f"{error}. Check the path, permissions and disk space.")
-    return Refused(
-        "internal",
-        "Aura failed on this request. `aura daemon logs` has the cause, and `aura verify` tells "
-        "whether the ledger is damaged.",
-    )

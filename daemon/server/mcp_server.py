@@ -36,7 +36,7 @@ async def _call(context: Context, params: types.CallToolRequestParams) -> types.
     session = thread[:NAME_CHARS_MAX] if isinstance(thread, str) else caller.session
     result = ToolResult(text=_NOT_CONNECTED, failed=True)
     if caller.is_served:
-        result = await call_tool(caller.site, caller.call, params.name, params.arguments, session)
+        result = await call_tool(caller.call, params.name, params.arguments, session)
     # No structured content: given any, hosts show the model that instead of the text.
     content = types.TextContent(type="text", text=result.text)
     return types.CallToolResult(content=[content], is_error=result.failed)

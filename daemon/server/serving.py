@@ -15,11 +15,11 @@ import uvicorn
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from aura.daemon.core.library import Library
+from aura.daemon.app import APP
 from aura.daemon.server.guard import Guard
 from aura.daemon.server.idle_memory import Rest, share_heaps
+from aura.daemon.server.routes import api, mcp, review
 from aura.daemon.server.site import LOOPBACK, Site
-from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.home import Home, installation
 from aura.schema.replacing import replacing
@@ -52,7 +52,8 @@ async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 def router() -> Router:
-    routes = [route for each in gather("aura.daemon.server.routes", "ROUTES") for route in each]
+    endpoints = map(review.route_for, APP.all(lambda feature: feature.endpoints))
+    routes = [*api.ROUTES, *mcp.ROUTES, *review.ROUTES, *endpoints]
     return Router(routes, redirect_slashes=False, default=_no_route)
 
 
@@ -128,16 +129,14 @@ def _withdraw(home: Home) -> None:
 
 
 async def _serve(home: Home, listener: socket.socket, umask: int) -> None:
-    library = Library(home, umask)
-    site = Site(library, listener.getsockname()[1])
+    site = Site(home, listener.getsockname()[1], umask)
+    library = site.library
     async with AsyncExitStack() as stack:
         stack.callback(_withdraw, home)
         stack.push_async_callback(library.close)
-        # A module's `service` is an async context manager that lasts as long as the daemon.
-        for service in gather("aura.daemon.workflows", "service"):
+        for service in library.app.all(lambda feature: feature.services):
             await stack.enter_async_context(service(library))
-        for service in gather("aura.daemon.server.routes", "service"):
-            await stack.enter_async_context(service(site))
+        await stack.enter_async_context(mcp.service())
         await _Server(site).serve([listener])
     log.info("Stopped")
 

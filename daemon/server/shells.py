@@ -3,17 +3,14 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import psutil
 
-from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.call import Call
 from aura.daemon.core.presence import remember
-from aura.daemon.features.capture.following import follower_of
 from aura.daemon.hosts.discovery import described, logs_under
-from aura.daemon.server.credentials import Grant
-from aura.daemon.server.site import Site
+from aura.daemon.server.credentials import Credentials, Grant
 from aura.schema.daemon import ConfineShell, ShellConfined
 from aura.schema.errors import Refused
 from aura.schema.host_variables import PROJECT_VARIABLE, SESSION_VARIABLES, host_variables
@@ -48,8 +45,7 @@ async def _starting_folder(call: Call, request: ConfineShell) -> str | None:
     sessions = [id for name in SESSION_VARIABLES if (id := request.variables.get(name))]
     if not sessions:
         return await asyncio.to_thread(_folder_of_host_process, request)
-    follower = follower_of(call.library)
-    known, log_folders = follower.presence.folders, follower.connections.log_folders()
+    known, log_folders = call.library.presence.folders, call.library.connections.log_folders()
     for id in sessions:
         if folder := known.get(id) or await asyncio.to_thread(_logged_folder, id, log_folders):
             remember(known, id, folder)
@@ -57,16 +53,14 @@ async def _starting_folder(call: Call, request: ConfineShell) -> str | None:
     return None
 
 
-async def confine_shell(site: Site, call: Call, request: ConfineShell) -> ShellConfined:
+async def confine_shell(
+    credentials: Credentials, call: Call, request: ConfineShell
+) -> ShellConfined:
     if call.library.home.throwaway.exists():  # A demo is made to be tried from any folder.
-        return ShellConfined(token=site.credentials.agent, workspace=None)
+        return ShellConfined(token=credentials.agent, workspace=None)
     folder = await _starting_folder(call, request) or request.workspace
     try:
         root = str(Call(call.library, call.author, folder).root)
     except Refused:  # That folder was removed under the conversation, and left no workspace.
         root = str(call.root)
-    return ShellConfined(token=site.credentials.token_for(Grant(root)), workspace=root)
-
-
-def handlers(site: Site) -> Handlers:
-    return {ConfineShell: partial(confine_shell, site)}
+    return ShellConfined(token=credentials.token_for(Grant(root)), workspace=root)

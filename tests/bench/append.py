@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import time
 
-from aura.daemon.core.feature import features
+from aura.daemon.app import APP
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.ledger import Ledger
 from aura.daemon.ledger.storage import LedgerFiles
@@ -52,7 +52,7 @@ async def _rate(write, texts):
 
 
 async def on_the_ledger(path, texts):
-    ledger = await Ledger.open(LedgerFiles(path, path.with_suffix(".head")), features())
+    ledger = await Ledger.open(LedgerFiles(path, path.with_suffix(".head")), APP.tables)
     author = Author("agent", "library")
 
     async def write(share):

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 from msgspec import convert, to_builtins
 
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from aura.daemon.features.workbench.pages import PANES
 from aura.schema.catalog import operations
 from aura.schema.operations import Reply
@@ -58,7 +58,7 @@ def everything():
         "HTTP": http,
         "MCP": {name: http[name] for name in http if operations()[name].operation.toolset},
         "CLI": {name: name.split()[0] if " " in name else "ungrouped" for name in commands},
-        "Page": {name: page.under or name for name, page in pages().items()}
+        "Page": {name: page.under or name for name, page in APP.pages.items()}
         | {f"workbench/{name}": "workbench" for name in PANES},
     }
 

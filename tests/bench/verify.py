@@ -3,6 +3,7 @@
 import asyncio
 import random
 
+from aura.daemon.app import APP
 from aura.daemon.core.library import Library
 from aura.daemon.core.places import workspace_root
 from aura.daemon.ledger.batch import Author
@@ -17,7 +18,7 @@ async def _fill(aura):
     rng = random.Random(2)
     texts = [prose(rng, 1000) for _ in range(2000)]
     aura.home.create()
-    library = Library(aura.home)
+    library = Library(aura.home, APP)
     ledger = await library.ensure(workspace_root(aura.workspace))
     for _ in range(EVENTS // len(texts)):
         await ledger.write(

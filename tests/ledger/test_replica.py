@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from aura.daemon.core.feature import features
+from aura.daemon.app import APP
 from aura.daemon.ledger import replica, storage
 from aura.daemon.ledger.batch import Author
-from aura.daemon.ledger.projection import Features, Projection
+from aura.daemon.ledger.projection import Projection, Tables
 from aura.daemon.ledger.replica import Rebuilding, Replica, drop_some_leftovers, wanted_replicas
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
@@ -28,7 +28,7 @@ class Stepped:
 
     def __init__(self, folder):
         self.files = LedgerFiles(folder / "ledger.db", folder / "checkpoint")
-        self.projections, self.db = features().projections, None
+        self.projections, self.db = APP.tables.projections, None
         self.reopen()
 
     def reopen(self, upgraded=()):
@@ -40,7 +40,7 @@ class Stepped:
         )
         self.db = storage.connect_writer(self.files.database)
         self.db.execute("PRAGMA synchronous = OFF")
-        self.writer = Writer(self.db, self.files, Features(self.projections))
+        self.writer = Writer(self.db, self.files, Tables(self.projections))
 
     def write(self, decide):
         return self.writer.commit([(PERSON, decide)])[0]
@@ -124,7 +124,7 @@ def test_a_decider_cannot_read_a_projection_that_is_behind(ledger):
 
 
 def test_no_column_has_the_name_of_a_table_of_its_projection():
-    for projection in features().projections:
+    for projection in APP.tables.projections:
         with closing(sqlite3.connect(":memory:")) as db:
             projection.create(db)
             sql = "SELECT name FROM pragma_table_info(?)"

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from aura.daemon.core.feature import features
+from aura.daemon.app import APP
 from aura.daemon.core.links import Links
 from aura.daemon.ledger.chain import HEADER_FIELDS, body_hash, genesis, link_hash
 from aura.daemon.ledger.checkpoint import Checkpoint, stored_head, write_checkpoint
@@ -62,7 +62,7 @@ def first_fault(files, **options):
 
 
 def test_an_untouched_ledger_verifies(files):
-    verified = verify(files, features().projections)
+    verified = verify(files, APP.tables.projections)
 
     assert (verified.ok, verified.events, verified.unprotected) == (True, 7, 0)
 

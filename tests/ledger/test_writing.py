@@ -12,7 +12,7 @@ from msgspec import json
 from aura.cli.connection import Connection
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.ledger import Ledger
-from aura.daemon.ledger.projection import Features, Projection
+from aura.daemon.ledger.projection import Projection, Tables
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
 from aura.schema.archive import Log
@@ -28,7 +28,7 @@ def run_with_ledger(tmp_path, work, *projections):
     files = LedgerFiles(tmp_path / "ledger.db", tmp_path / "checkpoint")
 
     async def main():
-        ledger = await Ledger.open(files, Features(projections))
+        ledger = await Ledger.open(files, Tables(projections))
         try:
             return await work(ledger)
         finally:

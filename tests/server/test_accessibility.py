@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from tests.driver import REAL_ENVIRONMENT
 from tests.soak.checks import only_in_soak
 
@@ -52,7 +52,7 @@ def test_axe_finds_nothing_serious(axe, demo, browse, locale, scheme):
     expect(page.locator("#page-inbox")).to_be_visible()
     page.evaluate(axe)
     # Pages that need an id are reached by the first link to them on an earlier page.
-    routes, found = {name: f"#/{name}" for name, each in pages().items() if each.order}, {}
+    routes, found = {name: f"#/{name}" for name, each in APP.pages.items() if each.order}, {}
     routes["search"] = "#/search?q=payment"
 
     while name := next((name for name in routes if name not in found), None):

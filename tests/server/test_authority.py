@@ -9,7 +9,6 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from starlette.routing import Route
 
-from aura.daemon.core.library import Library
 from aura.daemon.server.serving import router
 from aura.daemon.server.site import Site
 from aura.schema.catalog import operations
@@ -22,7 +21,7 @@ ROUTES = [
     for route in router().routes
     for method in sorted((isinstance(route, Route) and route.methods or {"GET"}) - {"HEAD"})
 ] + [("POST", f"/api/{name}") for name in operations()]
-OPEN = {"/review", "/static/base.css", "/static/xterm/base.css"}
+OPEN = {"/review", "/static/base.css"}
 
 
 @pytest.fixture
@@ -84,7 +83,7 @@ def test_every_operation_has_a_handler_and_a_description(tmp_path):
     home = Home(tmp_path)
     home.create()
 
-    assert set(Site(Library(home), 1).dispatcher.handlers) == set(operations().values())
+    assert set(Site(home, 1).library.app.handlers) == set(operations().values())
     assert all(request.__doc__ for request in operations().values())
 
 

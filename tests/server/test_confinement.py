@@ -11,7 +11,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from aura.schema.catalog import operations
 from aura.schema.ledger import Record
 from tests.driver import AURA, Driver
@@ -59,7 +59,7 @@ def snippets(reply):
 def test_no_route_serves_another_workspace(aura, other, token_of):
     where = {"workspace": str(other.workspace)}
     with client(aura, token_of(aura)) as http:
-        paths = ["/", "/changes", "/sessions/turns", "/mcp", *(f"/views/{n}" for n in pages())]
+        paths = ["/", "/changes", "/sessions/turns", "/mcp", *(f"/views/{n}" for n in APP.pages)]
         answers = [http.get(path, params=where) for path in paths]
         answers.append(http.post("/mcp/opening", params=where))
         posted = {name: http.post(f"/api/{name}", json=where) for name in operations()}
@@ -75,7 +75,7 @@ def test_no_reply_or_page_names_another_workspace_or_a_wider_token(aura, other, 
     reading = [name for name, kind in operations().items() if kind.operation.effect == "read"]
     with client(aura, token_of(aura)) as http:
         texts = {name: http.post(f"/api/{name}", json={}).text for name in reading}
-        texts |= {f"/{name}": http.get(f"/views/{name}?q=walrus").text for name in pages()}
+        texts |= {f"/{name}": http.get(f"/views/{name}?q=walrus").text for name in APP.pages}
 
     hidden = ("zanzibar", "the other project", aura.status().token)
     assert [name for name, text in texts.items() if any(map(text.__contains__, hidden))] == []

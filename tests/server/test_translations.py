@@ -6,7 +6,7 @@ from collections import defaultdict
 from babel.messages.pofile import read_po
 from jinja2.ext import extract_from_ast
 
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from aura.daemon.core.rendering import TEMPLATES, chinese, environment, language_for
 from aura.daemon.features.index.documents import kinds
 
@@ -18,7 +18,7 @@ def phrases():
             arguments = [arguments] if isinstance(arguments, str) else arguments or [None]
             if phrase := arguments[1 if function == "n_" else 0]:
                 yield phrase
-    yield from (page.title for page in pages().values())
+    yield from (page.title for page in APP.pages.values())
 
 
 def test_every_phrase_has_chinese():

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from aura.daemon.app import APP
 from aura.daemon.core.links import Links
 from aura.daemon.features.upkeep.verification import check_ledger
 from aura.daemon.ledger.storage import connect_inspector
@@ -47,7 +48,7 @@ def files_of(aura):
 
 def assert_sound(aura):
     """The chain verifies, the checkpoint agrees, and each projection equals a replay."""
-    verified = check_ledger(Links(aura.home), aura.workspace, Verify())
+    verified = check_ledger(APP.tables, Links(aura.home), aura.workspace, Verify())
     assert verified.faults == []
 
 

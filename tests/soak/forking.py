@@ -11,8 +11,6 @@ import sys
 import time
 from pathlib import Path
 
-from aura.daemon.core.dispatch import handlers
-from aura.daemon.core.feature import features
 from aura.daemon.server.__main__ import run
 from aura.daemon.server.serving import router
 from aura.schema.home import Home
@@ -36,7 +34,7 @@ def become_daemon(home, clock=None, caps=()):
 
 
 def main():
-    router(), handlers(), features()
+    router()
     import uvloop  # noqa: F401
 
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Leave no zombies.

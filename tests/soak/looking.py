@@ -14,7 +14,7 @@ import zstandard
 from msgspec import structs
 
 from aura.cli.connection import read_state
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from aura.daemon.features.workbench.pages import PANES
 from aura.daemon.ledger.storage import connect_inspector
 from aura.schema.catalog import operations
@@ -65,7 +65,7 @@ def _crawl(aura, prefix, holder, routes, link, one_of_each):
 def views(aura, holder, one_of_each=False):
     """Return each page that links of up to two parameters lead to, by its route."""
     link = r'href="#/([^"=]*(?:=[^"=]*){0,2})"'
-    return _crawl(aura, "/views/", holder, [*pages(), "search?q=n1"], link, one_of_each)
+    return _crawl(aura, "/views/", holder, [*APP.pages, "search?q=n1"], link, one_of_each)
 
 
 def panes(aura, one_of_each=False):

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 import pytest
 from msgspec import structs, to_builtins
 
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from aura.daemon.features.workbench.pages import PANES
 from aura.schema.catalog import operations
 from tests.soak.checks import SEED, assert_sound, times
@@ -32,7 +32,7 @@ ODD_NUMBERS = (0, -1, 2**31, 2**63 - 1, 2**64, -(2**63))
 def test_every_tool_and_page_checks_its_caller(aura, tally, wrong, code):
     aura.status()
     answers = [call_tool(aura, tool, {"text": "Hello"}, **wrong) for tool in TOOLS]
-    answers += [ask(aura, f"/views/{name}", **wrong) for name in pages()]
+    answers += [ask(aura, f"/views/{name}", **wrong) for name in APP.pages]
 
     assert {json.loads(text)["error"]["code"] for _, text in answers} == {code}
     assert aura.ok("verify")["events"] == 0

@@ -98,7 +98,9 @@ class Installation:
         """Give it a later version, and a projection that each ledger must rebuild."""
         with (self._package / "schema" / "__init__.py").open("a", encoding="utf-8") as file:
             file.write('VERSION = "999.0.0"\n')
-        with (self._package / "daemon/memory/tables.py").open("a", encoding="utf-8") as file:
+        with (self._package / "daemon/features/memory/tables.py").open(
+            "a", encoding="utf-8"
+        ) as file:
             file.write("import msgspec\n")
             file.write("TABLES = (msgspec.structs.replace(TABLES[0], version='n'), *TABLES[1:])\n")
         (self._package / "schema" / "home.py").touch()  # An installer writes every file anew.

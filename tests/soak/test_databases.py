@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import pytest
 from msgspec import to_builtins
 
+from aura.daemon.app import APP
 from aura.daemon.core.links import Links
 from aura.daemon.features.upkeep.verification import check_ledger
 from aura.daemon.ledger.storage import wal_of
@@ -95,7 +96,7 @@ def test_random_damage_is_explained_and_a_backup_mends_it(fresh, neighbour, spaw
         database.write_bytes(damaged(database.read_bytes(), rng))
         is_sound = False
         with suppress(Refused):
-            is_sound = check_ledger(Links(fresh.home), fresh.workspace, Verify()).ok
+            is_sound = check_ledger(APP.tables, Links(fresh.home), fresh.workspace, Verify()).ok
         spawn(fresh)
 
         if is_sound:  # The damage fell on unused bytes.
@@ -129,7 +130,7 @@ def test_no_write_is_acknowledged_into_a_file_that_lost_its_name(fresh, spawn, t
 
     assert refusal(fresh.agent, Record(text="Third")).code == "ledger_replaced"
     kill(daemon)
-    faults = check_ledger(Links(fresh.home), fresh.workspace, Verify()).faults
+    faults = check_ledger(APP.tables, Links(fresh.home), fresh.workspace, Verify()).faults
     assert [fault.code for fault in faults] == ["tail_cut"] * is_moved
     assert stored_texts(fresh) == ["First"] + ["Second"] * (not is_moved)
     tally["files replaced under the daemon"] += 1
@@ -184,6 +185,6 @@ def test_verify_finds_an_index_that_has_lost_events(fresh, spawn):
         file.seek(page * PAGE_BYTES - 5)  # Inside the page's only key.
         file.write(b"\0\0\0")
 
-    faults = check_ledger(Links(fresh.home), fresh.workspace, Verify()).faults
+    faults = check_ledger(APP.tables, Links(fresh.home), fresh.workspace, Verify()).faults
 
     assert [fault.code for fault in faults] == ["file_damaged"]

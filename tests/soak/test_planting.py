@@ -6,7 +6,7 @@ from collections import Counter
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from aura.daemon.ledger.codec import draft
 from aura.schema.catalog import operations
 from aura.schema.files import EditFiles, Hunk
@@ -77,7 +77,7 @@ def test_markup_stays_text_on_every_page_and_in_every_export(fresh, spawn, brows
 
     live = browse(fresh)
     expect(live.locator(".tabs")).to_be_visible()
-    assert wander(live, tally) >= {*pages()} - {"extract"}
+    assert wander(live, tally) >= {*APP.pages} - {"extract"}
     assert wander(browse((fresh.user_home / "all.html").as_uri()), tally) >= {"now", "map", "run"}
     replay = browse((fresh.user_home / "replay.html").as_uri())
     replay.evaluate(WATCH, HITS), replay.evaluate(UNFOLD)

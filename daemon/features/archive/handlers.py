@@ -6,12 +6,13 @@ from msgspec import to_builtins
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.evidence.citations import is_withheld
+from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.archive import Listed, Log, Logged, Show, Shown
 from aura.schema.catalog import event_types
 from aura.schema.errors import Refused
-from aura.schema.events import Event, Facts, conversation_of, conversations_meant
+from aura.schema.events import Event, Facts, conversation_of
 from aura.schema.ledger import Mention, NoteRecorded, NoteText, Record, Recorded
 from aura.schema.package import PackageHanded
 from aura.schema.times import iso
@@ -68,23 +69,6 @@ def citing(view: View, ids: Collection[str]) -> list[Mention]:
 async def cited_by(call: Call, ids: Collection[str]) -> list[Mention]:
     here = await call.read(lambda view: citing(view, ids))
     return here + await call.read(lambda view: citing(view, ids), "user")
-
-
-def known_conversation(view: View, name: str) -> str | None:
-    """Return the conversation that a name means, if it has any events."""
-    sql = "SELECT 1 FROM events WHERE conversation = ? LIMIT 1"
-    ids = conversations_meant(name)
-    return next((id for id in ids if view.db.execute(sql, [bytes.fromhex(id)]).fetchone()), None)
-
-
-def in_session(session: str) -> tuple[str, list[object]]:
-    """Return the SQL for a conversation and its subagents, by the host's id or by Aura's own."""
-    ids = list(map(bytes.fromhex, conversations_meant(session)))
-    family = f"""WITH RECURSIVE family (member) AS (
-        VALUES {",".join(["(?)"] * len(ids))}
-        UNION SELECT conversation FROM session_parents JOIN family ON parent = member
-    ) SELECT member FROM family"""
-    return f"e.conversation IN ({family})", [*ids]
 
 
 async def record(call: Call, request: Record) -> Recorded:

@@ -5,7 +5,8 @@ from typing import Any, get_args
 from msgspec import json
 
 from aura.daemon.core.pages import Page, Visit
-from aura.daemon.features.archive.handlers import in_session, mention
+from aura.daemon.features.archive.handlers import mention
+from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.view import View
 from aura.schema.archive import EVENTS_PER_LIST_MAX, Log, Show
 from aura.schema.catalog import event_types
@@ -74,9 +75,13 @@ async def _told(visit: Visit) -> dict[str, Any]:
 
 
 PAGES = (
-    Page("archive", "Archive", _archive, order=90, offline=_archive_pages),
+    Page("archive/archive.html", "Archive", _archive, order=90, offline=_archive_pages),
     Page(
-        "event", "Event", _event, under="archive", assets=("erasing/erase.js", "erasing/erase.css")
+        "archive/event.html",
+        "Event",
+        _event,
+        under="archive",
+        assets=("erasing/erase.js", "erasing/erase.css"),
     ),
-    Page("told", "What conversations were told", _told, under="now"),
+    Page("archive/told.html", "What conversations were told", _told, under="now"),
 )

@@ -50,7 +50,7 @@ def _problems(call: Call, host: Host) -> list[str]:
 async def host_states(call: Call) -> Hosts:
     follower = follower_of(call.library)
     captured, states = await call.read(last_captures), []
-    connections = follower.connections
+    connections = call.library.connections
     for host in HOSTS:
         serving = [each for each in connections.serving(call.root) if each.host == host]
         everywhere = any(EVERYWHERE in each.scopes for each in serving)
@@ -80,7 +80,7 @@ async def _changing(call: Call) -> AsyncIterator[Connections]:
     follower = follower_of(call.library)
     async with follower.changing:
         await follower.sweep()
-        connections = follower.draft = deepcopy(follower.connections)
+        connections = follower.draft = deepcopy(call.library.connections)
         try:
             yield connections
         finally:
@@ -138,7 +138,7 @@ async def pause(call: Call, request: Pause) -> Hosts:
 
 
 async def exclude(call: Call, request: Exclude) -> Hosts:
-    gap = follower_of(call.library).connections.exclusion(call.root)
+    gap = call.library.connections.exclusion(call.root)
     if gap and gap.scope != str(call.root) and not request.excluded:
         raise _excluded(gap)
     call.library.relocator.keep(call.root)
@@ -146,7 +146,7 @@ async def exclude(call: Call, request: Exclude) -> Hosts:
 
 
 async def notices(call: Call) -> list[str]:
-    connections = follower_of(call.library).connections
+    connections = call.library.connections
     hosts = dict.fromkeys(each.host for each in connections.serving(call.root))
     if hosts and connections.paused:
         return [PAUSED]
@@ -160,4 +160,3 @@ HANDLERS: Handlers = {
     Pause: pause,
     Exclude: exclude,
 }
-NOTICES = notices

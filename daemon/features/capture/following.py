@@ -1,7 +1,4 @@
-"""Following the connected hosts' logs into the ledgers of their workspaces.
-
-A workflow that acts on new entries gives `ON_FOLLOWED(batch, events)`, which runs in their commit.
-"""
+"""Following the connected hosts' logs into the ledgers of their workspaces."""
 
 import asyncio
 import logging
@@ -15,9 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.core.atlas import Atlas
+from aura.daemon.core.call import Call
+from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
-from aura.daemon.core.presence import Presence, remember
+from aura.daemon.core.presence import remember
 from aura.daemon.core.relocating import Move
 from aura.daemon.features.capture import start_offsets, tables
 from aura.daemon.features.capture.gaps import Fence, Sieve
@@ -72,8 +71,6 @@ def _stamp(status: os.stat_result) -> Stamp:
 class Follower:
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.connections = Connections.load(library.home)
-        self.presence = Presence()
         self.troubles: dict[Path, Trouble] = {}
         # When a host was first prompted in a workspace since its log there last grew.
         self.unlogged: dict[tuple[Host, Path], int] = {}
@@ -96,14 +93,16 @@ class Follower:
 
     def _switch_to(self, connections: Connections) -> None:
         save_state(Connections.path(self.library.home), connections)
-        self.connections = connections
+        self.library.connections = connections
         self._open.clear()
         self._seen.clear()
         self.troubles.clear()
         self.unlogged.clear()
 
     def moved(self, move: Move) -> None:
-        for connections in filter(None, (changed := deepcopy(self.connections), self.draft)):
+        for connections in filter(
+            None, (changed := deepcopy(self.library.connections), self.draft)
+        ):
             home, stays_out = self.library.home, move.leaves_exclusion
             start_offsets.move(home, connections, move.old, move.new, stays_out=stays_out)
         if changed.connected or changed.gaps:
@@ -117,7 +116,7 @@ class Follower:
         Hold `changing`, and keep the ledger closed, so that no piece read for the old one lands.
         """
         self.library.relocator.keep(root)
-        connections = deepcopy(self.connections)
+        connections = deepcopy(self.library.connections)
         if connections.connected or connections.gaps:
             connections.unsettled = sorted({*connections.unsettled, str(root)})
             await self.adopt(connections)
@@ -127,7 +126,9 @@ class Follower:
         if watcher := self._watcher:
             self._watcher = None
             await asyncio.to_thread(watcher.end)
-        folders = [path for each in self.connections.connected for path in each.log_folders()]
+        folders = [
+            path for each in self.library.connections.connected for path in each.log_folders()
+        ]
         if wanted and folders:
             soon = asyncio.get_running_loop().call_soon_threadsafe
             self._watcher = Watcher(
@@ -164,11 +165,11 @@ class Follower:
     async def sweep(self) -> None:
         """Read every log that has changed, whether or not that was hinted."""
         relocator = self.library.relocator
-        for gap in self.connections.exclusions:
+        for gap in self.library.connections.exclusions:
             with suppress(Refused, OSError):  # This learns of their new worktrees.
                 relocator.keep(Path(gap.scope))
                 relocator.root_of(Path(gap.scope))
-        started, connections = now_ms(), self.connections
+        started, connections = now_ms(), self.library.connections
         changed = await asyncio.to_thread(_changed_logs, connections, relocator.atlas)
         for path in self.troubles.keys() - self._reading.keys():
             self._forget(path)
@@ -180,7 +181,7 @@ class Follower:
         for path, (_, _, written_ns) in list(self._seen.items()):
             if started - written_ns // 1_000_000 > OPEN_LOG_IDLE_MS and path not in changed:
                 self._forget(path)
-        is_whole = connections is self.connections and not self.library.stopping.is_set()
+        is_whole = connections is self.library.connections and not self.library.stopping.is_set()
         if (changed or connections.unsettled) and is_whole and not self.troubles:
             connections.settled_ms, connections.unsettled = started, []
             with suppress(Refused):  # It only saves work at the next start.
@@ -207,7 +208,7 @@ class Follower:
         self.troubles.pop(path, None)
 
     def _connected(self, path: Path) -> Connected | None:
-        for each in () if self.connections.paused else self.connections.connected:
+        for each in () if self.library.connections.paused else self.library.connections.connected:
             if any(map(path.is_relative_to, each.log_folders())):
                 return each
         return None
@@ -241,7 +242,9 @@ class Follower:
                 relocator = self.library.relocator
                 root = relocator.root_then(opening.folder, opening.began_ms, opening.branch)
                 connected = self._connected(path) or connected  # A move changes them.
-                if connected in self.connections.serving(root) and not self._is_fenced(opening):
+                if connected in self.library.connections.serving(root) and not self._is_fenced(
+                    opening
+                ):
                     source = Source(connected, root, start_offsets.log_key(connected.host, path))
                     await self._read(path, source)
         except Rewritten:
@@ -256,11 +259,11 @@ class Follower:
 
     def _is_fenced(self, opening: Opening) -> bool:
         """Tell whether a log began inside an excluded workspace that is not its own."""
-        if not (opening.folder and self.connections.exclusions):
+        if not (opening.folder and self.library.connections.exclusions):
             return False
         atlas = self.library.relocator.atlas
         around = atlas.lineage(opening.folder, opening.began_ms, opening.branch)
-        return any(map(self.connections.exclusion, around))
+        return any(map(self.library.connections.exclusion, around))
 
     def _report(self, path: Path, trouble: Trouble) -> None:
         self.troubles[path] = trouble
@@ -271,18 +274,18 @@ class Follower:
         stored = await self.library.read(
             source.root, partial(tables.position_of, log=source.key), personal=False
         )
-        gaps = [gap for gap in self.connections.gaps if gap.covers(source.root)]
+        gaps = [gap for gap in self.library.connections.gaps if gap.covers(source.root)]
         scopes = [*source.connected.scopes_over(source.root), *(gap.scope for gap in gaps)]
         find = partial(
             start_offsets.floor_of, self.library.home, source.connected, scopes, source.key
         )
-        fence = Fence(self.connections.exclusions, self.library.relocator.atlas.lineage)
+        fence = Fence(self.library.connections.exclusions, self.library.relocator.atlas.lineage)
         return await asyncio.to_thread(lambda: Tail(path, stored, find(), Sieve(gaps, fence)))
 
     async def _read(self, path: Path, source: Source) -> None:
-        connections, opened = self.connections, self._open.get(path)
+        connections, opened = self.library.connections, self._open.get(path)
         tail = opened[1] if opened and opened[0] == source else await self._tail(path, source)
-        while connections is self.connections and not self.library.stopping.is_set():
+        while connections is self.library.connections and not self.library.stopping.is_set():
             remember(self._open, path, (source, tail), OPEN_LOGS_MAX)
             prepared = await asyncio.to_thread(self._prepare, tail)
             while tail.sieve.fence.crossed:  # So that they are still known once they are gone.
@@ -292,9 +295,11 @@ class Follower:
                 if damage := tail.damage:
                     self._report(path, Trouble(source.connected.host, source.root, damage))
                 return
-            ledger = connections is self.connections and await self.library.ensure(source.root)
-            if ledger and connections is self.connections:
-                await ledger.write(FOLLOWER, partial(_commit, source, *prepared))
+            ledger = connections is self.library.connections and await self.library.ensure(
+                source.root
+            )
+            if ledger and connections is self.library.connections:
+                await ledger.write(FOLLOWER, partial(_commit, self.library.app, source, *prepared))
                 self.unlogged.pop((source.connected.host, source.root), None)
         self._forget(path)  # To be read anew, by the connections that now hold.
 
@@ -325,7 +330,7 @@ def _belongs(path: Path, roots: list[str], atlas: Atlas) -> bool:
         return False
 
 
-def _commit(source: Source, piece: Piece, sealed: Sealed, batch: Batch) -> None:
+def _commit(app: App, source: Source, piece: Piece, sealed: Sealed, batch: Batch) -> None:
     record(batch, sealed)
     events = [event for event, _ in batch.events]
     tables.advance(batch, source.connected.host, source.key, piece.position)
@@ -337,10 +342,10 @@ def _commit(source: Source, piece: Piece, sealed: Sealed, batch: Batch) -> None:
         for id in messages.ids_in(entry.body.content())
     }
     for id, conversation in shown.items():
-        messages.confirm(batch, conversation, id)
+        messages.confirm(app, batch, conversation, id)
     for conversation in dict.fromkeys(event.conversation or "" for event in events):
         own = [event for event in events if event.conversation == conversation]
-        tell_listeners("ON_FOLLOWED", batch, own)
+        tell_listeners(app.all(lambda feature: feature.on_followed), batch, own)
 
 
 _followers: dict[Library, Follower] = {}
@@ -357,7 +362,7 @@ async def service(library: Library) -> AsyncIterator[None]:
     follower = follower_of(library)
     with suppress(Refused):  # Then the first request tries again, and gives the cause.
         library.relocator.start()
-    await follower.watch(not follower.connections.paused)
+    await follower.watch(not library.connections.paused)
     sweeping = asyncio.create_task(follower.sweep_for_ever())
     try:
         yield
@@ -366,17 +371,17 @@ async def service(library: Library) -> AsyncIterator[None]:
         await _followers.pop(library).close()
 
 
-def _filed_under(library: Library) -> list[str]:
-    connections = follower_of(library).connections
+def filed_under(library: Library) -> list[str]:
+    connections = library.connections
     scopes = [scope for each in connections.connected for scope in each.scopes]
     return [scope for scope in scopes if scope != EVERYWHERE] + [
         gap.scope for gap in connections.exclusions
     ]
 
 
-def _moved(library: Library, move: Move) -> None:
+def on_moved(library: Library, move: Move) -> None:
     follower_of(library).moved(move)
 
 
-FILED_UNDER = _filed_under
-ON_MOVED = _moved
+async def catch_up(call: Call) -> None:
+    await follower_of(call.library).look_at_recent(call.root)

@@ -1,17 +1,16 @@
-"""What hooks and the DSH plugin are handed.
-
-A workflow adds to the start of a conversation with `CONVERSATION_START(call, started)`, and hides
-some of DSH's own tools with `HIDDEN_HOST_TOOLS(call, started)`.
-"""
+"""What hooks and the DSH plugin are handed."""
 
 import asyncio
 import shutil
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.dispatch import as_refusal, perform
+from aura.daemon.core.pages import page_url
 from aura.daemon.core.presence import WAIT_SECONDS, remember
 from aura.daemon.core.tools import INSTRUCTIONS, call_tool, tools_for
 from aura.daemon.features.capture.connections import notices
@@ -21,10 +20,6 @@ from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.view import View
-from aura.daemon.server.guard import as_refusal
-from aura.daemon.server.site import Site
-from aura.schema.browser import open_or_explain
-from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
 from aura.schema.hosts import (
@@ -33,8 +28,6 @@ from aura.schema.hosts import (
     HostPrompted,
     HostStarted,
     HostWaits,
-    LedgerOpened,
-    OpenLedger,
     ToolResult,
     Woken,
 )
@@ -45,25 +38,29 @@ from aura.schema.times import now_ms
 ADDITIONS_BYTES_MAX = 3000
 DISK_FREE_BYTES_MIN = 1 << 20
 
+T = TypeVar("T")
+
 
 def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
     follower = follower_of(call.library)
     host = request.host if request.if_connected else None
-    handover = Handover(connected=follower.connections.serves(host, call.root))
-    remember(follower.presence.folders, request.session, str(call.root))
+    handover = Handover(connected=call.library.connections.serves(host, call.root))
+    remember(call.library.presence.folders, request.session, str(call.root))
     if request.log and "\0" not in request.log:
         follower.look_at([Path(request.log).resolve()])
     if request.pid and request.host == "claude-code":
-        follower.presence.note_hook(request.pid, request.session)
+        call.library.presence.note_hook(request.pid, request.session)
     if handover.connected and request.host == "dsh":
         handover.tools, handover.instructions = tools_for(call, request.session), INSTRUCTIONS
-        handover.forwards_reasoning = not follower.connections.paused
+        handover.forwards_reasoning = not call.library.connections.paused
     return handover
 
 
-async def _contributions(name: str, call: Call, request: HostStarted) -> list[Any]:
+async def _contributions(
+    askers: list[Callable[[Call, HostStarted], Awaitable[T]]], call: Call, request: HostStarted
+) -> list[T]:
     found = []
-    for ask in gather("aura.daemon.workflows", name):
+    for ask in askers:
         try:
             found.append(await ask(call, request))
         except Exception as error:  # The conversation must still get its memory.
@@ -71,9 +68,10 @@ async def _contributions(name: str, call: Call, request: HostStarted) -> list[An
     return found
 
 
-async def _package(site: Site, call: Call, request: HostStarted) -> tuple[str, int]:
+async def _package(call: Call, request: HostStarted) -> tuple[str, int]:
     added = f"{CONTEXT_MARK}\n"
-    for text in filter(None, await _contributions("CONVERSATION_START", call, request)):
+    askers = call.library.app.all(lambda feature: feature.conversation_start)
+    for text in filter(None, await _contributions(askers, call, request)):
         if len((longer := f"{text}\n{added}").encode()) <= ADDITIONS_BYTES_MAX:
             added = longer
     is_check = request.source == "doctor"
@@ -83,7 +81,7 @@ async def _package(site: Site, call: Call, request: HostStarted) -> tuple[str, i
         session=None if is_check else request.session,
     )
     author = Author("agent", "cli" if is_check else call.author.channel)
-    packaged = await site.dispatcher.perform(author, wanted)
+    packaged = await perform(call.library, author, wanted)
     return f"{packaged.markdown}\n{added}", packaged.awaiting
 
 
@@ -92,25 +90,28 @@ async def _untold_trouble(call: Call, session: str) -> str:
     trouble = next(iter(await notices(call)), "") or doubt(call)
     if shutil.disk_usage(call.library.home.root).free < DISK_FREE_BYTES_MIN:
         trouble = "The disk is full, so capture waits until you free some space."
-    return trouble if follower_of(call.library).presence.is_news(session, trouble) else ""
+    return trouble if call.library.presence.is_news(session, trouble) else ""
 
 
-async def started(site: Site, call: Call, request: HostStarted) -> Handover:
+async def started(call: Call, request: HostStarted) -> Handover:
     handover = _greet(call, request)
     if not handover.connected and request.source not in ("subagent", "compact"):
         # A connection may have stayed behind with the ledger that is in doubt.
         old = call.library.relocator.in_doubt(call.root)
-        if old and follower_of(call.library).connections.serves(request.host, old):
+        if old and call.library.connections.serves(request.host, old):
             handover.notice = f"Aura is not connected here. {doubt(call)}"
     if not handover.connected or request.source == "subagent":
         return handover
-    handover.context, awaiting = await _package(site, call, request)
-    hidden = await _contributions("HIDDEN_HOST_TOOLS", call, request)
+    handover.context, awaiting = await _package(call, request)
+    askers = call.library.app.all(lambda feature: feature.hidden_host_tools)
+    hidden = await _contributions(askers, call, request)
     handover.hidden_tools = [name for names in hidden for name in names]
     if request.source != "compact":
         trouble = await _untold_trouble(call, request.session)
         waits = {0: "nothing awaits", 1: "1 item awaits"}.get(awaiting, f"{awaiting} items await")
-        page = site.page_url(str(call.root), f"session?id={conversation_id(request.session)}")
+        page = page_url(
+            call.library.origin, str(call.root), f"session?id={conversation_id(request.session)}"
+        )
         handover.notice = f"Aura: {waits} signing. {trouble}{' ' * bool(trouble)}Live: {page}"
     return handover
 
@@ -135,11 +136,13 @@ async def prompted(call: Call, request: HostPrompted) -> Handover:
         return handover
     if not request.at_once and (trouble := await _untold_trouble(call, request.session)):
         handover.notice = f"Aura: {trouble}"
-    if request.if_connected and not follower.connections.paused:
+    if request.if_connected and not call.library.connections.paused:
         follower.unlogged.setdefault((request.host, call.root), now_ms())
     if await _waiting(call, conversation, at_once=request.at_once):
         await follower.look_at_recent(call.root)  # So as not to repeat what the log confirms.
-        take = partial(outbox.hand_over, conversation=conversation, at_once=request.at_once)
+        take = partial(
+            outbox.hand_over, call.library.app, conversation=conversation, at_once=request.at_once
+        )
         if text := await _as_aura(call).write(take):
             handover.context = f"{text}\n{CONTEXT_MARK}"
     return handover
@@ -147,7 +150,7 @@ async def prompted(call: Call, request: HostPrompted) -> Handover:
 
 async def waits(call: Call, request: HostWaits) -> Woken:
     library, conversation = call.library, conversation_id(request.session)
-    follower_of(library).presence.note_waiting(conversation, request.pid)
+    library.presence.note_waiting(conversation, request.pid)
     with suppress(TimeoutError):
         async with asyncio.timeout(WAIT_SECONDS):
             while not library.stopping.is_set():
@@ -158,28 +161,15 @@ async def waits(call: Call, request: HostWaits) -> Woken:
     return Woken(ready=False)
 
 
-async def tool_call(site: Site, call: Call, request: CallTool) -> ToolResult:
-    if call.author.channel == "plugin" and follower_of(call.library).connections.exclusion(
-        call.root
-    ):
+async def tool_call(call: Call, request: CallTool) -> ToolResult:
+    if call.author.channel == "plugin" and call.library.connections.exclusion(call.root):
         raise Refused("excluded", "This workspace is excluded from Aura. Carry on without it.")
-    return await call_tool(site, call, request.name, request.arguments, request.session)
+    return await call_tool(call, request.name, request.arguments, request.session)
 
 
-async def open_ledger(site: Site, call: Call, request: OpenLedger) -> LedgerOpened:
-    """The sign-in link goes only to the browser. The caller gets an address without it."""
-    workspace = str(call.root)
-    opened, advice = await asyncio.to_thread(open_or_explain, site.sign_in_url(workspace, "inbox"))
-    if not opened:
-        advice += "\nThe person signs in with the link that `aura open` prints in their terminal."
-    return LedgerOpened(opened=opened, url=site.page_url(workspace, "inbox"), advice=advice)
-
-
-def handlers(site: Site) -> Handlers:
-    return {
-        HostStarted: partial(started, site),
-        HostPrompted: prompted,
-        HostWaits: waits,
-        CallTool: partial(tool_call, site),
-        OpenLedger: partial(open_ledger, site),
-    }
+HANDLERS: Handlers = {
+    HostStarted: started,
+    HostPrompted: prompted,
+    HostWaits: waits,
+    CallTool: tool_call,
+}

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.capture.gaps import Fence, Sieve
@@ -33,9 +34,10 @@ PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
 
 
-def _commit(batch: Batch, pieces: list[Sealed]) -> int:
+def _commit(app: App, batch: Batch, pieces: list[Sealed]) -> int:
     record(batch, joined(pieces))
-    tell_listeners("ON_IMPORTED", batch, [event for event, _ in batch.events])
+    listeners = app.all(lambda feature: feature.on_imported)
+    tell_listeners(listeners, batch, [event for event, _ in batch.events])
     return len(batch.events)
 
 
@@ -97,7 +99,7 @@ class _Import:
             while len(pieces) < room and not ready.empty() and (piece := ready.get_nowait()):
                 pieces.append(piece)
             started = time.perf_counter()
-            added += await ledger.write(IMPORTER, partial(_commit, pieces=pieces))
+            added += await ledger.write(IMPORTER, partial(_commit, library.app, pieces=pieces))
             seconds_each = (time.perf_counter() - started) / len(pieces)
             self._pieces_per_commit = round(COMMIT_SECONDS / seconds_each)
             piece = piece and await ready.get()

@@ -17,7 +17,7 @@ async def _status_line(visit: Visit) -> dict[str, Any]:
     return {"hosts": await visit.perform(HostStatus()), "messages_waiting": waiting}
 
 
-PAGES = [Page("hosts", "Hosts", _page, under="now")]
+PAGES = [Page("capture/hosts.html", "Hosts", _page, under="now")]
 # The slot is on every live page, so any of them can use the macros of outbox/parts.html.
 SLOTS = [
     Slot(

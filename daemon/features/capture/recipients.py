@@ -3,7 +3,6 @@
 from typing import cast
 
 from aura.daemon.core.call import Call, Handlers
-from aura.daemon.features.capture.following import follower_of
 from aura.daemon.features.outbox import queries
 from aura.daemon.features.sessions.queries import listed
 from aura.daemon.features.sessions.session import Session
@@ -15,12 +14,11 @@ RECIPIENTS_MAX = 20
 
 
 async def list_outbox(call: Call, request: ListOutbox) -> Outbox:
-    follower = follower_of(call.library)
-    connected = {each.host for each in follower.connections.serving(call.root)}
+    connected = {each.host for each in call.library.connections.serving(call.root)}
 
     def recipient(session: Session) -> Recipient:
         delivery: Delivery = "next_prompt" if session.host in connected else "copy"
-        if session.host in connected and follower.presence.can_be_woken(session.id):
+        if session.host in connected and call.library.presence.can_be_woken(session.id):
             delivery = "at_once"
         return Recipient(session.id, cast(Host, session.host), session.title, delivery)
 

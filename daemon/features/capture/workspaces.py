@@ -79,4 +79,3 @@ async def notices(call: Call) -> list[str]:
 
 
 HANDLERS: Handlers = {ListWorkspaces: list_workspaces, LinkWorkspace: link_workspace}
-NOTICES = notices

@@ -13,21 +13,15 @@ from msgspec.structs import astuple, replace
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.links import USER
-from aura.daemon.features.archive.handlers import (
-    EXCERPT_CHARS_MAX,
-    MENTIONS_MAX,
-    citing,
-    in_session,
-    mention,
-)
+from aura.daemon.features.archive.handlers import EXCERPT_CHARS_MAX, MENTIONS_MAX, citing, mention
 from aura.daemon.features.erasing.copies import copies_of, named_by
 from aura.daemon.features.erasing.stored_secrets import secret_search
 from aura.daemon.features.index.documents import searchable
+from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.replica import Rebuilding
 from aura.daemon.ledger.unmasked import describe_secret
 from aura.daemon.ledger.view import EVENTS_PER_PAGE, View
-from aura.schema.catalog import gather
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event
 from aura.schema.ledger import Forget, Forgotten, Mention, Place
@@ -206,7 +200,7 @@ async def _erase(call: Call, request: Forget, root: Path, choice: _Choice) -> No
         there = copy(call)
         if root != USER:
             there.root = root
-        for clear in gather("aura.daemon.workflows", "ON_FORGET"):
+        for clear in call.library.app.all(lambda feature: feature.on_forget):
             await clear(there, replace(request, scope="user" if root == USER else "workspace"))
 
 

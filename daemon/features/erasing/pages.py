@@ -12,7 +12,7 @@ async def _secrets(visit: Visit) -> dict[str, Any]:
 
 PAGES = (
     Page(
-        "erase",
+        "erasing/erase.html",
         "Erase",
         _secrets,
         under="archive",

@@ -201,4 +201,3 @@ async def notices(call: Call) -> list[str]:
 
 
 HANDLERS: Handlers = {FindSecrets: find_secrets, KeepSecrets: keep_secrets}
-NOTICES = notices

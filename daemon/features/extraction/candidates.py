@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
-from aura.daemon.features.archive.handlers import in_session
 from aura.daemon.features.evidence.citations import is_evidence
 from aura.daemon.features.extraction.failures import unresolved
 from aura.daemon.features.extraction.statements import statements
@@ -17,6 +16,7 @@ from aura.daemon.features.memory import deciders
 from aura.daemon.features.memory.queries import IS_OPEN
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.memory.wording import digest
+from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View

@@ -16,4 +16,4 @@ async def _extract(visit: Visit) -> dict[str, Any]:
     return {"found": found, "session": session, "prompts": prompts, "has_more": has_more}
 
 
-PAGES = (Page("extract", "Found in your conversations", _extract, under="inbox"),)
+PAGES = (Page("extraction/extract.html", "Found in your conversations", _extract, under="inbox"),)

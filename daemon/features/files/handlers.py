@@ -221,4 +221,3 @@ async def on_forget(call: Call, request: Forget) -> None:
 
 
 HANDLERS: Handlers = {ReadFiles: read, EditFiles: edit, WriteFile: write, UndoEdit: undo}
-ON_FORGET = on_forget

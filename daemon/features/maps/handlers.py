@@ -43,7 +43,7 @@ from aura.schema.maps import (
     UndoChange,
     UpdateMap,
 )
-from aura.schema.outbox import Purpose
+from aura.schema.outbox import MessageChange, Purpose
 from aura.schema.projects import Overview, ProjectSaved, ReadProject, WriteProject
 
 NEW = "new"
@@ -201,14 +201,14 @@ async def end_exploration(call: Call, request: EndExploration) -> MapChanged:
         for each in queries.explorations(batch.view, editor.map):
             batch.append(AskEnded(editor.map, each.message))
             if message := messages.find(batch.view, each.message):
-                outbox.cancel(batch, message, tell=False)
+                outbox.withdraw(batch, message)
             if editor.rows[each.node].mark == "exploring":
                 editor.mark(each.node, "unexplored")
 
     return await _edit(call, request, end)
 
 
-def OUTBOX_LISTENER(batch: Batch, change: outbox.Change) -> None:
+def on_message(batch: Batch, change: MessageChange) -> None:
     message = change.message
     if message.purpose == "map" and message.about and change.state == "cancelled":
         batch.append(AskEnded(message.about, message.id))

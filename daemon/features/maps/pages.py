@@ -54,7 +54,7 @@ async def _each_project(visit: Visit) -> list[dict[str, str]]:
 
 PAGES = (
     Page(
-        "maps",
+        "maps/maps.html",
         "Maps",
         _maps,
         order=50,
@@ -62,7 +62,7 @@ PAGES = (
         offline=_each_project,
     ),
     Page(
-        "map",
+        "maps/map.html",
         "Maps",
         _map,
         under="maps",

@@ -105,7 +105,7 @@ def _item(view: View, run: RunState) -> Item:
     return Item(run.version, bullet(text))
 
 
-async def PACKAGE_SECTION(call: Call, request: Package) -> list[Part]:
+async def package_section(call: Call, request: Package) -> list[Part]:
     items = await call.read(lambda view: [_item(view, run) for run in live_runs(view)])
     return [Part(15, "Active run", items, "active runs", "aura_plan_read")]
 

@@ -25,7 +25,7 @@ from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event, conversation_of
 from aura.schema.maps import TOOLSET
-from aura.schema.outbox import MESSAGE_BYTES_MAX, MessageQueued
+from aura.schema.outbox import MESSAGE_BYTES_MAX, MessageChange, MessageQueued
 from aura.schema.plans import Plan
 from aura.schema.review import Signature
 from aura.schema.run_rules import WHAT_NEXT, advance, objection
@@ -252,7 +252,7 @@ async def report_step(call: Call, request: ReportStep) -> RunChanged:
     return reply
 
 
-def OUTBOX_LISTENER(batch: Batch, change: messages.Change) -> None:
+def on_message(batch: Batch, change: MessageChange) -> None:
     message = change.message
     if message.purpose != "run":
         return
@@ -271,7 +271,7 @@ def live_runs(view: View, status: str = IS_ACTIVE) -> list[RunState]:
     return runs(view.db, f"{status} AND NOT imported")
 
 
-async def BEFORE_SWITCH(call: Call, request: SwitchToolset) -> None:
+async def before_switch(call: Call, request: SwitchToolset) -> None:
     if request.name.lower() == TOOLSET and not request.enabled:
         for run in await call.read(live_runs):
             raise Refused(

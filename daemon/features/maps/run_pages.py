@@ -95,6 +95,6 @@ async def _each(visit: Visit) -> list[dict[str, str]]:
 _ASSETS = ("maps/maps.css", "maps/runs.css", "maps/maps.js")
 
 PAGES = (
-    Page("runs", "Runs", _runs, order=60, assets=_ASSETS, offline=_if_any),
-    Page("run", "Runs", _run, under="runs", assets=_ASSETS, offline=_each, wide=True),
+    Page("maps/runs.html", "Runs", _runs, order=60, assets=_ASSETS, offline=_if_any),
+    Page("maps/run.html", "Runs", _run, under="runs", assets=_ASSETS, offline=_each, wide=True),
 )

@@ -86,9 +86,11 @@ async def _history(visit: Visit) -> dict[str, Any]:
 
 
 PAGES = (
-    Page("now", "Now", _now, order=10, assets=("memory/memory.css",), offline=just_once),
     Page(
-        "inbox",
+        "memory/now.html", "Now", _now, order=10, assets=("memory/memory.css",), offline=just_once
+    ),
+    Page(
+        "memory/inbox.html",
         "Inbox",
         _inbox,
         order=20,
@@ -96,6 +98,11 @@ PAGES = (
         offline=just_once,
     ),
     Page(
-        "history", "History", _history, order=70, assets=("memory/memory.css",), offline=just_once
+        "memory/history.html",
+        "History",
+        _history,
+        order=70,
+        assets=("memory/memory.css",),
+        offline=just_once,
     ),
 )

@@ -1,13 +1,9 @@
-"""Queuing, handing over, confirming and cancelling messages.
-
-A workflow that sends messages gives `OUTBOX_LISTENER(batch, change)`, which runs in the commit
-of each `Change`, whatever the message's purpose.
-"""
+"""Queuing, handing over, confirming and cancelling messages."""
 
 import re
-from typing import NamedTuple
 
 from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.feature import App
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.outbox import queries
 from aura.daemon.ledger.batch import Batch
@@ -18,10 +14,10 @@ from aura.schema.outbox import (
     CancelMessage,
     Message,
     MessageCancelled,
+    MessageChange,
     MessageConfirmed,
     MessageHandedOver,
     MessageQueued,
-    MessageState,
     MessageText,
     Purpose,
     SendMessage,
@@ -33,17 +29,6 @@ REPEATED = "Aura repeats this message. If you have already seen its id, do not a
 
 # A host may have escaped the quotation marks on the way to its log.
 _MESSAGE_ID = re.compile(r'<aura-message id=\\?"([0-9a-f]{24})')
-
-
-class Change(NamedTuple):
-    message: Message  # As it was before.
-    state: MessageState
-    conversation: str | None
-
-    @property
-    def arrived(self) -> bool:
-        """True once for each message: at its first handing over, or when it was pasted."""
-        return self.message.state == "queued" and self.state != "cancelled"
 
 
 def queue(
@@ -77,22 +62,29 @@ def queue(
     ).id
 
 
-def cancel(batch: Batch, message: Message, *, tell: bool = True) -> None:
-    """Withdraw a message if it still waits. A sender that knows passes `tell=False`."""
+def _tell(app: App, batch: Batch, change: MessageChange) -> None:
+    tell_listeners(app.all(lambda feature: feature.on_message), batch, change)
+
+
+def withdraw(batch: Batch, message: Message) -> None:
+    """Cancel a message for its sender, if it still waits. No listener is told."""
     if message.waiting:
         batch.append(MessageCancelled(message.id), conversation=message.conversation)
-        if tell:
-            change = Change(message, "cancelled", message.conversation)
-            tell_listeners("OUTBOX_LISTENER", batch, change)
+
+
+def _cancel(app: App, batch: Batch, message: Message) -> None:
+    if message.waiting:
+        withdraw(batch, message)
+        _tell(app, batch, MessageChange(message, "cancelled", message.conversation))
 
 
 def cancel_about(batch: Batch, reference: str) -> None:
     """Withdraw, for their sender, the waiting messages about something. No listener is told."""
     for message in queries.about(batch.view, reference):
-        cancel(batch, message, tell=False)
+        withdraw(batch, message)
 
 
-def hand_over(batch: Batch, conversation: str, *, at_once: bool = False) -> str:
+def hand_over(app: App, batch: Batch, conversation: str, *, at_once: bool = False) -> str:
     """Return what fits of the messages that wait for a conversation. The rest go next time."""
     messages = queries.waiting_for(batch.view, conversation)
     if at_once:
@@ -101,7 +93,7 @@ def hand_over(batch: Batch, conversation: str, *, at_once: bool = False) -> str:
     # New messages come first, so that one that is never confirmed holds up no other.
     for message in sorted(messages, key=lambda message: message.state != "queued"):
         if message.text is None:
-            cancel(batch, message)
+            _cancel(app, batch, message)
             continue
         part = message.wrapped if message.state == "queued" else f"{REPEATED}\n{message.wrapped}"
         if len("\n\n".join([*parts, part]).encode()) > HANDOVER_BYTES_MAX:
@@ -109,7 +101,7 @@ def hand_over(batch: Batch, conversation: str, *, at_once: bool = False) -> str:
         parts.append(part)
         batch.append(MessageHandedOver(message.id), conversation=conversation)
         if message.state == "queued":
-            tell_listeners("OUTBOX_LISTENER", batch, Change(message, "handed_over", conversation))
+            _tell(app, batch, MessageChange(message, "handed_over", conversation))
     return "\n\n".join(parts)
 
 
@@ -121,11 +113,11 @@ def ids_in(text: str) -> list[str]:
     return _MESSAGE_ID.findall(text)
 
 
-def confirm(batch: Batch, conversation: str, id: str) -> None:
+def confirm(app: App, batch: Batch, conversation: str, id: str) -> None:
     """Record that a conversation's log shows a message."""
     if (message := queries.find(batch.view, id)) and message.waiting:
         batch.append(MessageConfirmed(id), conversation=conversation)
-        tell_listeners("OUTBOX_LISTENER", batch, Change(message, "confirmed", conversation))
+        _tell(app, batch, MessageChange(message, "confirmed", conversation))
 
 
 async def send(call: Call, request: SendMessage) -> Sent:
@@ -147,7 +139,7 @@ async def cancel_message(call: Call, request: CancelMessage) -> Sent:
                 "already_delivered",
                 "The conversation already has this message. Tell it there to disregard it.",
             )
-        cancel(batch, message)
+        _cancel(call.library.app, batch, message)
         return Sent(id=message.id, status="cancelled")
 
     return await call.write(decide)

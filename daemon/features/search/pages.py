@@ -43,4 +43,4 @@ async def _search(visit: Visit) -> dict[str, Any]:
     }
 
 
-PAGES = (Page("search", "Search", _search, assets=("search/search.css",)),)
+PAGES = (Page("search/search.html", "Search", _search, assets=("search/search.css",)),)

@@ -2,25 +2,20 @@
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
-from aura.daemon.core.pages import Visit
-from aura.daemon.features.archive.handlers import known_conversation
+from aura.daemon.core.pages import Endpoint, Visit
 from aura.daemon.features.sessions.details import details_json
 from aura.daemon.features.sessions.folding import fold
 from aura.daemon.features.sessions.pages import ENTRIES_PER_PART
-from aura.daemon.features.sessions.queries import entries
+from aura.daemon.features.sessions.queries import entries, known_conversation
 from aura.daemon.features.sessions.summaries import Language
 from aura.daemon.ledger.view import View
-from aura.daemon.server.routes.review import call_of
-from aura.daemon.server.site import site_of
 
 
-async def turns(request: Request) -> Response:
+async def turns(visit: Visit, request: Request) -> Response:
     """Answer with the turns between two sequence numbers, by the id of each one's first entry."""
     given = request.query_params
     language: Language = "zh-CN" if given.get("language") == "zh-CN" else "en"
-    visit = Visit(call_of(request), site_of(request).dispatcher, given, language)
     first, last = visit.number("from"), visit.number("to")
 
     def read(view: View) -> bytes:
@@ -32,4 +27,4 @@ async def turns(request: Request) -> Response:
     return Response(await visit.call.read(read), media_type="application/json")
 
 
-ROUTES = [Route("/sessions/turns", turns)]
+ENDPOINTS = [Endpoint("/sessions/turns", turns)]

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from typing import Any
 
 from aura.daemon.core.pages import Page, Visit
-from aura.daemon.features.archive.handlers import known_conversation
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.folding import Turn, fold
+from aura.daemon.features.sessions.queries import known_conversation
 from aura.daemon.features.sessions.transcript import ASSETS, amount, context_of
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -68,8 +68,20 @@ async def _exported_sessions(visit: Visit) -> list[dict[str, str]]:
 
 
 PAGES = (
-    Page("sessions", "Sessions", _list, order=40, assets=ASSETS[:1], offline=_exported_list),
     Page(
-        "session", "Session", _session, under="sessions", assets=ASSETS, offline=_exported_sessions
+        "sessions/sessions.html",
+        "Sessions",
+        _list,
+        order=40,
+        assets=ASSETS[:1],
+        offline=_exported_list,
+    ),
+    Page(
+        "sessions/session.html",
+        "Session",
+        _session,
+        under="sessions",
+        assets=ASSETS,
+        offline=_exported_sessions,
     ),
 )

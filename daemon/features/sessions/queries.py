@@ -6,7 +6,7 @@ from aura.daemon.features.sessions.folding import Item, Step, fold
 from aura.daemon.features.sessions.session import Session
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
-from aura.schema.events import Event
+from aura.schema.events import Event, conversations_meant
 from aura.schema.sessions import EntryCaptured
 
 SUBAGENTS_LISTED_MAX = 200
@@ -100,3 +100,20 @@ def last_result(view: View, event: Event | None) -> str | None:
         (bytes.fromhex(event.conversation or ""), bytes.fromhex(event.facts.call), event.seq),
     ).fetchone()
     return row[0].hex() if row and row[0] else None
+
+
+def known_conversation(view: View, name: str) -> str | None:
+    """Return the conversation that a name means, if it has any events."""
+    sql = "SELECT 1 FROM events WHERE conversation = ? LIMIT 1"
+    ids = conversations_meant(name)
+    return next((id for id in ids if view.db.execute(sql, [bytes.fromhex(id)]).fetchone()), None)
+
+
+def in_session(session: str) -> tuple[str, list[object]]:
+    """Return the SQL for a conversation and its subagents, by the host's id or by Aura's own."""
+    ids = list(map(bytes.fromhex, conversations_meant(session)))
+    family = f"""WITH RECURSIVE family (member) AS (
+        VALUES {",".join(["(?)"] * len(ids))}
+        UNION SELECT conversation FROM session_parents JOIN family ON parent = member
+    ) SELECT member FROM family"""
+    return f"e.conversation IN ({family})", [*ids]

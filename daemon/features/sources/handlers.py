@@ -237,4 +237,3 @@ HANDLERS: Handlers = {
     SearchSourcesBatch: search_batch,
     FetchSource: fetch,
 }
-ON_FORGET = on_forget

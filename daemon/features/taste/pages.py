@@ -21,7 +21,7 @@ async def _if_any(visit: Visit) -> list[dict[str, str]]:
 
 PAGES = (
     Page(
-        "taste",
+        "taste/taste.html",
         "Taste",
         _taste,
         order=30,

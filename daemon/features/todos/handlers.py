@@ -10,9 +10,9 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.configuration import set_config
 from aura.daemon.core.library import Library
 from aura.daemon.core.package import Item, Part, bullet
-from aura.daemon.features.archive.handlers import known_conversation
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries as messages
+from aura.daemon.features.sessions.queries import known_conversation
 from aura.daemon.features.todos import extensions, marker, queries
 from aura.daemon.features.todos.reading import Reading
 from aura.daemon.ledger.batch import Batch
@@ -62,7 +62,7 @@ def _feedback_text(lines: list[str]) -> str:
     return text
 
 
-def _captured(batch: Batch, events: Sequence[Event], *, imported: bool) -> None:
+def on_captured(batch: Batch, events: Sequence[Event], *, imported: bool) -> None:
     readings: dict[str, Reading] = {}
     for conversation, run in groupby(events, lambda event: event.conversation or ""):
         if conversation not in readings:
@@ -129,7 +129,7 @@ async def switch_marker(call: Call, request: SwitchMarker) -> MarkerKinds:
     return await list_markers(call, request)
 
 
-async def _teaching(call: Call, started: HostStarted) -> str:
+async def teaching(call: Call, started: HostStarted) -> str:
     settings = load_settings(call.library.home, MarkerSettings)
     if not (settings.teach and settings.enabled):
         return ""
@@ -139,13 +139,13 @@ async def _teaching(call: Call, started: HostStarted) -> str:
     return "\n".join(["## Inline markers", lead, *lines]) if lines else ""
 
 
-def _is_taught(library: Library) -> bool:
+def is_taught(library: Library) -> bool:
     settings = load_settings(library.home, MarkerSettings)
     return settings.teach and settings.allows("todo")
 
 
-async def _hidden_tools(call: Call, started: HostStarted) -> list[str]:
-    return ["todo_write"] if _is_taught(call.library) else []
+async def hidden_tools(call: Call, started: HostStarted) -> list[str]:
+    return ["todo_write"] if is_taught(call.library) else []
 
 
 def _package_parts(view: View, session: str | None) -> list[Part]:
@@ -166,7 +166,7 @@ def _package_parts(view: View, session: str | None) -> list[Part]:
     return [Part(60, f"{heading} (unsigned)", items, "todos", fetch, len(todos) - len(items))]
 
 
-async def _package_section(call: Call, request: Package) -> list[Part]:
+async def package_section(call: Call, request: Package) -> list[Part]:
     return await call.read(lambda view: _package_parts(view, request.session))
 
 
@@ -179,7 +179,7 @@ def _copies_of(view: View, id: str) -> list[str]:
     return [*(event.id for page in pages for event in page), *feedback]
 
 
-async def _on_forget(call: Call, request: Forget) -> None:
+async def on_forget(call: Call, request: Forget) -> None:
     """Todos and feedback repeat a reply's words, so they are erased with it."""
     id = request.id
     if id and (copies := await call.read(lambda view: _copies_of(view, id))):
@@ -190,10 +190,3 @@ async def _on_forget(call: Call, request: Forget) -> None:
 
 
 HANDLERS: Handlers = {ListTodos: list_todos, ListMarkers: list_markers, SwitchMarker: switch_marker}
-ON_FOLLOWED = partial(_captured, imported=False)
-ON_IMPORTED = partial(_captured, imported=True)
-ON_FORGET = _on_forget
-CONVERSATION_START = _teaching
-HIDDEN_HOST_TOOLS = _hidden_tools
-IMPLIED_TOOLSET = "todos", _is_taught
-PACKAGE_SECTION = _package_section

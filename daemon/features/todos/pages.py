@@ -30,5 +30,5 @@ async def _count(visit: Visit) -> dict[str, Any]:
     return {"done": sum(not todo.is_open for todo in todos), "total": len(todos)}
 
 
-PAGES = [Page("todos", "Todos", load_todos, under="now")]
+PAGES = [Page("todos/todos.html", "Todos", load_todos, under="now")]
 SLOTS = [Slot("status", "todos/count.html", _count, assets=("todos/todos.css",))]

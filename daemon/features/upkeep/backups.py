@@ -12,7 +12,6 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from aura.daemon.core.call import Call, Handlers
-from aura.daemon.core.feature import features
 from aura.daemon.core.links import USER, absolute
 from aura.daemon.features.capture.following import follower_of
 from aura.daemon.features.upkeep.restore import adopt, new_files
@@ -20,6 +19,7 @@ from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.chain import Head, parse_head
 from aura.daemon.ledger.checkpoint import Checkpoint
 from aura.daemon.ledger.progress import advance
+from aura.daemon.ledger.projection import Tables
 from aura.daemon.ledger.storage import LedgerFiles, explained
 from aura.daemon.ledger.verify import verify
 from aura.daemon.ledger.writer import refusal_for
@@ -90,7 +90,7 @@ async def backup(call: Call, request: Backup) -> BackedUp:
                 failures.append(f"{root}: {refusal.message}")
         if library.home.config.exists():
             shutil.copy(library.home.config, folder)
-        gaps = follower_of(library).connections.gaps
+        gaps = library.connections.gaps
         excluded = [gap for gap in gaps if gap.scope != EVERYWHERE and gap.end_ms is None]
         _write_manifest(folder, ledgers, excluded)
     except BaseException:
@@ -126,11 +126,11 @@ def _chosen(call: Call, request: Restore, manifest: _Manifest) -> dict[Path, Cop
     return {USER if source == USER else call.root: found[source]}
 
 
-def _copy_in(folder: Path, copied: Copied, files: LedgerFiles) -> Head:
+def _copy_in(tables: Tables, folder: Path, copied: Copied, files: LedgerFiles) -> Head:
     head, source = parse_head(copied.checkpoint), folder / Path(copied.file).name
     shutil.copyfile(source, files.database)
     checkpoint.write_checkpoint(files.checkpoint, Checkpoint(head, closed=True))
-    for fault in verify(files, features().projections).faults:
+    for fault in verify(files, tables.projections).faults:
         if fault.code != "projection_changed":
             message = f"{source} is not as it was backed up: {fault.message} It was not restored."
             raise Refused("bad_backup", f"{message} Use another backup.")
@@ -157,7 +157,7 @@ async def _exclude_again(call: Call, exclusions: Sequence[Gap]) -> None:
     """A workspace of which this home knows an exclusion, even an ended one, stays as it is."""
     follower = follower_of(call.library)
     async with follower.changing:
-        connections = deepcopy(follower.connections)
+        connections = deepcopy(call.library.connections)
         known = {gap.scope for gap in connections.gaps}
         if missing := [gap for gap in exclusions if gap.scope not in known]:
             connections.gaps += missing
@@ -173,7 +173,7 @@ async def restore(call: Call, request: Restore) -> Restored:
     aside = folder.with_name(f"{folder.name}-replaced-{iso(now_ms()).replace(':', '')}")
     for root, copied in chosen.items():
         with new_files(library, root) as files:
-            head = await asyncio.to_thread(_copy_in, folder, copied, files)
+            head = await asyncio.to_thread(_copy_in, call.library.app.tables, folder, copied, files)
             await adopt(call, root, files, head, partial(_set_aside, aside, saved, root, head))
     if request.all and not library.home.config.exists():
         with suppress(FileNotFoundError):

@@ -46,7 +46,9 @@ async def verify(call: Call, request: Verify) -> Verified:
         with suppress(Refused):  # A ledger that cannot be opened is the one most worth checking.
             if ledger := await library.find(root):
                 await stack.enter_async_context(ledger.upkeep)
-        verified = await asyncio.to_thread(check_ledger, library.links, root, request)
+        verified = await asyncio.to_thread(
+            check_ledger, library.app.tables, library.links, root, request
+        )
     earlier = library.verified.get(root)
     # A quick check cannot clear a fault that only the full one sees.
     if not request.against and not (request.quick and earlier and not earlier[0].ok):
@@ -57,7 +59,11 @@ async def verify(call: Call, request: Verify) -> Verified:
 
 async def _require_sound(call: Call, request: Verify, then: str) -> None:
     checked = await asyncio.to_thread(
-        check_ledger, call.library.links, call.root_of(request.scope), request
+        check_ledger,
+        call.library.app.tables,
+        call.library.links,
+        call.root_of(request.scope),
+        request,
     )
     if faults := checked.faults:
         raise Refused(faults[0].code, f"{faults[0].message} {then} {checkpoint.RECOVERY}")

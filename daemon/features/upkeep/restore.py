@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.feature import features
 from aura.daemon.core.library import Library
 from aura.daemon.features.capture.following import follower_of
 from aura.daemon.ledger import checkpoint
@@ -59,7 +58,7 @@ async def adopt(
             if (kept := checkpoint.read_checkpoint(old.checkpoint)) and kept.head.seq:
                 known = kept.head  # If the copy falls short of it, re-anchoring records that.
         checkpoint.write_checkpoint(files.checkpoint, Checkpoint(known, False), erased=erased)
-        ledger = await Ledger.open(files, features())
+        ledger = await Ledger.open(files, library.app.tables)
         try:
             await ledger.reanchor(call.author)
         finally:

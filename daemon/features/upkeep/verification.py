@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from aura.daemon.core.feature import features
 from aura.daemon.core.links import Links
 from aura.daemon.ledger.chain import parse_head
+from aura.daemon.ledger.projection import Tables
 from aura.daemon.ledger.verify import verify
 from aura.schema.ledger import Verified, Verify
 
 
-def check_ledger(links: Links, root: Path, request: Verify) -> Verified:
+def check_ledger(tables: Tables, links: Links, root: Path, request: Verify) -> Verified:
     return verify(
         links.files(root) or links.files_named(links.fresh_name(root)),
-        () if request.quick else features().projections,
+        () if request.quick else tables.projections,
         parse_head(request.against) if request.against is not None else None,
     )

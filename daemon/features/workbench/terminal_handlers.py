@@ -162,13 +162,12 @@ async def service(library: Library) -> AsyncIterator[None]:
         await _bench(library).close(_bench(library).terminals)
 
 
-def _moved(library: Library, move: Move) -> None:
+def on_moved(library: Library, move: Move) -> None:
     for each in commands.commands_for(library.home, move.old):
         if each.root:
             commands.replace_command(library.home, each, replace(each, root=str(move.new)))
 
 
-ON_MOVED = _moved
 HANDLERS: Handlers = {
     ListTerminals: list_terminals,
     SwitchTerminals: switch,

@@ -1,1 +1,1 @@
-"""Each module gives `ROUTES`, and `handlers(site)` if it has operations that need the site."""
+"""The routes that every feature shares: operations, pages and MCP."""

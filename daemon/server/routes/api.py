@@ -6,6 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from aura.daemon.core import dispatch
 from aura.daemon.core.dispatch import authorise
 from aura.daemon.core.progress import tracked
 from aura.daemon.core.replies import json_reply, read_json
@@ -41,11 +42,11 @@ async def perform(request: Request) -> Response:
 async def _reply_to(request: Request, asked: Asked[Reply]) -> Reply:
     site, author = site_of(request), author_of(request)
     if not asked.operation.slow:
-        return await site.dispatcher.perform(author, asked)
+        return await dispatch.perform(site.library, author, asked)
     hung_up = asyncio.ensure_future(request.receive())  # After the body, only that can come.
     try:
         with tracked(asked, lambda: hung_up.done() or site.library.stopping.is_set()):
-            return await site.dispatcher.perform(author, asked)
+            return await dispatch.perform(site.library, author, asked)
     finally:
         hung_up.cancel()
 

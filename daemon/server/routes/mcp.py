@@ -15,11 +15,10 @@ from starlette.types import Receive, Scope, Send
 from aura.daemon.core.call import Call
 from aura.daemon.core.replies import json_reply
 from aura.daemon.core.tools import INSTRUCTIONS, tools_for
-from aura.daemon.features.capture.following import follower_of
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import view_only
 from aura.daemon.server.guard import confinement_of
-from aura.daemon.server.site import Site, site_of
+from aura.daemon.server.site import site_of
 from aura.schema import VERSION
 from aura.schema.errors import Refused
 from aura.schema.hosts import Tool
@@ -39,11 +38,11 @@ class Caller:
             confinement.confine(query["workspace"])
         self.site = site_of(request)
         self.call = Call(self.site.library, Author("agent", "mcp"), query["workspace"])
-        follower, host, root = follower_of(self.site.library), query.get("host"), self.call.root
-        self.is_served = follower.connections.serves(host, root)
+        library, host, root = self.site.library, query.get("host"), self.call.root
+        self.is_served = library.connections.serves(host, root)
         self.session = query.get("session", "")[:NAME_CHARS_MAX] or None
         if host == "claude-code":  # Its id in the environment is stale after /clear or a resume.
-            self.session = follower.presence.session_of(query.get("pid", "")) or self.session
+            self.session = library.presence.session_of(query.get("pid", "")) or self.session
 
     def tools(self) -> list[dict[str, Any]]:
         return list(map(_described, tools_for(self.call, self.session))) if self.is_served else []
@@ -110,7 +109,7 @@ _endpoint = _Endpoint()
 
 
 @asynccontextmanager
-async def service(site: Site) -> AsyncIterator[None]:
+async def service() -> AsyncIterator[None]:
     try:
         yield
     finally:

@@ -2,6 +2,8 @@
 
 import asyncio
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from markupsafe import Markup
 from msgspec import Struct
@@ -10,9 +12,10 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from aura.daemon.core.call import Call
+from aura.daemon.core.dispatch import person_only
 from aura.daemon.core.links import USER
-from aura.daemon.core.pages import Visit
-from aura.daemon.core.rendering import STATIC, Language, language_for, render
+from aura.daemon.core.pages import Endpoint, Visit
+from aura.daemon.core.rendering import TEMPLATES, Language, language_for, render
 from aura.daemon.core.replies import json_reply, read_json
 from aura.daemon.server.frame import draw_frame
 from aura.daemon.server.guard import author_of, confinement_of
@@ -42,10 +45,21 @@ def call_of(request: Request) -> Call:
     return Call(site.library, author, workspace or str(site.first_workspace()))
 
 
+def _visit(request: Request) -> Visit:
+    return Visit(call_of(request), request.query_params, _language(request))
+
+
 async def _frame(request: Request, name: str) -> Markup:
-    dispatcher = site_of(request).dispatcher
-    visit = Visit(call_of(request), dispatcher, request.query_params, _language(request))
-    return await draw_frame(visit, name, confinement_of(request))
+    return await draw_frame(_visit(request), name, confinement_of(request))
+
+
+def route_for(endpoint: Endpoint) -> Route:
+    async def respond(request: Request) -> Response:
+        if endpoint.person_only and author_of(request).actor != "person":
+            raise person_only(endpoint.path)
+        return await endpoint.respond(_visit(request), request)
+
+    return Route(endpoint.path, respond, methods=[endpoint.method])
 
 
 async def _document(request: Request, frame: Markup | None = None, status: int = 200) -> Response:
@@ -88,9 +102,15 @@ async def sign_in(request: Request) -> Response:
     return json_reply({"token": token})
 
 
+@cache
+def _own_files() -> dict[str, Path]:
+    return {path.relative_to(TEMPLATES).as_posix(): path for path in TEMPLATES.rglob("*.*")}
+
+
 def static(request: Request) -> Response:
-    name = request.path_params["name"]
-    path = next((path for path in STATIC.iterdir() if path.name == name), None)
+    name, library = request.path_params["name"], site_of(request).library
+    finders = library.app.all(lambda feature: feature.static_files)
+    path = _own_files().get(name) or next(filter(None, (f(library, name) for f in finders)), None)
     if path is None or path.suffix not in _MEDIA_TYPES:
         raise Refused("not_found", "There is no such file.")
     return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
@@ -102,5 +122,5 @@ ROUTES = [
     Route("/views/{name}", view),
     Route("/changes", changes),
     Route("/signin", sign_in, methods=["POST"]),
-    Route("/static/{name}", static),
+    Route("/static/{name:path}", static),
 ]

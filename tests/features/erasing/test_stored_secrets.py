@@ -8,6 +8,7 @@ from msgspec import json as encoding
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from aura.daemon.app import APP
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import USER
 from aura.daemon.ledger.batch import Author
@@ -39,7 +40,7 @@ def store_in_clear(aura, root, *texts):
             batch.add(replace(draft(NoteRecorded(), NoteText("")), body=body, **sealed))
 
     async def write():
-        library = Library(aura.home)
+        library = Library(aura.home, APP)
         await (await library.ensure(root)).write(Author("agent", "cli"), decide)
         await library.close()
 

@@ -14,7 +14,7 @@ from aura.daemon.features.index.query import any_of, read_query
 from aura.daemon.features.index.tables import TABLES
 from aura.daemon.ledger import storage
 from aura.daemon.ledger.batch import Author
-from aura.daemon.ledger.projection import Features
+from aura.daemon.ledger.projection import Tables
 from aura.daemon.ledger.replica import Replica, drop_some_leftovers
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
@@ -29,7 +29,7 @@ class Indexed:
     def __init__(self, folder, db):
         self.files = LedgerFiles(folder / "ledger.db", folder / "checkpoint")
         db.execute("PRAGMA synchronous = OFF")
-        self.writer = Writer(db, self.files, Features(TABLES))
+        self.writer = Writer(db, self.files, Tables(TABLES))
         self.view = View(db, personal=True)
 
     def write(self, decide):
@@ -95,7 +95,7 @@ def test_a_phrase_is_sought_past_the_ranked_rows_and_a_cut_is_reported(index, mo
     index.add(*["fig plum"] * (postings.ROWS_PER_TERM_MAX + 600))
     assert index.ids('"plum fig"') == old
 
-    monkeypatch.setattr(finding, "PHRASE_CHECKS_MAX", 500)
+    monkeypatch.setattr(lookup, "PHRASE_CHECKS_MAX", 500)
 
     assert not index.find('"plum fig"').complete
 

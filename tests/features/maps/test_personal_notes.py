@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from msgspec import json
 from msgspec.structs import fields
 
-from aura.daemon.core.pages import pages
+from aura.daemon.app import APP
 from aura.schema.archive import Log, Show
 from aura.schema.catalog import operations
 from aura.schema.daemon import ExportHtml
@@ -65,7 +65,7 @@ def everything_an_agent_can_get(aura, ids):
     reads += [HostPrompted("dsh", "s"), CallTool("aura_map_read"), CallTool("aura_map_project")]
     reads += [each for id in ids for each in (Show(id), Why(id))]
     said = [answer(aura.agent, request) for request in reads]
-    said += [viewed(aura, name, q="decided never told") for name in pages()]
+    said += [viewed(aura, name, q="decided never told") for name in APP.pages]
     return "\n".join([*said, *(viewed(aura, "event", id=id) for id in ids)])
 
 

@@ -1,4 +1,4 @@
-from aura.daemon.core.feature import features
+from aura.daemon.app import APP
 from aura.daemon.features.sessions.recording import record, seal
 from aura.daemon.hosts.claude_code.reader import ClaudeReader
 from aura.daemon.ledger.batch import Author
@@ -18,7 +18,7 @@ def test_a_later_reader_supersedes_only_what_it_reads_differently(tmp_path, monk
         return lambda batch: (record(batch, sealed), [event for event, _ in batch.events])[1]
 
     async def story():
-        ledger = await Ledger.open(LedgerFiles(tmp_path / "db", tmp_path / "head"), features())
+        ledger = await Ledger.open(LedgerFiles(tmp_path / "db", tmp_path / "head"), APP.tables)
         try:
             _, prompt, _, _, result, _ = await ledger.write(PERSON, reading(0, "Erased"))
             await ledger.write(PERSON, lambda batch: batch.erase([prompt.id]))

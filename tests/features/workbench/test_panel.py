@@ -217,6 +217,7 @@ def test_a_full_screen_program_and_a_quick_command_run_in_tabs(terminal_page, te
     page.keyboard.type("vi note\n")
     expect(screen).to_contain_text(re.compile(r"~\s+~\s+~"))
     page.keyboard.type("ihello")
+    expect(screen).to_contain_text("hello")
     page.reload()
     expect(screen).to_contain_text("hello")
     page.locator(".xterm:visible").click()

@@ -1,0 +1,32 @@
+"""Signed memory and project taste as a Markdown file."""
+
+from aura.daemon.core.call import Call
+from aura.daemon.core.package import bullet
+from aura.daemon.features.memory.package import memory_text
+from aura.daemon.features.memory.state import state
+from aura.daemon.features.taste.package import active_tastes, taste_text
+from aura.schema.memory import State
+from aura.schema.package import ExportMarkdown, Markdown
+
+
+async def export_markdown(call: Call, request: ExportMarkdown) -> Markdown:
+    memories = (await state(call, State(layer=request.layer))).memories
+    # Sorted by key, a committed copy changes only where memory did.
+    memories.sort(key=lambda memory: (memory.key.casefold(), memory.branch))
+    sections = {
+        heading: [
+            memory_text(memory) + (memory.branch and f"\nOn branch {memory.branch}.")
+            for memory in memories
+            if memory.layer == layer
+        ]
+        for layer, heading in (("high", "Decisions"), ("mid", "Progress"))
+    }
+    # The user's own taste is not the project's to publish.
+    tastes = [] if request.layer else await active_tastes(call)
+    sections["Preferences (soft)"] = [taste_text(t) for t in tastes if t.scope == "project"]
+    body = "".join(
+        f"\n## {heading}\n\n" + "".join(f"{bullet(text)}\n" for text in texts)
+        for heading, texts in sections.items()
+        if texts
+    )
+    return Markdown(markdown="# Project memory\n" + (body or "\nNothing is signed yet.\n"))
