@@ -2,7 +2,7 @@
 
 from aura.daemon.core.feature import Feature
 from aura.daemon.features.files import handlers
-from aura.daemon.files.tables import TABLES
+from aura.daemon.features.files.tables import TABLES
 
 FEATURE = Feature(
     tables=TABLES,

@@ -11,13 +11,13 @@ from pathlib import Path
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import git_folder
-from aura.daemon.files import diffs, planning
-from aura.daemon.files.journal import KEPT_DAYS, FileRecord, Journal
-from aura.daemon.files.outline import drop_outlines
-from aura.daemon.files.paths import Boundary
-from aura.daemon.files.planning import Plan
-from aura.daemon.files.reading import read_files
-from aura.daemon.files.sightings import Sightings
+from aura.daemon.features.files import diffs, planning
+from aura.daemon.features.files.journal import KEPT_DAYS, FileRecord, Journal
+from aura.daemon.features.files.outline import drop_outlines
+from aura.daemon.features.files.paths import Boundary
+from aura.daemon.features.files.planning import Plan
+from aura.daemon.features.files.reading import read_files
+from aura.daemon.features.files.sightings import Sightings
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask_key_material
 from aura.daemon.ledger.view import View

@@ -12,10 +12,10 @@ from aura.daemon.core.library import Library
 from aura.daemon.core.pages import Endpoint, Visit, draw
 from aura.daemon.core.rendering import href
 from aura.daemon.core.replies import read_json
+from aura.daemon.features.files.paths import explained
 from aura.daemon.features.workbench import xterm
 from aura.daemon.features.workbench.handlers import existing
 from aura.daemon.features.workbench.pages import PANES
-from aura.daemon.files.paths import explained
 from aura.schema.errors import Refused
 from aura.schema.terminals import ReadTerminals
 

@@ -10,6 +10,7 @@ import psutil
 from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.files.handlers import boundary_of
+from aura.daemon.features.files.paths import explained
 from aura.daemon.features.index.documents import TRAIT_BITS, facet
 from aura.daemon.features.index.postings import Filters, Index
 from aura.daemon.features.index.query import all_of, any_of, tokens_of
@@ -17,7 +18,6 @@ from aura.daemon.features.index.words import split
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries as messages
 from aura.daemon.features.workbench import calls, folders, services
-from aura.daemon.files.paths import explained
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused

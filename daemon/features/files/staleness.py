@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from aura.daemon.files.addresses import candidates, locate, parse_handle, scopes_of, stale
-from aura.daemon.files.aligning import Gap, gaps
-from aura.daemon.files.sightings import Sightings
-from aura.daemon.files.text import Span, Text
+from aura.daemon.features.files.addresses import candidates, locate, parse_handle, scopes_of, stale
+from aura.daemon.features.files.aligning import Gap, gaps
+from aura.daemon.features.files.sightings import Sightings
+from aura.daemon.features.files.text import Span, Text
 from aura.schema.errors import Refused
 from aura.schema.files import Hunk
 

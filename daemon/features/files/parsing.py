@@ -1,4 +1,4 @@
-"""`python -m aura.daemon.files.parsing LANGUAGE` prints the symbols of the UTF-8 text on stdin.
+"""Run as a module with a language name, this prints the symbols of the UTF-8 text on stdin.
 
 It runs as a process of its own, because grammars are C code that some input crashes (deeply
 nested YAML does), and because a large tree takes memory that the daemon would not give back.
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from tree_sitter import Node, Parser, Query, QueryCursor
 from tree_sitter_language_pack import get_language
 
-from aura.daemon.files.languages import DOCUMENTS, grammar_of, patterns_of
+from aura.daemon.features.files.languages import DOCUMENTS, grammar_of, patterns_of
 
 DEPTH_MAX = 32
 NAME_CHARS_MAX = 120

@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 from msgspec import DecodeError, Struct, msgpack
 
-from aura.daemon.files.paths import explained, read_bytes
-from aura.daemon.files.splicing import Patch, inverted, patched
-from aura.daemon.files.text import version_of
+from aura.daemon.features.files.paths import explained, read_bytes
+from aura.daemon.features.files.splicing import Patch, inverted, patched
+from aura.daemon.features.files.text import version_of
 from aura.schema.errors import Refused
 from aura.schema.replacing import sync_folder
 

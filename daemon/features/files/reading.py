@@ -6,14 +6,20 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from aura.daemon.files import diffs
-from aura.daemon.files.addresses import MATCHES_MAX, missing, occurrences, only, symbol_span
-from aura.daemon.files.languages import DOCUMENTS, language_of
-from aura.daemon.files.outline import Entry, outline
-from aura.daemon.files.paths import Boundary
-from aura.daemon.files.planning import load
-from aura.daemon.files.sightings import Sightings, merged
-from aura.daemon.files.text import Document, Span, Text, flattened
+from aura.daemon.features.files import diffs
+from aura.daemon.features.files.addresses import (
+    MATCHES_MAX,
+    missing,
+    occurrences,
+    only,
+    symbol_span,
+)
+from aura.daemon.features.files.languages import DOCUMENTS, language_of
+from aura.daemon.features.files.outline import Entry, outline
+from aura.daemon.features.files.paths import Boundary
+from aura.daemon.features.files.planning import load
+from aura.daemon.features.files.sightings import Sightings, merged
+from aura.daemon.features.files.text import Document, Span, Text, flattened
 from aura.schema.errors import Refused
 from aura.schema.failures import Failure
 from aura.schema.files import (

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from aura.daemon.files import diffs, encodings
-from aura.daemon.files.addresses import check_address
-from aura.daemon.files.journal import FileRecord, Step
-from aura.daemon.files.languages import DOCUMENTS, language_of
-from aura.daemon.files.lookalikes import require_certain_utf8
-from aura.daemon.files.outline import outline
-from aura.daemon.files.paths import Boundary, read_bytes, require_replaceable, too_large
-from aura.daemon.files.sightings import Sightings
-from aura.daemon.files.splicing import (
+from aura.daemon.features.files import diffs, encodings
+from aura.daemon.features.files.addresses import check_address
+from aura.daemon.features.files.journal import FileRecord, Step
+from aura.daemon.features.files.languages import DOCUMENTS, language_of
+from aura.daemon.features.files.lookalikes import require_certain_utf8
+from aura.daemon.features.files.outline import outline
+from aura.daemon.features.files.paths import Boundary, read_bytes, require_replaceable, too_large
+from aura.daemon.features.files.sightings import Sightings
+from aura.daemon.features.files.splicing import (
     Change,
     Patch,
     encoded,
@@ -23,8 +23,8 @@ from aura.daemon.files.splicing import (
     patched,
     spliced,
 )
-from aura.daemon.files.staleness import Locator
-from aura.daemon.files.text import Document, Span, Text, flattened, version_of
+from aura.daemon.features.files.staleness import Locator
+from aura.daemon.features.files.text import Document, Span, Text, flattened, version_of
 from aura.schema.errors import Refused
 from aura.schema.files import (
     FILE_BYTES_MAX,

@@ -9,8 +9,8 @@ from difflib import get_close_matches
 
 from msgspec import Struct, json
 
-from aura.daemon.files.languages import DOCUMENTS, language_of
-from aura.daemon.files.text import Span, Text
+from aura.daemon.features.files.languages import DOCUMENTS, language_of
+from aura.daemon.features.files.text import Span, Text
 from aura.schema.errors import Refused
 from aura.schema.extras import require_extra
 
@@ -58,7 +58,7 @@ def _no_structure(text: Text, cause: str) -> Refused:
 def _parsed(text: Text, language: str) -> Outline:
     require_extra("files", "Reading a file's structure", "tree_sitter_language_pack")
     # -P keeps the current folder off the import path.
-    command = [sys.executable, "-P", "-m", "aura.daemon.files.parsing", language]
+    command = [sys.executable, "-P", "-m", "aura.daemon.features.files.parsing", language]
     try:
         done = subprocess.run(
             command,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from aura.daemon.files.splicing import Change, narrowed
-from aura.daemon.files.text import Span, Text, flattened
+from aura.daemon.features.files.splicing import Change, narrowed
+from aura.daemon.features.files.text import Span, Text, flattened
 
 # A longer line is shown only this far on each side of a change.
 MARGIN_CHARS_MAX = 500

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aura.daemon.files import diffs
-from aura.daemon.files.languages import DOCUMENTS, languages_by_file
-from aura.daemon.files.parsing import parse
-from aura.daemon.files.reading import read_files
-from aura.daemon.files.text import Span, Text
+from aura.daemon.features.files import diffs
+from aura.daemon.features.files.languages import DOCUMENTS, languages_by_file
+from aura.daemon.features.files.parsing import parse
+from aura.daemon.features.files.reading import read_files
+from aura.daemon.features.files.text import Span, Text
 from aura.schema import extras
 from aura.schema.errors import Refused
 from aura.schema.files import ReadFiles, Symbol

@@ -1,10 +1,10 @@
 import pytest
 
-from aura.daemon.files.journal import Journal
-from aura.daemon.files.paths import Boundary
-from aura.daemon.files.planning import plan_edit, plan_write
-from aura.daemon.files.reading import read_files
-from aura.daemon.files.sightings import Sightings
+from aura.daemon.features.files.journal import Journal
+from aura.daemon.features.files.paths import Boundary
+from aura.daemon.features.files.planning import plan_edit, plan_write
+from aura.daemon.features.files.reading import read_files
+from aura.daemon.features.files.sightings import Sightings
 from aura.schema.errors import Refused
 from aura.schema.files import EditFiles, Hunk, ReadFiles, WriteFile
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from aura.daemon.files.aligning import gaps
-from aura.daemon.files.planning import plan_undo
-from aura.daemon.files.splicing import Change, inverted, narrowed, patched, spliced
-from aura.daemon.files.text import Document, flattened
+from aura.daemon.features.files.aligning import gaps
+from aura.daemon.features.files.planning import plan_undo
+from aura.daemon.features.files.splicing import Change, inverted, narrowed, patched, spliced
+from aura.daemon.features.files.text import Document, flattened
 from aura.schema.errors import Refused
 
 # Each has characters whose second byte is ASCII, a newline or a backslash, where it can.

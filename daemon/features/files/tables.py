@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
-from aura.daemon.files.journal import Journal
+from aura.daemon.features.files.journal import Journal
 from aura.daemon.ledger.projection import Operational
 from aura.schema.events import Event
 from aura.schema.files import FilesEdited

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from aura.daemon.files.journal import KEPT_DAYS, Journal
-from aura.daemon.files.planning import plan_edit, plan_undo
+from aura.daemon.features.files.journal import KEPT_DAYS, Journal
+from aura.daemon.features.files.planning import plan_edit, plan_undo
 from aura.schema.archive import Log, Show
 from aura.schema.errors import Refused
 from aura.schema.files import EditFiles, Hunk, ReadFiles, UndoEdit, WriteFile

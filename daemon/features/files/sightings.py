@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aura.daemon.files.splicing import Change
-from aura.daemon.files.text import Span, Text, flattened
+from aura.daemon.features.files.splicing import Change
+from aura.daemon.features.files.text import Span, Text, flattened
 from aura.schema.errors import Refused
 
 KEPT_CHARS_MAX = 40 << 20

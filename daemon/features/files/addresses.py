@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
-from aura.daemon.files.outline import named
-from aura.daemon.files.text import Span, Text, flattened
+from aura.daemon.features.files.outline import named
+from aura.daemon.features.files.text import Span, Text, flattened
 from aura.schema.errors import Refused
 from aura.schema.files import Hunk
 

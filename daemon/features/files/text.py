@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from aura.daemon.files import encodings
+from aura.daemon.features.files import encodings
 from aura.schema.errors import Refused
 
 _LINE_RANGE = re.compile(r"\s*(\d{1,10})\s*(?:([-,:])\s*(\d{0,10}))?\s*")

@@ -1,1 +1,0 @@
-"""Reading files by intent, and editing them without touching any other byte."""
