@@ -16,7 +16,7 @@ from aura.daemon.core.library import Library
 from aura.daemon.core.notices import all_notices
 from aura.daemon.core.pages import page_url
 from aura.daemon.core.rebuilding import rebuild_notices
-from aura.daemon.server import throwaway
+from aura.daemon.server import demo_expiry
 from aura.daemon.server.credentials import Credentials, Grant
 from aura.daemon.server.shells import confine_shell
 from aura.schema import VERSION
@@ -42,7 +42,7 @@ class Site:
                 OpenLedger: self._open_ledger,
                 ConfineShell: partial(confine_shell, self.credentials),
             },
-            services=[throwaway.service],
+            services=[demo_expiry.service],
         )
         self.library = Library(home, App(*APP.features, own), umask, self.origin)
 

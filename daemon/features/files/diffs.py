@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from aura.daemon.features.files.splicing import Change, narrowed
+from aura.daemon.features.files.byte_patches import Change, narrowed
 from aura.daemon.features.files.text import Span, Text, flattened
 
 # A longer line is shown only this far on each side of a change.

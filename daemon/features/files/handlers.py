@@ -11,13 +11,13 @@ from pathlib import Path
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import git_folder
-from aura.daemon.features.files import diffs, planning
+from aura.daemon.features.files import diffs, edit_plans
+from aura.daemon.features.files.edit_plans import Plan
 from aura.daemon.features.files.journal import KEPT_DAYS, FileRecord, Journal
 from aura.daemon.features.files.outline import drop_outlines
 from aura.daemon.features.files.paths import Boundary
-from aura.daemon.features.files.planning import Plan
+from aura.daemon.features.files.read_history import ReadHistory
 from aura.daemon.features.files.reading import read_files
-from aura.daemon.features.files.sightings import Sightings
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask_key_material
 from aura.daemon.ledger.view import View
@@ -45,7 +45,7 @@ log = logging.getLogger("aura")
 
 class _Desk:
     def __init__(self) -> None:
-        self.sightings = Sightings()
+        self.read_history = ReadHistory()
         self.writing = asyncio.Lock()
 
 
@@ -62,8 +62,8 @@ def boundary_of(call: Call) -> Boundary:
 
 
 async def read(call: Call, request: ReadFiles) -> Readings:
-    sightings = _desk(call.library).sightings
-    return await asyncio.to_thread(read_files, boundary_of(call), sightings, request)
+    read_history = _desk(call.library).read_history
+    return await asyncio.to_thread(read_files, boundary_of(call), read_history, request)
 
 
 def _file_diff(plan: Plan) -> str:
@@ -111,7 +111,7 @@ async def _commit(
         raise
     journal.settle(name)
     for plan in plans:
-        plan.note_in(desk.sightings)
+        plan.note_in(desk.read_history)
     reply.applied, reply.diff = True, diffs.clipped(reply.diff, REPLY_DIFF_CHARS_MAX)
     return reply
 
@@ -141,13 +141,17 @@ async def _change(
 
 
 async def edit(call: Call, request: EditFiles) -> Edited:
-    boundary, sightings = boundary_of(call), _desk(call.library).sightings
-    return await _change(call, request, lambda: planning.plan_edit(boundary, sightings, request))
+    boundary, read_history = boundary_of(call), _desk(call.library).read_history
+    return await _change(
+        call, request, lambda: edit_plans.plan_edit(boundary, read_history, request)
+    )
 
 
 async def write(call: Call, request: WriteFile) -> Edited:
-    boundary, sightings = boundary_of(call), _desk(call.library).sightings
-    return await _change(call, request, lambda: planning.plan_write(boundary, sightings, request))
+    boundary, read_history = boundary_of(call), _desk(call.library).read_history
+    return await _change(
+        call, request, lambda: edit_plans.plan_write(boundary, read_history, request)
+    )
 
 
 async def undo(call: Call, request: UndoEdit) -> Edited:
@@ -169,7 +173,7 @@ async def undo(call: Call, request: UndoEdit) -> Edited:
             "Restore the files from version control.",
         )
 
-    return await _change(call, request, lambda: planning.plan_undo(boundary, records()), event.id)
+    return await _change(call, request, lambda: edit_plans.plan_undo(boundary, records()), event.id)
 
 
 def _journals(library: Library) -> dict[Path, Journal]:
@@ -191,7 +195,7 @@ async def _recover(library: Library, root: Path, journal: Journal, name: str) ->
 
 async def _upkeep(library: Library) -> None:
     while True:
-        _desk(library).sightings.expire()
+        _desk(library).read_history.expire()
         drop_outlines()
         for journal in _journals(library).values():
             await asyncio.to_thread(journal.expire)
@@ -214,7 +218,7 @@ async def service(library: Library) -> AsyncIterator[None]:
 
 async def on_forget(call: Call, request: Forget) -> None:
     """Drop raw bytes that hold the text, as the ledger's masked copy may not have matched it."""
-    _desk(call.library).sightings.clear()  # Or a diff since an old version could show it again.
+    _desk(call.library).read_history.clear()  # Or a diff since an old version could show it again.
     if request.matching and (journal := _journals(call.library).get(call.root_of(request.scope))):
         for name in await asyncio.to_thread(list, journal.holding(request.matching)):
             journal.discard(name)

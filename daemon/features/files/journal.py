@@ -8,6 +8,7 @@ they lie beside the ledger and never in it.
 import logging
 import os
 import shutil
+import sqlite3
 import stat
 import sys
 import time
@@ -18,10 +19,12 @@ from typing import NamedTuple
 
 from msgspec import DecodeError, Struct, msgpack
 
+from aura.daemon.features.files.byte_patches import Patch, inverted, patched
 from aura.daemon.features.files.paths import explained, read_bytes
-from aura.daemon.features.files.splicing import Patch, inverted, patched
 from aura.daemon.features.files.text import version_of
 from aura.schema.errors import Refused
+from aura.schema.events import Event
+from aura.schema.files import FilesEdited
 from aura.schema.replacing import sync_folder
 
 KEPT_DAYS = 7
@@ -209,3 +212,11 @@ class Journal:
             size += status.st_size
             if size > KEPT_BYTES_MAX or time.time() - status.st_mtime > KEPT_DAYS * 86_400:
                 path.unlink(missing_ok=True)
+
+
+def erase_with_events(db: sqlite3.Connection, events: Sequence[Event]) -> None:
+    """Delete the raw bytes of the edits whose events are being erased."""
+    for event in events:
+        if isinstance(event.facts, FilesEdited) and event.facts.record.isalnum():
+            _, _, database = db.execute("PRAGMA database_list").fetchone()
+            Journal(Path(database)).discard(event.facts.record)

@@ -58,7 +58,7 @@ def _no_structure(text: Text, cause: str) -> Refused:
 def _parsed(text: Text, language: str) -> Outline:
     require_extra("files", "Reading a file's structure", "tree_sitter_language_pack")
     # -P keeps the current folder off the import path.
-    command = [sys.executable, "-P", "-m", "aura.daemon.features.files.parsing", language]
+    command = [sys.executable, "-P", "-m", "aura.daemon.features.files.symbol_parser", language]
     try:
         done = subprocess.run(
             command,

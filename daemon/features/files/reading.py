@@ -14,11 +14,11 @@ from aura.daemon.features.files.addresses import (
     only,
     symbol_span,
 )
+from aura.daemon.features.files.edit_plans import load
 from aura.daemon.features.files.languages import DOCUMENTS, language_of
 from aura.daemon.features.files.outline import Entry, outline
 from aura.daemon.features.files.paths import Boundary
-from aura.daemon.features.files.planning import load
-from aura.daemon.features.files.sightings import Sightings, merged
+from aura.daemon.features.files.read_history import ReadHistory, merged
 from aura.daemon.features.files.text import Document, Span, Text, flattened
 from aura.schema.errors import Refused
 from aura.schema.failures import Failure
@@ -56,9 +56,19 @@ def _mode_of(request: ReadFiles) -> Mode:
 
 class _Reader:
     def __init__(
-        self, path: Path, document: Document, sightings: Sightings, request: ReadFiles, budget: int
+        self,
+        path: Path,
+        document: Document,
+        read_history: ReadHistory,
+        request: ReadFiles,
+        budget: int,
     ) -> None:
-        self.path, self.document, self.sightings, self.request = path, document, sightings, request
+        self.path, self.document, self.read_history, self.request = (
+            path,
+            document,
+            read_history,
+            request,
+        )
         self.text = text = document.text
         self.budget = budget
         self.shown: list[Span] = []
@@ -68,7 +78,7 @@ class _Reader:
         self.reading.mode = mode
         perform: Callable[[], None] = getattr(self, f"_{mode}")
         perform()
-        self.sightings.note(self.path, self.text, self.shown)
+        self.read_history.note(self.path, self.text, self.shown)
         return self.reading
 
     def _cut(self, note: str) -> None:
@@ -243,7 +253,7 @@ class _Reader:
         if since == text.version:
             self.reading.note = "Nothing has changed."
             return
-        then: Text = self.sightings.text_at(self.path, text.path, since)
+        then: Text = self.read_history.text_at(self.path, text.path, since)
         changes = diffs.changes_between(then, text)
         diff = diffs.unified(then, text, changes, self.budget)
         self.reading.diff = diffs.clipped(diff, self.budget) if changes else None
@@ -252,10 +262,10 @@ class _Reader:
         elif not changes:
             self.reading.note = "Only line endings or the encoding have changed."
         else:
-            self.shown += self.sightings.carried(self.path, then, changes)
+            self.shown += self.read_history.carried(self.path, then, changes)
 
 
-def read_files(boundary: Boundary, sightings: Sightings, request: ReadFiles) -> Readings:
+def read_files(boundary: Boundary, read_history: ReadHistory, request: ReadFiles) -> Readings:
     """Read each file with an equal share of the budget. Among several, one may fail alone."""
     mode, readings = _mode_of(request), []
     share = request.budget // len(request.paths)
@@ -263,7 +273,7 @@ def read_files(boundary: Boundary, sightings: Sightings, request: ReadFiles) -> 
         try:
             path = boundary.confine(given)
             document = load(boundary, path, request.encoding)
-            readings.append(_Reader(path, document, sightings, request, share).read(mode))
+            readings.append(_Reader(path, document, read_history, request, share).read(mode))
         except Refused as refusal:
             if len(request.paths) == 1:
                 raise

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from aura.daemon.features.files.addresses import candidates, locate, parse_handle, scopes_of, stale
-from aura.daemon.features.files.aligning import Gap, gaps
-from aura.daemon.features.files.sightings import Sightings
+from aura.daemon.features.files.line_matching import Gap, gaps
+from aura.daemon.features.files.read_history import ReadHistory
 from aura.daemon.features.files.text import Span, Text
 from aura.schema.errors import Refused
 from aura.schema.files import Hunk
@@ -13,10 +13,10 @@ from aura.schema.files import Hunk
 class Locator:
     """Finds hunks in the current text of one file."""
 
-    def __init__(self, path: Path, now: Text, sightings: Sightings) -> None:
+    def __init__(self, path: Path, now: Text, read_history: ReadHistory) -> None:
         self._path = path
         self._now = now
-        self._sightings = sightings
+        self._read_history = read_history
         self._gaps: dict[str, list[Gap]] = {}
         self.unverified = False
 
@@ -25,15 +25,15 @@ class Locator:
         version = parse_handle(hunk.handle).version if hunk.handle else hunk.version
         if version == now.version:
             return locate(now, hunk)
-        if version and hunk.handle and not self._sightings.find(self._path, version):
+        if version and hunk.handle and not self._read_history.find(self._path, version):
             return locate(now, hunk)  # Its fingerprint still vouches for lines that stayed put.
         if version:
-            then = self._sightings.text_at(self._path, now.path, version)
+            then = self._read_history.text_at(self._path, now.path, version)
             if hunk.replace_all and not scopes_of(hunk):
                 return self._swept(hunk, then)
             return [self._carried(then, span) for span in locate(then, hunk)]
         if hunk.replace_all and not scopes_of(hunk):
-            seen = self._sightings.newest_first(self._path)
+            seen = self._read_history.newest_first(self._path)
             return self._swept(hunk, seen[0].text if seen else now)
         spans = locate(now, hunk)
         if not hunk.old:  # Old text is itself the proof of what the caller believes is there.
@@ -77,7 +77,7 @@ class Locator:
 
     def _check_last_read(self, hunk: Hunk, span: Span) -> None:
         """Compare the region with the newest read that showed it."""
-        now, history = self._now, self._sightings.newest_first(self._path)
+        now, history = self._now, self._read_history.newest_first(self._path)
         for seen in history:
             if seen.text.version == now.version:
                 if seen.covers(span):

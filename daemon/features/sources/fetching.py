@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import httpx
 
-from aura.daemon.features.sources.copies import Copies, Copy
 from aura.daemon.features.sources.downloading import TRIES_MAX, Downloader, Unreachable, checked_url
+from aura.daemon.features.sources.page_copies import Copies, Copy
 from aura.daemon.ledger.redact import mask
 from aura.schema.times import now_ms
 

@@ -7,8 +7,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
 
 from aura.daemon.core.call import Call, Handlers
-from aura.daemon.features.sources.analyses import analysed, drop_analyses, drop_analyses_when_idle
-from aura.daemon.features.sources.copies import Copies, Copy
+from aura.daemon.features.sources.page_copies import Copies, Copy
+from aura.daemon.features.sources.parse_cache import (
+    analysed,
+    drop_parsed_pages,
+    drop_parsed_pages_when_idle,
+)
 from aura.daemon.features.sources.registry import USER_FILE, Registry, load_registry
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.codec import draft
@@ -83,7 +87,7 @@ async def _fetcher(call: Call) -> "Fetcher":
     from aura.daemon.features.sources.downloading import Downloader
     from aura.daemon.features.sources.fetching import Fetcher
 
-    drop_analyses_when_idle()
+    drop_parsed_pages_when_idle()
     allowed = load_settings(call.library.home, SourceSettings).allowed_hosts
     return Fetcher(Downloader(allowed), Copies((await call.ledger()).files.database))
 
@@ -224,7 +228,7 @@ async def fetch(call: Call, request: FetchSource) -> Fetched:
 
 async def on_forget(call: Call, request: Forget) -> None:
     """Reach the pages that were read but never quoted, and so have no event."""
-    drop_analyses()
+    drop_parsed_pages()
     files = call.library.links.files(call.root_of(request.scope))
     if files and (request.matching or request.all):
         await asyncio.to_thread(Copies(files.database).drop_holding, request.matching or "")

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from lxml import etree
 from lxml.html import HtmlElement
 
-from aura.daemon.features.sources.copies import Copy
 from aura.daemon.features.sources.markup import absolute, base_of, is_html, tree_of
+from aura.daemon.features.sources.page_copies import Copy
 
 LINKS_MAX = 50_000
 LABEL_CHARS_MAX = 200

@@ -12,7 +12,7 @@ from lxml.html import HtmlElement
 from markdown_it import MarkdownIt
 from msgspec import structs
 
-from aura.daemon.features.sources.copies import Copy
+from aura.daemon.features.sources.page_copies import Copy
 from aura.schema.errors import Refused
 
 # Reading a page takes time and memory by its elements. The largest manuals' pages have half this.

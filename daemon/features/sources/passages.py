@@ -8,7 +8,6 @@ from typing import NamedTuple
 from lxml import etree
 from lxml.html import HtmlElement
 
-from aura.daemon.features.sources.copies import Copy
 from aura.daemon.features.sources.markup import (
     content_of,
     erase,
@@ -19,6 +18,7 @@ from aura.daemon.features.sources.markup import (
     tree_of,
     words_of,
 )
+from aura.daemon.features.sources.page_copies import Copy
 
 PASSAGE_CHARS_MAX = 800
 # Anything this short, such as a signature, leads into what follows even if that is full.

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from blake3 import blake3
 from msgspec import convert
 
-from aura.daemon.features.sources.names import Names, normal
+from aura.daemon.features.sources.product_names import Names, normal
 from aura.schema.errors import Refused
 from aura.schema.sources import Entity
 

@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeVar
 from msgspec import DecodeError, Struct, json
 
 from aura.daemon.features.sources.addresses import authority
-from aura.daemon.features.sources.analyses import analysed
-from aura.daemon.features.sources.copies import Copy
 from aura.daemon.features.sources.downloading import checked_url, port_of
 from aura.daemon.features.sources.fetching import Fetcher, Got
 from aura.daemon.features.sources.links import links_in
+from aura.daemon.features.sources.page_copies import Copy
+from aura.daemon.features.sources.parse_cache import analysed
 from aura.daemon.features.sources.passages import Cut, cut
 from aura.daemon.features.sources.ranking import (
     Leads,

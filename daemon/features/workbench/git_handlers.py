@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 
-from aura.daemon.core import git
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import git_folder
-from aura.daemon.features.workbench import status
-from aura.daemon.features.workbench.jobs import Job, command_for
+from aura.daemon.features.workbench import git_history
+from aura.daemon.features.workbench import git_status as status
+from aura.daemon.features.workbench.git_jobs import Job, command_for
 from aura.daemon.features.workbench.output import Output, wait_for_news
 from aura.schema.errors import Refused
 from aura.schema.git import (
@@ -47,19 +47,19 @@ async def git_status(call: Call, request: GitStatus) -> GitState:
 
 
 async def git_branches(call: Call, request: GitBranches) -> Branches:
-    return await asyncio.to_thread(git.branches, top_of(call))
+    return await asyncio.to_thread(git_history.branches, top_of(call))
 
 
 async def git_diff(call: Call, request: GitDiff) -> Patch:
-    return await asyncio.to_thread(git.diff, top_of(call), request)
+    return await asyncio.to_thread(git_history.diff, top_of(call), request)
 
 
 async def git_log(call: Call, request: GitLog) -> Commits:
-    return await asyncio.to_thread(git.log, top_of(call), request.limit)
+    return await asyncio.to_thread(git_history.log, top_of(call), request.limit)
 
 
 async def git_show(call: Call, request: GitShow) -> CommitDetails:
-    return await asyncio.to_thread(git.show, top_of(call), request.commit)
+    return await asyncio.to_thread(git_history.show, top_of(call), request.commit)
 
 
 async def git_run(call: Call, request: GitRun) -> GitJob:

@@ -17,7 +17,7 @@ from aura.daemon.features.index.query import all_of, any_of, tokens_of
 from aura.daemon.features.index.words import split
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries as messages
-from aura.daemon.features.workbench import calls, folders, services
+from aura.daemon.features.workbench import folders, services, tool_calls
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -89,10 +89,10 @@ async def file_calls(call: Call, request: ListFileCalls) -> FileCalls:
 
     def read(view: View) -> list[ToolCall]:
         words = all_of([facet("kind", "tool_call"), *tokens_of(split(file.name))])
-        reading = any_of(facet("tool", tool) for tool in calls.READING_TOOLS)
+        reading = any_of(facet("tool", tool) for tool in tool_calls.READING_TOOLS)
         index = Index(view.db, view.last_seq(), Filters(excluded=(reading,)))
-        rows = index.newest(words, calls.CALLS_SEARCHED_MAX)
-        return calls.calls_that_changed(view, top, file, [row >> TRAIT_BITS for row in rows])
+        rows = index.newest(words, tool_calls.CALLS_SEARCHED_MAX)
+        return tool_calls.calls_that_changed(view, top, file, [row >> TRAIT_BITS for row in rows])
 
     return FileCalls(calls=await call.read(read))
 

@@ -8,10 +8,10 @@ from msgspec import ValidationError, convert
 
 from aura.daemon.core.pages import Load, Slot, Visit
 from aura.daemon.features.todos.pages import load_todos
-from aura.daemon.features.workbench import git_handlers, graph
-from aura.daemon.features.workbench.cues import recent_cues
+from aura.daemon.features.workbench import git_graph, git_handlers
 from aura.daemon.features.workbench.handlers import existing
 from aura.daemon.features.workbench.previews import preview
+from aura.daemon.features.workbench.sounds import recent_cues
 from aura.schema.errors import Refused
 from aura.schema.git import (
     COMMITS_LISTED_MAX,
@@ -77,7 +77,7 @@ async def _git(visit: Visit) -> Context:
         return shown | {
             "view": "history",
             "log": log,
-            "rows": graph.rows(log.commits),
+            "rows": git_graph.rows(log.commits),
             "more": more,
         }
     state, branches = await asyncio.gather(visit.perform(GitStatus()), visit.perform(GitBranches()))

@@ -73,19 +73,19 @@ else:
             self._is_open, self._closing = True, threading.Lock()
             watched, lifeline = os.pipe()
             self._lifeline = os.fdopen(lifeline, "wb")
-            keeper = [
+            supervisor = [
                 sys.executable,
                 "-P",
                 "-m",
-                "aura.daemon.features.workbench.keeper",
+                "aura.daemon.features.workbench.shell_supervisor",
                 str(watched),
             ]
             try:
                 modes = termios.tcgetattr(theirs)
                 modes[0] |= 0x4000  # IUTF8, so that Backspace removes a whole character.
                 termios.tcsetattr(theirs, termios.TCSANOW, modes)
-                self._keeper = subprocess.Popen(
-                    [*keeper, *command],
+                self._supervisor = subprocess.Popen(
+                    [*supervisor, *command],
                     stdin=theirs,
                     stdout=theirs,
                     stderr=theirs,
@@ -118,7 +118,7 @@ else:
                     termios.tcsetwinsize(self._ours, (rows, columns))
 
         def wait(self) -> int:
-            return self._keeper.wait()
+            return self._supervisor.wait()
 
         def end(self) -> None:
             self._lifeline.close()

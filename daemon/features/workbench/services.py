@@ -14,7 +14,7 @@ from typing import NamedTuple
 import psutil
 
 from aura.daemon.core.process_trees import end_all, with_descendants
-from aura.daemon.features.workbench import calls
+from aura.daemon.features.workbench import tool_calls
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -89,7 +89,7 @@ def listeners() -> list[Listener]:
             if ports := _ports(seen.process):
                 line = _within_its_terminal(line)
                 commands = [" ".join(each.process.cmdline()) for each in line if each.sessions]
-                command = mask(" ".join(seen.process.cmdline()))[: calls.COMMAND_CHARS_MAX]
+                command = mask(" ".join(seen.process.cmdline()))[: tool_calls.COMMAND_CHARS_MAX]
                 name, words = seen.process.name(), _words(" ".join([command, *commands]))
                 found.append(
                     Listener(line, _printable(name), _printable(command), sorted(ports), words)
@@ -107,7 +107,7 @@ def _responsible(view: View, listener: Listener) -> ToolCall | None:
     def candidates() -> Iterator[tuple[tuple[int, int, int], ToolCall]]:
         for depth, seen in enumerate(listener.line):
             for session in seen.sessions:
-                for call in calls.shell_calls_at(view, session, seen.started_ms):
+                for call in tool_calls.shell_calls_at(view, session, seen.started_ms):
                     shared = len(_words(call.command) & listener.words)
                     yield (shared, depth, -abs(seen.started_ms - call.time_ms)), call
 

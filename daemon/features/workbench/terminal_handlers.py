@@ -13,7 +13,7 @@ from aura.daemon.core.configuration import set_config
 from aura.daemon.core.environment import terminal_environment
 from aura.daemon.core.library import Library
 from aura.daemon.core.relocating import Move
-from aura.daemon.features.workbench import commands, xterm
+from aura.daemon.features.workbench import quick_commands, xterm
 from aura.daemon.features.workbench.output import wait_for_news
 from aura.daemon.features.workbench.ptys import Pty, shell_command
 from aura.daemon.features.workbench.terminal import Terminal
@@ -66,7 +66,7 @@ def _terminal(call: Call, id: str) -> Terminal:
 
 
 def _command(call: Call, name: str) -> QuickCommand:
-    for each in commands.commands_for(call.library.home, call.root):
+    for each in quick_commands.commands_for(call.library.home, call.root):
         if each.name == name:
             return each
     raise Refused("not_found", f"There is no quick command {name!r}. Save it first.")
@@ -79,7 +79,7 @@ async def list_terminals(call: Call, request: AnyRequest) -> Terminals:
     return Terminals(
         enabled=is_on and xterm.folder(home).is_dir(),
         terminals=[each.tab for each in bench.terminals.values() if each.workspace == call.folder],
-        commands=commands.commands_for(home, call.root),
+        commands=quick_commands.commands_for(home, call.root),
     )
 
 
@@ -95,8 +95,8 @@ async def switch(call: Call, request: SwitchTerminals) -> Terminals:
 async def open_terminal(call: Call, request: OpenTerminal) -> Terminals:
     bench, _ = _bench(call.library), call.root
     quick = _command(call, request.command) if request.command else None
-    folder = commands.folder_of(quick, call.folder) if quick else call.folder
-    command = shell_command(commands.shell_text(quick.command) if quick else None)
+    folder = quick_commands.folder_of(quick, call.folder) if quick else call.folder
+    command = shell_command(quick_commands.shell_text(quick.command) if quick else None)
     async with bench.changing:
         _require_on(call)
         if len(bench.terminals) >= TERMINALS_MAX:
@@ -145,12 +145,12 @@ async def save_command(call: Call, request: SaveQuickCommand) -> Terminals:
     call.library.relocator.keep(call.root)
     own = QuickCommand(name, request.command, request.folder.strip(), str(call.root))
     new = QuickCommand(name, own.command, own.folder, None) if request.everywhere else own
-    commands.replace_command(home, own, new)
+    quick_commands.replace_command(home, own, new)
     return await list_terminals(call, request)
 
 
 async def remove_command(call: Call, request: RemoveQuickCommand) -> Terminals:
-    commands.replace_command(call.library.home, _command(call, request.name), None)
+    quick_commands.replace_command(call.library.home, _command(call, request.name), None)
     return await list_terminals(call, request)
 
 
@@ -163,9 +163,9 @@ async def service(library: Library) -> AsyncIterator[None]:
 
 
 def on_moved(library: Library, move: Move) -> None:
-    for each in commands.commands_for(library.home, move.old):
+    for each in quick_commands.commands_for(library.home, move.old):
         if each.root:
-            commands.replace_command(library.home, each, replace(each, root=str(move.new)))
+            quick_commands.replace_command(library.home, each, replace(each, root=str(move.new)))
 
 
 HANDLERS: Handlers = {

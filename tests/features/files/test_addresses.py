@@ -218,7 +218,7 @@ def test_line_numbers_follow_ones_own_edits(engine):
 
 def test_a_handle_outlasts_the_daemons_memory_if_its_lines_stayed_put(engine):
     addresses = addresses_of_row_five(engine)
-    engine.sightings.clear()
+    engine.read_history.clear()
     engine.put("f", "new\n" + ROWS)
     assert engine.refusal("f", new="x", **addresses["handle"]).code == "stale_region"
     assert engine.refusal("f", new="x", **addresses["version"]).code == "unknown_version"

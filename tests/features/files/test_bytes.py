@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from aura.daemon.features.files.aligning import gaps
-from aura.daemon.features.files.planning import plan_undo
-from aura.daemon.features.files.splicing import Change, inverted, narrowed, patched, spliced
+from aura.daemon.features.files.byte_patches import Change, inverted, narrowed, patched, spliced
+from aura.daemon.features.files.edit_plans import plan_undo
+from aura.daemon.features.files.line_matching import gaps
 from aura.daemon.features.files.text import Document, flattened
 from aura.schema.errors import Refused
 

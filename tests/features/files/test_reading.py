@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from aura.daemon.features.files import diffs
 from aura.daemon.features.files.languages import DOCUMENTS, languages_by_file
-from aura.daemon.features.files.parsing import parse
 from aura.daemon.features.files.reading import read_files
+from aura.daemon.features.files.symbol_parser import parse
 from aura.daemon.features.files.text import Span, Text
 from aura.schema import extras
 from aura.schema.errors import Refused
@@ -166,7 +166,7 @@ def test_a_diff_applies_to_the_old_lines_to_give_the_new(old, new):
 def test_among_several_files_one_fails_alone(engine):
     engine.put("a", "")
 
-    files = read_files(engine.boundary, engine.sightings, ReadFiles(paths=["b", ".", "a"])).files
+    files = read_files(engine.boundary, engine.read_history, ReadFiles(paths=["b", ".", "a"])).files
 
     assert [each.error and each.error.code for each in files] == ["not_found", "not_a_file", None]
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from aura.daemon.features.files.edit_plans import plan_edit, plan_undo
 from aura.daemon.features.files.journal import KEPT_DAYS, Journal
-from aura.daemon.features.files.planning import plan_edit, plan_undo
 from aura.schema.archive import Log, Show
 from aura.schema.errors import Refused
 from aura.schema.files import EditFiles, Hunk, ReadFiles, UndoEdit, WriteFile
@@ -176,7 +176,7 @@ def test_rolling_back_an_undo_brings_back_the_folders_that_it_removed(engine):
 def test_a_write_by_another_program_during_an_edit_is_kept(engine):
     engine.put("a", "1")
     engine.put("b", "2")
-    plans = plan_edit(engine.boundary, engine.sightings, EditFiles(edits=THREE_FILES))
+    plans = plan_edit(engine.boundary, engine.read_history, EditFiles(edits=THREE_FILES))
     engine.put("b", "theirs")
 
     assert code_of(lambda: engine.apply(plans)) == "stale_version"

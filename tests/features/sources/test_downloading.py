@@ -10,9 +10,9 @@ import httpx
 import pytest
 
 from aura.daemon.features.sources import downloading, fetching
-from aura.daemon.features.sources.copies import Copies
 from aura.daemon.features.sources.downloading import BODY_BYTES_MAX, Downloader, checked_url
 from aura.daemon.features.sources.fetching import Fetcher
+from aura.daemon.features.sources.page_copies import Copies
 from aura.schema.errors import Refused
 from tests.driver import run_async
 

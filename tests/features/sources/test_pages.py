@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aura.daemon.features.sources.analyses import analysed
-from aura.daemon.features.sources.copies import Copy
 from aura.daemon.features.sources.links import links_in
 from aura.daemon.features.sources.markup import page_markdown
+from aura.daemon.features.sources.page_copies import Copy
+from aura.daemon.features.sources.parse_cache import analysed
 from aura.daemon.features.sources.passages import LEAD_CHARS_MAX, PASSAGE_CHARS_MAX, cut
 from tests.driver import run_async
 from tests.features.sources.documentation import letters

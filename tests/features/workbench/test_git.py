@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aura.daemon.features.workbench import graph
+from aura.daemon.features.workbench import git_graph
 from aura.schema.errors import Refused
 from aura.schema.git import (
     Commit,
@@ -177,7 +177,7 @@ def test_the_graph_joins_each_commit_to_exactly_its_parents(steps):
         for n, ahead in enumerate(steps)
     ]
     lanes = {}
-    for each, row in zip(commits, graph.rows(commits), strict=True):
+    for each, row in zip(commits, git_graph.rows(commits), strict=True):
         assert sorted(row.children) == sorted(n for n, id in lanes.items() if id == each.id)
         lanes = {lane: id for lane, id in lanes.items() if id != each.id}
         assert sorted(row.passing) == sorted(lanes) and row.lane not in lanes

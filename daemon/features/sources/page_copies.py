@@ -1,6 +1,8 @@
 """The pages that a workspace has fetched, kept beside its ledger."""
 
 import os
+import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from blake3 import blake3
 from msgspec import DecodeError, Struct, msgpack
 
 from aura.daemon.ledger.codec import compress, decompress
+from aura.schema.events import Event
+from aura.schema.sources import PassageRetrieved
 
 KEPT_BYTES_MAX = 64 << 20
 KEPT_COPIES_MAX = 1000
@@ -75,3 +79,10 @@ class Copies:
             fields = (copy.url, copy.final_url, copy.text) if copy else (text,)
             if any(text.casefold() in field.casefold() for field in fields):
                 path.unlink(missing_ok=True)
+
+
+def erase_with_events(db: sqlite3.Connection, events: Sequence[Event]) -> None:
+    """Delete the copies of the pages from which erased passages were quoted."""
+    if names := {each.facts.copy for each in events if isinstance(each.facts, PassageRetrieved)}:
+        _, _, database = db.execute("PRAGMA database_list").fetchone()
+        Copies(Path(database)).drop_named(names)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from aura.daemon.features.files.aligning import gaps
+from aura.daemon.features.files.line_matching import gaps
 from aura.daemon.features.files.text import Document, flattened, split_lines
 from aura.schema.errors import Refused
 from aura.schema.files import Eol

@@ -7,13 +7,7 @@ from pathlib import Path
 
 from aura.daemon.features.files import diffs, encodings
 from aura.daemon.features.files.addresses import check_address
-from aura.daemon.features.files.journal import FileRecord, Step
-from aura.daemon.features.files.languages import DOCUMENTS, language_of
-from aura.daemon.features.files.lookalikes import require_certain_utf8
-from aura.daemon.features.files.outline import outline
-from aura.daemon.features.files.paths import Boundary, read_bytes, require_replaceable, too_large
-from aura.daemon.features.files.sightings import Sightings
-from aura.daemon.features.files.splicing import (
+from aura.daemon.features.files.byte_patches import (
     Change,
     Patch,
     encoded,
@@ -23,8 +17,14 @@ from aura.daemon.features.files.splicing import (
     patched,
     spliced,
 )
+from aura.daemon.features.files.journal import FileRecord, Step
+from aura.daemon.features.files.languages import DOCUMENTS, language_of
+from aura.daemon.features.files.outline import outline
+from aura.daemon.features.files.paths import Boundary, read_bytes, require_replaceable, too_large
+from aura.daemon.features.files.read_history import ReadHistory
 from aura.daemon.features.files.staleness import Locator
 from aura.daemon.features.files.text import Document, Span, Text, flattened, version_of
+from aura.daemon.features.files.utf8_lookalikes import require_certain_utf8
 from aura.schema.errors import Refused
 from aura.schema.files import (
     FILE_BYTES_MAX,
@@ -75,10 +75,10 @@ class Plan:
             yield change, Span(change.start + shift, change.start + shift + size)
             shift += size - (change.end - change.start)
 
-    def note_in(self, sightings: Sightings) -> None:
+    def note_in(self, read_history: ReadHistory) -> None:
         if self.after:
             written = [span for _, span in self.written() if span.start < span.end]
-            sightings.note_edit(self.path, *self.texts(), self.changes, written)
+            read_history.note_edit(self.path, *self.texts(), self.changes, written)
 
     def step(self) -> Step:
         before, after = (each.raw if each else None for each in (self.before, self.after))
@@ -204,7 +204,9 @@ def _change(text: Text, hunk: Hunk, span: Span) -> Change:
     return (_as_symbol if hunk.symbol and not hunk.line else _as_lines)(text, span, new, hunk.eol)
 
 
-def _edit_of(boundary: Boundary, sightings: Sightings, path: Path, hunks: Sequence[Hunk]) -> Plan:
+def _edit_of(
+    boundary: Boundary, read_history: ReadHistory, path: Path, hunks: Sequence[Hunk]
+) -> Plan:
     name = boundary.name_of(path)
     named = {encodings.codec_named(hunk.encoding) for hunk in hunks if hunk.encoding}
     if len(named) > 1 or (len(hunks) > 1 and any(hunk.create for hunk in hunks)):
@@ -217,7 +219,7 @@ def _edit_of(boundary: Boundary, sightings: Sightings, path: Path, hunks: Sequen
         return _creation(path, name, hunks[0].new, encoding, hunks[0].eol)
     given = "".join(hunk.new + (hunk.old or "") for hunk in hunks)
     before = _load_for_change(boundary, path, encoding, given)
-    locator = Locator(path, before.text, sightings)
+    locator = Locator(path, before.text, read_history)
     asked = [(h, _change(before.text, h, span)) for h in hunks for span in locator.spans(h)]
     plan = _alteration(path, before, [change for _, change in asked])
     plan.unverified = locator.unverified
@@ -243,7 +245,7 @@ def _check_structure(plan: Plan, by_symbol: Sequence[Change]) -> None:
         )
 
 
-def plan_edit(boundary: Boundary, sightings: Sightings, request: EditFiles) -> list[Plan]:
+def plan_edit(boundary: Boundary, read_history: ReadHistory, request: EditFiles) -> list[Plan]:
     by_path: dict[Path, list[Hunk]] = {}
     for hunk in request.edits:
         check_address(hunk)
@@ -258,16 +260,16 @@ def plan_edit(boundary: Boundary, sightings: Sightings, request: EditFiles) -> l
         raise Refused(
             "too_large", f"One edit may touch {FILES_PER_REQUEST_MAX} files. Send it in parts."
         )
-    return [_edit_of(boundary, sightings, path, hunks) for path, hunks in by_path.items()]
+    return [_edit_of(boundary, read_history, path, hunks) for path, hunks in by_path.items()]
 
 
-def plan_write(boundary: Boundary, sightings: Sightings, request: WriteFile) -> list[Plan]:
+def plan_write(boundary: Boundary, read_history: ReadHistory, request: WriteFile) -> list[Plan]:
     path = boundary.confine(request.path)
     name = boundary.name_of(path)
     if request.create or (not request.version and not path.exists()):
         return [_creation(path, name, request.text, request.encoding, request.eol)]
     before = _load_for_change(boundary, path, request.encoding, request.text)
-    text, seen = before.text, sightings.find(path, before.text.version)
+    text, seen = before.text, read_history.find(path, before.text.version)
     if request.version and request.version != text.version:
         raise Refused(
             "stale_version",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from aura.daemon.core import git
+from aura.daemon.features.workbench import git_history
 from aura.schema.git import CHANGES_LISTED_MAX, Area, Change, GitState
 
 # Git tries every named path against every file, so past this a second scan is cheaper.
@@ -46,13 +47,13 @@ def _parse(output: bytes) -> tuple[dict[str, str], _Found]:
 
 def _counts(top: Path, command: tuple[str, ...], *paths: str) -> dict[str, tuple[int, int]]:
     output = git.read(top, *command, *git.PLAIN_DIFF, "-M", "--numstat", "-z", "--", *paths)
-    return git.line_counts(iter(output.split(b"\0")))
+    return git_history.line_counts(iter(output.split(b"\0")))
 
 
 def _count_untracked(top: Path, changes: list[Change]) -> None:
     budget = COUNTED_BYTES_MAX
     for each in changes:
-        path = top / os.fsdecode(git.paths_in(each.key)[0])
+        path = top / os.fsdecode(git_history.paths_in(each.key)[0])
         with suppress(OSError):
             found = path.lstat()
             if stat.S_ISREG(found.st_mode) and found.st_size <= min(budget, COUNTED_FILE_BYTES_MAX):
@@ -69,15 +70,15 @@ def status(top: Path) -> GitState:
         options = ("--porcelain=v2", "-z", "--branch", "--untracked-files=all")
         headers, found = _parse(git.read(top, "status", *options))
         changes = {
-            area: [git.change(*each) for each in listed[:CHANGES_LISTED_MAX]]
+            area: [git_history.change(*each) for each in listed[:CHANGES_LISTED_MAX]]
             for area, listed in found.items()
         }
         if paths := [os.fsdecode(p) for _, *both in found["unstaged"] for p in both if p]:
             named = paths if len(paths) <= PATHS_NAMED_MAX else []
             unstaged = beside.submit(_counts, top, _OF_NAMED if named else ("diff",), *named)
         _count_untracked(top, changes["untracked"])
-        git.set_counts(changes["staged"], staged.result())
-        git.set_counts(changes["unstaged"], unstaged.result() if paths else {})
+        git_history.set_counts(changes["staged"], staged.result())
+        git_history.set_counts(changes["unstaged"], unstaged.result() if paths else {})
     ahead, behind = (abs(int(number)) for number in headers.get("branch.ab", "0 0").split())
     branch = headers.get("branch.head", "")
     return GitState(

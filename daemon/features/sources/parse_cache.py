@@ -5,10 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from aura.daemon.features.sources.copies import Copy
+from aura.daemon.features.sources.page_copies import Copy
 
 KEPT_SOURCE_CHARS_MAX = 12 << 20
-KEPT_ANALYSES_MAX = 120
+KEPT_PAGES_MAX = 120
 IDLE_SECONDS = 900
 
 T = TypeVar("T")
@@ -28,20 +28,19 @@ def _analysed(copy: Copy, analyse: Callable[[Copy], T]) -> T:
     kept[key] = kept.pop(key) if key in kept else (len(copy.text), analyse(copy))
     result: T = kept[key][1]
     while (
-        len(kept) > KEPT_ANALYSES_MAX
-        or sum(size for size, _ in kept.values()) > KEPT_SOURCE_CHARS_MAX
+        len(kept) > KEPT_PAGES_MAX or sum(size for size, _ in kept.values()) > KEPT_SOURCE_CHARS_MAX
     ):
         del kept[next(iter(kept))]
     return result
 
 
-def drop_analyses() -> None:
+def drop_parsed_pages() -> None:
     global _kept
     _kept = {}  # Not `clear`, since the worker may be using it.
 
 
-def drop_analyses_when_idle() -> None:
+def drop_parsed_pages_when_idle() -> None:
     global _timer
     if _timer:
         _timer.cancel()
-    _timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, drop_analyses)
+    _timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, drop_parsed_pages)

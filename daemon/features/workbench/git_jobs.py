@@ -12,6 +12,7 @@ import psutil
 
 from aura.daemon.core import git
 from aura.daemon.core.process_trees import end_all, with_descendants
+from aura.daemon.features.workbench import git_history
 from aura.daemon.features.workbench.output import Output
 from aura.schema.errors import Refused
 from aura.schema.git import GitRun
@@ -52,7 +53,7 @@ def _push(top: Path) -> Command:
 
 
 def _switch(top: Path, request: GitRun) -> Command:
-    name, known = request.branch.strip(), git.branches(top)
+    name, known = request.branch.strip(), git_history.branches(top)
     if request.action == "create":
         if not name or "\0" in name:
             raise Refused("empty_text", "The new branch needs a name. Type one.")
@@ -63,7 +64,9 @@ def _switch(top: Path, request: GitRun) -> Command:
 
 
 def command_for(top: Path, request: GitRun) -> Command:
-    paths = b"".join(b":(literal)%s\0" % path for key in request.keys for path in git.paths_in(key))
+    paths = b"".join(
+        b":(literal)%s\0" % path for key in request.keys for path in git_history.paths_in(key)
+    )
     match request.action:
         case "stage":
             return Command(("add", "--all", *(_FROM_INPUT if paths else ())), paths)

@@ -1,4 +1,4 @@
-"""`keeper LIFELINE COMMAND...` runs a command on the pseudo-terminal that is its input.
+"""`shell_supervisor LIFELINE COMMAND...` runs a command on the pseudo-terminal that is its input.
 
 When the command ends, or the daemon's end of the pipe LIFELINE closes, it ends everything that
 was started there. The kernel closes that pipe even when the daemon is killed.
@@ -27,7 +27,7 @@ if sys.platform != "win32":
                 found += [process] if marked or os.getsid(process.pid) == shell else []
         return with_descendants(found)
 
-    def keep(lifeline: int, command: list[str]) -> int:
+    def supervise(lifeline: int, command: list[str]) -> int:
         if sys.platform == "linux":
             import ctypes
 
@@ -58,6 +58,6 @@ if sys.platform != "win32":
 
     if __name__ == "__main__":
         try:
-            os._exit(keep(int(sys.argv[1]), sys.argv[2:]))
+            os._exit(supervise(int(sys.argv[1]), sys.argv[2:]))
         except OSError as error:
             sys.exit(f"Cannot run {sys.argv[2]}: {error.strerror}. Check $SHELL.")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aura.daemon.features.files.splicing import Change
+from aura.daemon.features.files.byte_patches import Change
 from aura.daemon.features.files.text import Span, Text, flattened
 from aura.schema.errors import Refused
 
@@ -16,7 +16,7 @@ KEPT_SECONDS = 4 * 3600
 
 
 @dataclass
-class Sighting:
+class SeenVersion:
     text: Text
     spans: list[Span] = field(default_factory=list)  # In order, and apart.
     at: float = 0.0
@@ -43,9 +43,11 @@ def shifted(offset: int, changes: Sequence[Change]) -> int:
     return offset + sum(len(flattened(each.new)) - (each.end - each.start) for each in passed)
 
 
-class Sightings:
+class ReadHistory:
     def __init__(self) -> None:
-        self._seen: dict[tuple[str, str], Sighting] = {}  # By path and version, the oldest first.
+        self._seen: dict[
+            tuple[str, str], SeenVersion
+        ] = {}  # By path and version, the oldest first.
         self._chars = 0
         self._lock = threading.Lock()
 
@@ -54,7 +56,7 @@ class Sightings:
             earlier = self._seen.pop((str(path), text.version), None)
             self._chars += len(text.chars) - (len(earlier.text.chars) if earlier else 0)
             known = merged([*(earlier.spans if earlier else ()), *spans])
-            self._seen[str(path), text.version] = Sighting(text, known, time.monotonic())
+            self._seen[str(path), text.version] = SeenVersion(text, known, time.monotonic())
         self.expire()
 
     def carried(self, path: Path, old: Text, changes: Sequence[Change]) -> list[Span]:
@@ -72,7 +74,7 @@ class Sightings:
             seen.spans = []  # The caller knows of its own edit, so this is no longer what it saw.
         self.note(path, new, [*moved, *written])
 
-    def find(self, path: Path, version: str) -> Sighting | None:
+    def find(self, path: Path, version: str) -> SeenVersion | None:
         return self._seen.get((str(path), version))
 
     def text_at(self, path: Path, name: str, version: str) -> Text:
@@ -84,7 +86,7 @@ class Sightings:
             "compare it with. Read the file again.",
         )
 
-    def newest_first(self, path: Path) -> list[Sighting]:
+    def newest_first(self, path: Path) -> list[SeenVersion]:
         name = str(path)
         with self._lock:
             return [seen for (at, _), seen in reversed(self._seen.items()) if at == name]
