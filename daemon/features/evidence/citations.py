@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from aura.daemon.features.index.lookup import holding
+from aura.daemon.features.sessions.queries import by_call_id
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.errors import Refused
@@ -16,7 +17,6 @@ from aura.schema.sessions import (
     PACKAGE_HEADING,
     EntryBody,
     EntryCaptured,
-    call_ref,
     strings_in,
 )
 from aura.schema.times import iso
@@ -34,7 +34,7 @@ _is_shared = ContextVar("is_shared", default=False)
 
 @contextmanager
 def for_sharing() -> Iterator[None]:
-    """Within this, however it is asked for, evidence shows only the lines that are quoted."""
+    """Inside this context, all evidence is cut down to the lines that were quoted."""
     token = _is_shared.set(True)
     try:
         yield
@@ -45,7 +45,7 @@ def for_sharing() -> Iterator[None]:
 def is_withheld(event: Event) -> bool:
     """Tell whether an event's text must stay out of what is being shared, except where quoted.
 
-    Only a single line that somebody said has no neighbouring lines to give away.
+    The exception is a one-line message, which has no other lines that could leak.
     """
     if not (event.facts.is_evidence and _is_shared.get()):
         return False
@@ -61,21 +61,8 @@ def is_evidence(event: Event) -> bool:
     return not event.content().lstrip().startswith((PACKAGE_HEADING, CONTEXT_MARK))
 
 
-def _by_call_id(view: View, call_id: str, conversation: str | None) -> Event | None:
-    """Return the call's last result, or else the call. Some hosts reuse ids across sessions."""
-    row = view.db.execute(
-        """SELECT seq, result FROM session_calls
-        WHERE conversation IN (SELECT conversation FROM sessions) AND call = ?
-        ORDER BY conversation IS ? DESC, seq DESC LIMIT 1""",
-        (bytes.fromhex(call_ref(call_id)), conversation and bytes.fromhex(conversation)),
-    ).fetchone()
-    if row is None:
-        return None
-    return view.find(row[1].hex()) if row[1] else view.by_seq([row[0]]).get(row[0])
-
-
 def _call_before(view: View, result: Event, call: str) -> Event | None:
-    """Ask the events and no projection, so that the inbox never waits for a rebuild."""
+    """Find a result's call. This reads no projection, so the inbox never waits for a rebuild."""
     where = """e.conversation = ? AND e.seq < ? AND json_extract(e.facts, '$.call') = ?
         AND json_extract(e.facts, '$.kind') = 'tool_call' """
     keys = [bytes.fromhex(result.conversation or ""), result.seq, call]
@@ -112,7 +99,7 @@ def _is_agents_words(event: Event) -> bool:
 
 
 def _cite(view: View, source: str, conversation: str | None) -> Citation:
-    event = view.find(source) or _by_call_id(view, source, conversation)
+    event = view.find(source) or by_call_id(view, source, conversation)
     if event is None:
         if not as_event_id(source) and (quotation := _by_quotation(view, source)):
             return quotation

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from aura.daemon.core import toolsets
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.maps import overview, queries
-from aura.daemon.features.maps.board import locks_of, map_of, overview_of
-from aura.daemon.features.maps.editing import Editor, Locks, reframed
+from aura.daemon.features.maps.overview import overview_of
 from aura.daemon.features.maps.prompts import request_text
-from aura.daemon.features.maps.tree import pool_of
+from aura.daemon.features.maps.queries import locks_of, map_of
+from aura.daemon.features.maps.rules import Editor, reframed
+from aura.daemon.features.maps.tree import Locks, pool_of
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries as messages
 from aura.daemon.ledger.batch import Batch

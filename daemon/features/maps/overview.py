@@ -1,10 +1,19 @@
-"""A project: the maps of many conversations, side by side."""
+"""Projects, which group the maps of many conversations, and the summary of one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
 
-from aura.daemon.features.maps.queries import NO_FRAME, NO_TEXT, Head, frame_of, heads, texts
-from aura.daemon.features.maps.tree import FRAME, Row, in_order, pool_of
+from aura.daemon.features.maps.queries import (
+    NO_FRAME,
+    NO_TEXT,
+    Head,
+    frame_of,
+    frames,
+    head_of,
+    heads,
+    texts,
+)
+from aura.daemon.features.maps.runs.queries import stages
+from aura.daemon.features.maps.tree import Row, in_order, pool_of
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.map_events import FrameText, NodeText
@@ -16,7 +25,7 @@ UNEXPLORED_LISTED_MAX = 3
 
 
 def projects(view: View, main_title: str) -> dict[str, Project]:
-    """The main project is there without an event, and is named after the workspace."""
+    """Return every project. The main one always exists, and is named after the workspace."""
     seqs = dict(view.db.execute("SELECT id, seq FROM map_projects ORDER BY seq"))
     found = {MAIN_PROJECT: Project(MAIN_PROJECT, main_title, "")}
     written = texts(view, seqs.values(), FrameText)
@@ -34,16 +43,6 @@ def project_of(known: dict[str, Project], id: str) -> Project:
     if id not in known:
         raise Refused("not_found", f"No project has the id {id!r}. Use one of: {', '.join(known)}.")
     return known[id]
-
-
-def frames(view: View) -> dict[str, FrameText]:
-    seqs = dict(
-        view.db.execute(
-            "SELECT id, text FROM maps CROSS JOIN map_nodes ON map = id AND node = ?", [FRAME]
-        )
-    )
-    found = texts(view, seqs.values(), FrameText)
-    return {map: found.get(seq, NO_FRAME) for map, seq in seqs.items()}
 
 
 def _rows(view: View, project: str) -> defaultdict[str, list[Row]]:
@@ -93,12 +92,20 @@ def _summary(
     )
 
 
-def overview(view: View, project: str, main_title: str, planned: Collection[str]) -> Overview:
+def overview_of(
+    view: View, project: str | None, main_title: str, conversation: str | None
+) -> Overview:
+    """Summarise a project. The default is that of the conversation's map, or of the latest."""
+    if project is None:
+        project = head_of(view, None, conversation).project if heads(view) else MAIN_PROJECT
+    planned = stages(view)
     known, framed, rows = projects(view, main_title), frames(view), _rows(view, project)
     every = [
         _summary(view, head, framed[head.id], rows[head.id], head.id in planned)
         for head in heads(view)
     ]
+    for each in every:
+        each.plan, each.run = planned.get(each.id, (None, None))
     own = [each for each in every if each.project == project and not each.archived]
     return Overview(
         project=project_of(known, project),

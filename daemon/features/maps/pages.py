@@ -7,8 +7,9 @@ from msgspec import json
 
 from aura.daemon.core.pages import Page, Visit
 from aura.daemon.features.maps import overview, queries
-from aura.daemon.features.maps.board import map_of, overview_of
-from aura.daemon.features.maps.run_queries import stages
+from aura.daemon.features.maps.overview import overview_of
+from aura.daemon.features.maps.queries import map_of
+from aura.daemon.features.maps.runs.queries import stages
 from aura.daemon.ledger.view import View
 from aura.schema.outbox import ListOutbox, Outbox
 

@@ -5,8 +5,9 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import json
 
+from aura.daemon.features.maps.runs.tables import active_run, plan_of
 from aura.daemon.features.maps.tables import ROW, row_of
-from aura.daemon.features.maps.tree import FRAME, Row, in_order, pool_of
+from aura.daemon.features.maps.tree import FRAME, Locks, Row, in_order, pool_of
 from aura.daemon.ledger.codec import decompress_all
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -192,3 +193,24 @@ def _words(node: Node) -> str:
     return (
         f"{node.title}\n{node.understanding}\n{node.open_questions}\n{node.next_step}\n{node.note}"
     )
+
+
+def locks_of(view: View, map: str) -> Locks:
+    run = active_run(view.db, map)
+    return Locks(plan_of(view.db, map) is not None, run.id if run else None)
+
+
+def map_of(view: View, map: str | None, conversation: str | None = None) -> Map:
+    """Return a map without personal notes."""
+    head = head_of(view, map, conversation)
+    return load_map(view, head, *locks_of(view, head.id))
+
+
+def frames(view: View) -> dict[str, FrameText]:
+    seqs = dict(
+        view.db.execute(
+            "SELECT id, text FROM maps CROSS JOIN map_nodes ON map = id AND node = ?", [FRAME]
+        )
+    )
+    found = texts(view, seqs.values(), FrameText)
+    return {map: found.get(seq, NO_FRAME) for map, seq in seqs.items()}

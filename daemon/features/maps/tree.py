@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -92,3 +93,10 @@ def in_order(rows: Iterable[Row]) -> list[tuple[Row, int]]:
 def pool_of(rows: Iterable[Row]) -> list[str]:
     pooled = (row for row in rows if row.pooled and not row.removed)
     return [row.node for row in sorted(pooled, key=lambda row: row.pooled)]
+
+
+class Locks(NamedTuple):
+    """What restricts changes to a map: whether it has a plan, and the id of its active run."""
+
+    planned: bool = False
+    run: str | None = None

@@ -7,7 +7,7 @@ from aura.daemon.features.sessions.session import Session
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Event, conversations_meant
-from aura.schema.sessions import EntryCaptured
+from aura.schema.sessions import EntryCaptured, call_ref
 
 SUBAGENTS_LISTED_MAX = 200
 STEP_ENTRIES_MAX = 200
@@ -117,3 +117,28 @@ def in_session(session: str) -> tuple[str, list[object]]:
         UNION SELECT conversation FROM session_parents JOIN family ON parent = member
     ) SELECT member FROM family"""
     return f"e.conversation IN ({family})", [*ids]
+
+
+def by_call_id(view: View, call_id: str, conversation: str | None) -> Event | None:
+    """Return the call's last result, or else the call. Some hosts reuse ids across sessions."""
+    row = view.db.execute(
+        """SELECT seq, result FROM session_calls
+        WHERE conversation IN (SELECT conversation FROM sessions) AND call = ?
+        ORDER BY conversation IS ? DESC, seq DESC LIMIT 1""",
+        (bytes.fromhex(call_ref(call_id)), conversation and bytes.fromhex(conversation)),
+    ).fetchone()
+    if row is None:
+        return None
+    return view.find(row[1].hex()) if row[1] else view.by_seq([row[0]]).get(row[0])
+
+
+def unanswered_call(view: View, conversation: str, call: str) -> Event | None:
+    """Return the latest call with this reference that has no result yet."""
+    where = """e.seq = (SELECT max(seq) FROM session_calls
+        WHERE conversation = ? AND call = ? AND result IS NULL)"""
+    return next(iter(view.select(where, (bytes.fromhex(conversation), bytes.fromhex(call)))), None)
+
+
+def is_subagent(view: View, conversation: str) -> bool:
+    sql = "SELECT 1 FROM session_parents WHERE conversation = ?"
+    return view.db.execute(sql, [bytes.fromhex(conversation)]).fetchone() is not None

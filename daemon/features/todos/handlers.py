@@ -12,7 +12,7 @@ from aura.daemon.core.library import Library
 from aura.daemon.core.package import Item, Part, bullet
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries as messages
-from aura.daemon.features.sessions.queries import known_conversation
+from aura.daemon.features.sessions.queries import is_subagent, known_conversation
 from aura.daemon.features.todos import extensions, marker, queries
 from aura.daemon.features.todos.reading import Reading
 from aura.daemon.ledger.batch import Batch
@@ -46,7 +46,7 @@ _TEACHING = (
 
 
 def _settings() -> MarkerSettings:
-    """A mistake in the file is reported elsewhere. It must not cost this commit its todos."""
+    """Use the defaults if the settings file is invalid, so that todos are still recorded."""
     try:
         return load_settings(Home(), MarkerSettings)
     except Refused:
@@ -71,16 +71,15 @@ def on_captured(batch: Batch, events: Sequence[Event], *, imported: bool) -> Non
     for conversation, reading in () if imported else readings.items():
         for reply, lines in reading.feedback.items():
             if not _is_subagent(batch.view, conversation, events):
-                with suppress(Refused):  # A full outbox must not cost the todos.
+                with suppress(Refused):  # The todos are kept even if the outbox is full.
                     text = _feedback_text(lines)
                     outbox.queue(batch, conversation, text, purpose="marker", about=reply)
 
 
 def _is_subagent(view: View, conversation: str, news: Sequence[Event]) -> bool:
     """A subagent gets no further prompt, so a message to it would wait for ever."""
-    sql = "SELECT 1 FROM session_parents WHERE conversation = ?"
     is_new = any(getattr(event.facts, "parent", None) for event in news)
-    return is_new or bool(view.db.execute(sql, [bytes.fromhex(conversation)]).fetchone())
+    return is_new or is_subagent(view, conversation)
 
 
 def _conversation(view: View, session: str | None) -> str | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import json
 
+from aura.daemon.features.sessions.queries import is_subagent
 from aura.daemon.features.todos.rules import Item, TodoList
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
@@ -48,13 +49,12 @@ def states(view: View, conversation: str) -> dict[str, dict[str, Any]]:
 
 
 def latest_conversations(view: View, limit: int) -> list[str]:
-    """Return those whose todos changed last. A subagent's list is its own business."""
-    sql = """SELECT conversation FROM todos t WHERE NOT EXISTS (
-        SELECT 1 FROM session_parents p WHERE p.conversation = t.conversation
-    ) ORDER BY changed_ms DESC, seq DESC"""
+    """Return the conversations whose todos changed last, leaving out subagents."""
+    rows = view.db.execute("SELECT conversation FROM todos ORDER BY changed_ms DESC, seq DESC")
     found: dict[str, None] = {}
-    for (conversation,) in view.db.execute(sql):
-        found[conversation.hex()] = None
+    for (conversation,) in rows:
+        if conversation.hex() not in found and not is_subagent(view, conversation.hex()):
+            found[conversation.hex()] = None
         if len(found) >= limit:
             break
     return list(found)

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from aura.daemon.features.sessions.queries import unanswered_call
 from aura.daemon.features.todos import extensions, host_tools, marker, queries
 from aura.daemon.features.todos.rules import TodoList
 from aura.daemon.features.todos.scanning import OPENING, markers_in
@@ -25,7 +26,10 @@ FEEDBACK_CHARS_MAX = 240
 
 
 class Reading:
-    """It reads the ledger only once an entry concerns it, since most batches have none that do."""
+    """Applies a conversation's new entries to its todos and marker states.
+
+    Those are loaded on first use, because most batches have no entry that changes them.
+    """
 
     def __init__(
         self,
@@ -97,17 +101,12 @@ class Reading:
         return feedback and f"{found.name}: {feedback}"
 
     def _read_result(self, result: Event, reference: str, body: EntryBody) -> None:
-        call = self._calls.pop(reference, None) or self._unanswered_call(reference)
+        call = self._calls.pop(reference, None)
+        call = call or unanswered_call(self._batch.view, self._conversation, reference)
         if call and (asked := call.body_as(EntryBody)):
             self._todos.source = call.id
             host_tools.apply(self._todos, body.tool, asked.arguments, body.text)
             self._append_changes(result)
-
-    def _unanswered_call(self, reference: str) -> Event | None:
-        where = """e.seq = (SELECT max(seq) FROM session_calls
-            WHERE conversation = ? AND call = ? AND result IS NULL)"""
-        key = bytes.fromhex(self._conversation), bytes.fromhex(reference)
-        return next(iter(self._batch.view.select(where, key)), None)
 
     def _inherit(self, opening: Event, parent: str) -> None:
         """A fork remembers its parent's ids, so it starts with the list as it was then."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec import convert
 
-from aura.daemon.features.maps.run_drawing import HEIGHT, WIDTH, draw
+from aura.daemon.features.maps.plans.drawing import HEIGHT, WIDTH, draw
 from aura.daemon.hosts.dsh.ariadne.execution import check_execution
 from aura.schema.ledger import Forget, Verify
 from aura.schema.maps import (

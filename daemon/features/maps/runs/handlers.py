@@ -5,19 +5,21 @@ from collections.abc import Callable
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import signature
 from aura.daemon.features.evidence.citations import cite
-from aura.daemon.features.maps.board import board_for, run_summaries
 from aura.daemon.features.maps.handlers import new_id, switch_tools_on
-from aura.daemon.features.maps.plan_handlers import check_version, refuse_during_run
+from aura.daemon.features.maps.plans.handlers import check_version, refuse_during_run
 from aura.daemon.features.maps.queries import head_of
-from aura.daemon.features.maps.run_prompts import pointer_for, prompt_for
-from aura.daemon.features.maps.run_queries import (
+from aura.daemon.features.maps.runs.prompts import pointer_for, prompt_for
+from aura.daemon.features.maps.runs.queries import (
+    board_for,
+    live_runs,
     place_of,
     require_plan,
     require_run,
+    run_summaries,
     signature_in,
     words_of,
 )
-from aura.daemon.features.maps.run_tables import IS_ACTIVE, RunState, runs
+from aura.daemon.features.maps.runs.tables import runs
 from aura.daemon.features.outbox import messages
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask
@@ -264,11 +266,6 @@ def on_message(batch: Batch, change: MessageChange) -> None:
         elif change.arrived and run.whole:
             began = StepBegan(run.progress.current, run=run.id)
             batch.append(began, conversation=change.conversation)
-
-
-def live_runs(view: View, status: str = IS_ACTIVE) -> list[RunState]:
-    """Return the active runs of plans that the person has confirmed."""
-    return runs(view.db, f"{status} AND NOT imported")
 
 
 async def before_switch(call: Call, request: SwitchToolset) -> None:

@@ -1,13 +1,12 @@
 """The rules for changing a map: who may do what, and the events that it comes to."""
 
 from collections import Counter
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from aura.daemon.features.maps import queries
 from aura.daemon.features.maps.tables import other_rows
-from aura.daemon.features.maps.tree import FRAME, Row, evolve, in_order
+from aura.daemon.features.maps.tree import FRAME, Locks, Row, evolve, in_order
 from aura.daemon.ledger.batch import Batch
 from aura.schema.errors import Refused
 from aura.schema.events import Body
@@ -31,11 +30,6 @@ from aura.schema.map_events import (
 from aura.schema.maps import EXPLORATION_CHILDREN_MAX, NODES_MAX, Mark, Named, NodeChange
 
 _PARAGRAPHS = ("understanding", "open_questions", "next_step")
-
-
-class Locks(NamedTuple):
-    planned: bool = False
-    run: str | None = None  # The active one.
 
 
 def line(text: str, required: str = "") -> str:

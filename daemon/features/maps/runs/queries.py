@@ -1,9 +1,10 @@
-"""Giving plans and runs their words."""
+"""Reading plans and runs: their states from the tables, and their text from the events."""
 
-from collections.abc import Callable
 from typing import Literal
 
-from aura.daemon.features.maps.run_tables import (
+from aura.daemon.features.evidence.citations import shown
+from aura.daemon.features.maps import queries
+from aura.daemon.features.maps.runs.tables import (
     IS_ACTIVE,
     PlanState,
     RunState,
@@ -11,14 +12,16 @@ from aura.daemon.features.maps.run_tables import (
     plan_of,
     runs,
 )
+from aura.daemon.features.sessions.queries import last_result
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Event
 from aura.schema.maps import ERASED
 from aura.schema.plans import Edge, Graph, Plan, PlanText, Shape, Step, StepText
-from aura.schema.review import Signature
+from aura.schema.review import Citation, Signature
 from aura.schema.runs import (
     Attempt,
+    Board,
     Proof,
     ReportText,
     Run,
@@ -27,10 +30,10 @@ from aura.schema.runs import (
     StepReported,
     StepState,
 )
+from aura.schema.sessions import EntryCaptured
 from aura.schema.times import iso
 
-# Shows a report's proofs, given the sequence number at which its attempt began.
-ShowProofs = Callable[[View, tuple[Proof, ...], int], list[Shown]]
+RUNS_LISTED_MAX = 100
 
 
 def require_plan(view: View, map: str) -> PlanState:
@@ -68,7 +71,7 @@ def stages(view: View) -> dict[str, tuple[Literal["draft", "confirmed"], str | N
     return {map: ("confirmed" if signed else "draft", run) for map, signed, run in rows}
 
 
-def _wordless(shape: Shape) -> Plan:
+def _erased_plan(shape: Shape) -> Plan:
     steps = [
         Step(id=f"s{n}", kind=kind, title=ERASED, instruction=ERASED, completion_criteria=[ERASED])
         for n, kind in enumerate(shape.kinds)
@@ -90,11 +93,11 @@ def words_of(view: View, state: PlanState) -> Plan:
     """Return the plan with its edits. One whose text was erased keeps its shape."""
     events = view.by_id([state.id, *state.edits.values()])
     if (text := events[state.id].body_as(PlanText)) is None:
-        return _wordless(state.shape)
+        return _erased_plan(state.shape)
     steps = text.plan.graph.nodes
     for n, id in state.edits.items():
         old, edit = steps[n], events[id].body_as(StepText)
-        steps[n] = edit.step if edit else _wordless(state.shape).graph.nodes[n]
+        steps[n] = edit.step if edit else _erased_plan(state.shape).graph.nodes[n]
         steps[n].id, steps[n].source_node_ids = old.id, old.source_node_ids
     return text.plan
 
@@ -111,9 +114,7 @@ def signature_in(view: View, id: str | None) -> Signature | None:
     return (event.body_as(Signature) or Signature()) if event else None
 
 
-def _attempt(
-    view: View, plan: Plan, tried: Tried, end: Event | None, show: ShowProofs | None
-) -> Attempt:
+def _attempt(view: View, plan: Plan, tried: Tried, end: Event | None, evidence: bool) -> Attempt:
     attempt = Attempt(
         status=tried.status,
         id=tried.end,
@@ -131,8 +132,8 @@ def _attempt(
         attempt.summary = ERASED
     if isinstance(report := end.facts, StepReported):
         attempt.route = _route_key(plan, report.route)
-        if show and report.proofs:
-            attempt.evidence = show(view, report.proofs, tried.began_seq)
+        if evidence and report.proofs:
+            attempt.evidence = _show_proofs(view, report.proofs, tried.began_seq)
     return attempt
 
 
@@ -140,7 +141,7 @@ def _route_key(plan: Plan, link: int | None) -> str | None:
     return None if link is None else plan.graph.edges[link].route_key
 
 
-def run_of(view: View, state: RunState, plan: Plan, show: ShowProofs | None) -> Run:
+def run_of(view: View, state: RunState, plan: Plan, evidence: bool) -> Run:
     progress, ids = state.progress, [step.id or "" for step in plan.graph.nodes]
     ends = view.by_id(tried.end for tried in state.attempts if tried.end)
     steps = [
@@ -150,7 +151,7 @@ def run_of(view: View, state: RunState, plan: Plan, show: ShowProofs | None) -> 
         )
     ]
     for tried in state.attempts:
-        attempt = _attempt(view, plan, tried, ends.get(tried.end or ""), show)
+        attempt = _attempt(view, plan, tried, ends.get(tried.end or ""), evidence)
         steps[tried.step].attempts.append(attempt)
     return Run(
         id=state.id,
@@ -180,3 +181,80 @@ def summary_of(state: RunState, topic: str) -> RunSummary:
         iso(state.started_ms),
         iso(state.changed_ms),
     )
+
+
+def _show_proofs(view: View, proofs: tuple[Proof, ...], began_seq: int) -> list[Shown]:
+    """Show what a report cites, with any reason to doubt it. `began_seq` starts its attempt."""
+    cited = view.by_id(proof.citation.id for proof in proofs)
+    citations = []
+    for proof in proofs:
+        result = last_result(view, cited.get(proof.citation.id))
+        is_other = result and result != proof.citation.id
+        citations.append(Citation(result) if result and is_other else proof.citation)
+    cited |= view.by_id({citation.id for citation in citations} - cited.keys())
+    found = []
+    for proof, evidence in zip(proofs, shown(view, citations), strict=True):
+        found.append(each := Shown(proof.criterion, evidence))
+        if (event := cited.get(evidence.id)) is None:
+            continue
+        entry = event.facts if isinstance(event.facts, EntryCaptured) else None
+        if entry and entry.failed:
+            each.doubt = "failed"
+        elif entry and entry.call and entry.outcome != "ok":
+            each.doubt = "unfinished"
+        elif event.actor == "agent" or (entry and entry.kind in ("reply", "reasoning")):
+            each.doubt = "hearsay"
+        elif event.seq < began_seq:
+            each.doubt = "earlier"
+    return found
+
+
+def board_for(
+    view: View, state: PlanState, run: RunState | None, *, evidence: bool = True
+) -> Board:
+    frame, plan = queries.frame_of(view, state.map), words_of(view, state)
+    now, signed = plan_of(view.db, state.map), signature_in(view, state.confirmation)
+    others = runs(view.db, "map = ?", state.map, limit=RUNS_LISTED_MAX)
+    return Board(
+        map=state.map,
+        topic=frame.topic,
+        goal=frame.goal,
+        principle=frame.principle,
+        plan=plan,
+        version=state.version,
+        written=iso(state.written_ms),
+        is_current=now is not None and now.version == state.version,
+        confirmed_by=signed.signer if signed else None,
+        sources=queries.nodes_named(view, state.map, plan.sources()),
+        run=run_of(view, run, plan, evidence) if run else None,
+        runs=[summary_of(each, frame.topic) for each in others],
+    )
+
+
+def board_of(
+    view: View, map: str | None, run: str | None, conversation: str | None = None
+) -> Board:
+    """Return a run with the plan that it ran, or else a map's plan with its latest run."""
+    if run:
+        state = require_run(view, run)
+        now = plan_of(view.db, state.plan.map)
+        is_same = now and now.version == state.plan.version
+        return board_for(view, now if now and is_same else state.plan, state)
+    plan = require_plan(view, queries.head_of(view, map, conversation).id)
+    latest = runs(view.db, "map = ? AND plan = ?", plan.map, plan.version, limit=1)
+    return board_for(view, plan, next(iter(latest), None))
+
+
+def run_summaries(view: View) -> list[RunSummary]:
+    frames = queries.frames(view)
+    found = runs(view.db, "1", limit=RUNS_LISTED_MAX)
+    return [
+        summary_of(run, frames[run.plan.map].topic)
+        for run in found
+        if run.plan.map in frames  # Capture may have begun in the middle of Ariadne's log.
+    ]
+
+
+def live_runs(view: View, status: str = IS_ACTIVE) -> list[RunState]:
+    """Return the active runs of plans that the person has confirmed."""
+    return runs(view.db, f"{status} AND NOT imported")

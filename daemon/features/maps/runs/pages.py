@@ -5,12 +5,11 @@ from typing import Any
 from msgspec import json
 
 from aura.daemon.core.pages import Page, Visit
-from aura.daemon.features.maps import overview, queries
-from aura.daemon.features.maps.board import board_of, run_summaries
+from aura.daemon.features.maps import queries
 from aura.daemon.features.maps.pages import outbox_for
-from aura.daemon.features.maps.run_drawing import HEIGHT, WIDTH, draw
-from aura.daemon.features.maps.run_queries import require_run, stages
-from aura.daemon.features.maps.run_tables import plan_of
+from aura.daemon.features.maps.plans.drawing import HEIGHT, WIDTH, draw
+from aura.daemon.features.maps.runs.queries import board_of, require_run, run_summaries, stages
+from aura.daemon.features.maps.runs.tables import plan_of
 from aura.daemon.features.maps.tree import pool_of
 from aura.daemon.ledger.view import View
 from aura.schema.maps import Node
@@ -18,7 +17,7 @@ from aura.schema.plans import STEPS_MAX, Edge, Gap, Graph, Plan, Step
 
 
 def _listing(view: View) -> dict[str, Any]:
-    frames = overview.frames(view)
+    frames = queries.frames(view)
     waiting = {map: status for map, (status, run) in stages(view).items() if not run}
     return {
         "runs": run_summaries(view),

@@ -7,11 +7,12 @@ from msgspec.structs import replace
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import signature
 from aura.daemon.features.maps import exports as map_exports
-from aura.daemon.features.maps import overview, queries, run_exports
-from aura.daemon.features.maps.board import board_of, map_of
+from aura.daemon.features.maps import overview, queries
 from aura.daemon.features.maps.handlers import require_pool
-from aura.daemon.features.maps.run_queries import place_of, require_plan, words_of
-from aura.daemon.features.maps.run_tables import PlanState, active_run, plan_of
+from aura.daemon.features.maps.plans import exports
+from aura.daemon.features.maps.queries import map_of
+from aura.daemon.features.maps.runs.queries import board_of, place_of, require_plan, words_of
+from aura.daemon.features.maps.runs.tables import PlanState, active_run, plan_of
 from aura.daemon.features.maps.tree import pool_of
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
@@ -165,12 +166,8 @@ async def export_plan(call: Call, request: ExportPlan) -> Exported:
         board = board_of(view, request.map, request.run)
         project = _project(view, board.map, call.root.name)
         if request.format == "json":
-            return Exported(
-                name="brainstorm-execution.json", text=run_exports.as_json(board, project)
-            )
-        return Exported(
-            name="brainstorm-execution.md", text=run_exports.as_markdown(board, project)
-        )
+            return Exported(name="brainstorm-execution.json", text=exports.as_json(board, project))
+        return Exported(name="brainstorm-execution.md", text=exports.as_markdown(board, project))
 
     return await call.read(export)
 
@@ -187,7 +184,7 @@ async def export_map(call: Call, request: ExportMap) -> Exported:
             )
         text = map_exports.as_markdown(map, _project(view, map.id, call.root.name).title)
         if map.phase == "executing":
-            text += "\n" + run_exports.plan_section(board_of(view, map.id, None))
+            text += "\n" + exports.plan_section(board_of(view, map.id, None))
         return Exported(name="brainstorm-map.md", text=text, notes=notes)
 
     return await call.read(export)

@@ -1,0 +1,1 @@
+"""Plans: the graph of steps that is written from a map, and that the person confirms."""

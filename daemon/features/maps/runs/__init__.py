@@ -1,0 +1,1 @@
+"""Runs: carrying out a confirmed plan, one step at a time."""
