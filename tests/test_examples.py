@@ -81,7 +81,44 @@ class Reader:
         type_through()
         assert "Fix the totals" in (self.aura.workspace / "replay.html").read_text("utf-8")
 
+    def sign_a_decision(self):
+        text = "Orders are stored in PostgreSQL"
+        self.type("remember", "--sign", "--layer", "high", "--key", "storage", "--text", text)
+
     def guide(self, type_through):
+        type_through("package")
+        assert "**storage**: Orders are stored in PostgreSQL" in self.said
+
+    def memory(self, type_through):
+        self.write("db.py", "pool = 10\n")
+        type_through("remember")
+        self.write("db.py", "pool = 20\n")
+        type_through()
+        assert "Changed since signing: db.py" in self.said
+
+    def workspaces(self, type_through):
+        self.sign_a_decision()
+        type_through()
+        assert str(self.aura.workspace) in self.said
+
+    def sharing(self, type_through):
+        self.sign_a_decision()
+        type_through()
+        assert blocks(self.page, "text")[0] in self.said.replace("\r\n", "\n")
+
+    def erasing(self, type_through):
+        self.type("record", "The staging phrase is narwhal-77")
+        type_through()
+        assert "Erased the text of 1 event" in self.said
+        assert not self.aura.ok("search", "narwhal")["hits"]
+
+    def backups(self, type_through):
+        self.sign_a_decision()
+        type_through()
+        assert "Restored 1 ledger" in self.said
+
+    def api(self, type_through):
+        self.sign_a_decision()
         type_through()
         program = [sys.executable, self.example("python", "example.py")]
         printed = subprocess.check_output(program, env=self.aura.env, cwd=self.aura.workspace)
