@@ -139,8 +139,10 @@ class Reader:
     def importing(self, type_through):
         log = now(Claude(cwd=self.aura.workspace)).prompt("Never commit to main.")
         self.imported(log.bash("pytest", "1 failed", code=1))
+        self.example("markdown", "CLAUDE.md")
         type_through()
-        assert self.aura.ok("inbox")["total"] == 2
+        assert "Git / Never: push to main" in self.said
+        assert self.aura.ok("inbox")["total"] == 4
 
     def maps(self, type_through):
         def add(*titles, parent=None):
