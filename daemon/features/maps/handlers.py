@@ -8,22 +8,21 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.maps import overview, queries
 from aura.daemon.features.maps.overview import overview_of
 from aura.daemon.features.maps.prompts import request_text
-from aura.daemon.features.maps.queries import locks_of, map_of
-from aura.daemon.features.maps.rules import Editor, reframed
-from aura.daemon.features.maps.tree import Locks, pool_of
+from aura.daemon.features.maps.queries import map_of
+from aura.daemon.features.maps.rules import Editor, MapState, reframed
+from aura.daemon.features.maps.tables import other_rows
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries as messages
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
-from aura.schema.errors import Refused
-from aura.schema.events import Event, conversation_of
+from aura.schema.events import Audience, Event, conversation_of
 from aura.schema.map_events import (
     AgentAsked,
     AskEnded,
     FrameText,
     MapFacts,
-    MapFiled,
     NodeAdded,
+    NoteSaved,
     ProjectWritten,
 )
 from aura.schema.maps import (
@@ -55,7 +54,7 @@ def new_id() -> str:
 
 
 def switch_tools_on(call: Call, conversation: str | None) -> None:
-    """The person has asked an agent for something that it needs the map tools for.
+    """Enable the map tools, which an agent needs for what the person has just asked.
 
     They come on for the whole workspace, since a message may be pasted into any conversation.
     """
@@ -64,8 +63,20 @@ def switch_tools_on(call: Call, conversation: str | None) -> None:
 
 
 def editor_for(batch: Batch, map: str | None, conversation: str | None = None) -> Editor:
-    id = queries.head_of(batch.view, map, conversation).id
-    return Editor(batch, id, locks_of(batch.view, id), conversation)
+    state = queries.state_of(batch.view, queries.head_of(batch.view, map, conversation).id)
+    return Editor(state, batch.author.actor, batch.as_stored, conversation)
+
+
+def _new_map(batch: Batch, conversation: str | None) -> Editor:
+    return Editor(MapState(new_id()), batch.author.actor, batch.as_stored, conversation)
+
+
+def save(batch: Batch, editor: Editor) -> None:
+    """Append the changes that an editor has collected since it was last saved."""
+    for facts, body, earlier, conversation in editor.changes:
+        audience: Audience = "personal" if isinstance(facts, NoteSaved) else "shared"
+        batch.append(facts, body, conversation=conversation, audience=audience, earlier=earlier)
+    editor.changes.clear()
 
 
 def _reply(map: str, events: list[Event], matched: list[Named]) -> MapChanged:
@@ -80,7 +91,7 @@ def _reply(map: str, events: list[Event], matched: list[Named]) -> MapChanged:
 
 async def _change(call: Call, decide: Callable[[Batch], Editor]) -> MapChanged:
     def decide_and_reply(batch: Batch) -> MapChanged | Event:
-        editor = decide(batch)
+        save(batch, editor := decide(batch))
         return _reply(editor.map, [event for event, _ in batch.events], editor.matched)
 
     def earlier(view: View, first: Event) -> MapChanged:
@@ -120,7 +131,7 @@ async def update_map(call: Call, request: UpdateMap) -> MapChanged:
         is_first = not (request.map or call.is_person) and request.topic is not None
         own = queries.heads(batch.view, "conversation = ? AND NOT archived", conversation)
         if request.map == NEW or (is_first and not own):
-            editor = Editor(batch, new_id(), Locks(), conversation)
+            editor = _new_map(batch, conversation)
         else:
             editor = editor_for(batch, request.map, conversation)
         editor.frame(request.topic, request.goal, request.principle, request.version)
@@ -133,10 +144,10 @@ async def update_map(call: Call, request: UpdateMap) -> MapChanged:
     return await _change(call, decide)
 
 
-def _send(batch: Batch, map: str, ask: AskAgent, text: str, node: str | None = None) -> None:
+def _send(batch: Batch, editor: Editor, ask: AskAgent, text: str, node: str | None = None) -> None:
     purpose: Purpose = "note" if ask.action == "note" else "map"
-    message = outbox.queue(batch, ask.to, text, purpose=purpose, about=map, wakes=True)
-    batch.append(AgentAsked(map, ask.action, message, node), conversation=ask.to)
+    message = outbox.queue(batch, ask.to, text, purpose=purpose, about=editor.map, wakes=True)
+    editor.asked(ask.action, message, node, ask.to)
 
 
 async def create_map(call: Call, request: CreateMap) -> MapChanged:
@@ -144,18 +155,18 @@ async def create_map(call: Call, request: CreateMap) -> MapChanged:
 
     def decide(batch: Batch) -> Editor:
         overview.project_of(overview.projects(batch.view, ""), request.project)
-        editor = Editor(batch, new_id(), Locks(), request.source or request.to)
+        editor = _new_map(batch, request.source or request.to)
         words = (request.topic, request.goal, request.principle)
         editor.frame(*words, None)
-        if request.project != MAIN_PROJECT:
-            batch.append(MapFiled(editor.map, request.project))
+        editor.file((MAIN_PROJECT, False), request.project, False)
+        save(batch, editor)
         if asks:
             ask = AskAgent("organise" if request.source else "seed", to=request.to)
             other = request.source if request.source != request.to else None
             text = request_text(
                 editor.map, reframed(FrameText(), *words), ask.action, None, "", other
             )
-            _send(batch, editor.map, ask, text)
+            _send(batch, editor, ask, text)
         return editor
 
     reply = await _change(call, decide)
@@ -167,44 +178,27 @@ async def create_map(call: Call, request: CreateMap) -> MapChanged:
 async def ask_agent(call: Call, request: AskAgent) -> MapChanged:
     def ask(batch: Batch, editor: Editor) -> None:
         view, map, action = batch.view, editor.map, request.action
-        changes_map = action in ("seed", "organise", "explore", "tidy", "plan")
-        if changes_map and (run := locks_of(view, map).run):
-            raise Refused("run_active", f"Run {run} is active. Finish or cancel it first.")
-        if action == "plan":
-            require_pool(editor.map, pool_of(editor.rows.values()))
+        editor.ask(action)
         ids = [editor.row(request.node).node] if request.node else []
         nodes = queries.nodes_named(view, map, ids)
         if action == "note":
             queries.add_notes(view, map, nodes)
         node = next(iter(nodes), None)
-        text = request_text(map, queries.frame_of(view, map), action, node, request.text, None)
-        _send(batch, map, request, text, node.id if node else None)
-        if node and action == "explore":
-            editor.mark(node.id, "exploring")
+        text = request_text(map, editor.state.frame, action, node, request.text, None)
+        _send(batch, editor, request, text, node.id if node else None)
 
     reply = await _edit(call, request, ask)
     switch_tools_on(call, request.to)
     return reply
 
 
-def require_pool(map: str, pool: list[str]) -> list[str]:
-    if not pool:
-        raise Refused(
-            "empty_pool",
-            f"The decision pool of map {map} is empty. The person chooses its directions, on the "
-            "Maps page or with `aura map pool`.",
-        )
-    return pool
-
-
 async def end_exploration(call: Call, request: EndExploration) -> MapChanged:
     def end(batch: Batch, editor: Editor) -> None:
-        for each in queries.explorations(batch.view, editor.map):
-            batch.append(AskEnded(editor.map, each.message))
+        editor.end_explorations()
+        save(batch, editor)
+        for each in editor.state.explorations:
             if message := messages.find(batch.view, each.message):
                 outbox.withdraw(batch, message)
-            if editor.rows[each.node].mark == "exploring":
-                editor.mark(each.node, "unexplored")
 
     return await _edit(call, request, end)
 
@@ -225,7 +219,12 @@ async def save_note(call: Call, request: SaveNote) -> MapChanged:
 
 
 async def undo_change(call: Call, request: UndoChange) -> MapChanged:
-    return await _edit(call, request, lambda _, map: map.undo(request.redo, request.change))
+    def undo(batch: Batch, editor: Editor) -> None:
+        change = queries.next_change(batch.view, editor.map, redo=request.redo)
+        restored = other_rows(batch.view.db, editor.map, change or 0, request.redo)
+        editor.undo(request.redo, request.change, change, restored)
+
+    return await _edit(call, request, undo)
 
 
 async def place_node(call: Call, request: PlaceNode) -> MapChanged:
@@ -245,8 +244,7 @@ async def file_map(call: Call, request: FileMap) -> MapChanged:
         project = request.project or head.project
         overview.project_of(overview.projects(batch.view, ""), project)
         archived = head.archived if request.archived is None else request.archived
-        if (project, archived) != (head.project, head.archived):
-            batch.append(MapFiled(head.id, project, archived))
+        editor.file((head.project, head.archived), project, archived)
 
     return await _edit(call, request, file)
 

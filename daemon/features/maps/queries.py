@@ -1,13 +1,14 @@
-"""Reading a map: its rows from the projection, and its words from the events."""
+"""Reading a map: its rows from the projection, and its text from the events."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 from msgspec import json
 
+from aura.daemon.features.maps.rules import MapState
 from aura.daemon.features.maps.runs.tables import active_run, plan_of
 from aura.daemon.features.maps.tables import ROW, row_of
-from aura.daemon.features.maps.tree import FRAME, Locks, Row, in_order, pool_of
+from aura.daemon.features.maps.tree import FRAME, Locks, Row, in_order, pool_of, unknown_node
 from aura.daemon.ledger.codec import decompress_all
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -59,7 +60,7 @@ def rows_of(view: View, map: str) -> dict[str, Row]:
 
 
 def texts(view: View, seqs: Iterable[int], kind: type[B]) -> dict[int, B]:
-    """Return the bodies that are not erased. A large map has no time for their headers."""
+    """Return the bodies that are not erased. Skipping their headers keeps large maps fast."""
     assert view.personal or kind is not PersonalText
     rows = view.db.execute(
         "SELECT seq, data FROM json_each(?) CROSS JOIN bodies ON seq = value WHERE data NOT NULL",
@@ -80,7 +81,7 @@ def frame_of(view: View, map: str) -> FrameText:
 
 
 def nodes_of(view: View, placed: list[tuple[Row, int]], planned: bool = False) -> list[Node]:
-    """Give rows their shared words. Personal notes are added only by `add_notes`."""
+    """Return rows as nodes with their text. Personal notes are added only by `add_notes`."""
     found = texts(view, (row.text for row, _ in placed), NodeText)
     return [
         Node(
@@ -126,7 +127,7 @@ def add_notes(view: View, map: str, nodes: list[Node]) -> None:
 
 
 def explorations(view: View, map: str) -> list[Exploration]:
-    """Return those that bind the agent. One that was served lapses when the person next types."""
+    """Return the open explorations. An answered one ends when the person next types."""
     rows = view.db.execute(
         """SELECT node, message, x.added FROM map_explorations x JOIN map_nodes USING (map, node)
         WHERE map = ? AND NOT removed AND NOT EXISTS (
@@ -144,15 +145,10 @@ def next_change(view: View, map: str, *, redo: bool) -> int | None:
     return batch
 
 
-def unknown_node(map: str, node: str) -> Refused:
-    return Refused(
-        "unknown_node",
-        f"Map {map} has no node {node[:80]!r}. Read the map for its ids: aura_map_read, or "
-        "`aura map show`.",
-    )
-
-
-def load_map(view: View, head: Head, planned: bool, run: str | None) -> Map:
+def map_of(view: View, map: str | None, conversation: str | None = None) -> Map:
+    """Return a map without personal notes."""
+    head = head_of(view, map, conversation)
+    planned, run = locks_of(view, head.id)
     rows, frame = rows_of(view, head.id), frame_of(view, head.id)
     nodes = nodes_of(view, in_order(rows.values()), planned)
     return Map(
@@ -200,12 +196,6 @@ def locks_of(view: View, map: str) -> Locks:
     return Locks(plan_of(view.db, map) is not None, run.id if run else None)
 
 
-def map_of(view: View, map: str | None, conversation: str | None = None) -> Map:
-    """Return a map without personal notes."""
-    head = head_of(view, map, conversation)
-    return load_map(view, head, *locks_of(view, head.id))
-
-
 def frames(view: View) -> dict[str, FrameText]:
     seqs = dict(
         view.db.execute(
@@ -214,3 +204,8 @@ def frames(view: View) -> dict[str, FrameText]:
     )
     found = texts(view, seqs.values(), FrameText)
     return {map: found.get(seq, NO_FRAME) for map, seq in seqs.items()}
+
+
+def state_of(view: View, map: str) -> MapState:
+    known = (rows_of(view, map), frame_of(view, map), locks_of(view, map), noted(view, map))
+    return MapState(map, *known, explorations(view, map), lambda seqs: texts(view, seqs, NodeText))

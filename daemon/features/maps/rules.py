@@ -1,20 +1,30 @@
-"""The rules for changing a map: who may do what, and the events that it comes to."""
+"""The rules for changing a map: who may do what, and which events record it."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from aura.daemon.features.maps import queries
-from aura.daemon.features.maps.tables import other_rows
-from aura.daemon.features.maps.tree import FRAME, Locks, Row, evolve, in_order
-from aura.daemon.ledger.batch import Batch
+from aura.daemon.features.maps.tree import (
+    FRAME,
+    Locks,
+    Row,
+    evolve,
+    in_order,
+    pool_of,
+    unknown_node,
+)
 from aura.schema.errors import Refused
-from aura.schema.events import Body
+from aura.schema.events import Actor, B, Body
 from aura.schema.map_events import (
+    AgentAsked,
+    AskEnded,
     ChangeUndone,
     FrameText,
     MapCreated,
     MapFacts,
+    MapFiled,
     MapFramed,
     NodeAdded,
     NodeMarked,
@@ -27,7 +37,16 @@ from aura.schema.map_events import (
     NoteSaved,
     PersonalText,
 )
-from aura.schema.maps import EXPLORATION_CHILDREN_MAX, NODES_MAX, Mark, Named, NodeChange
+from aura.schema.maps import (
+    ERASED,
+    EXPLORATION_CHILDREN_MAX,
+    NODES_MAX,
+    Ask,
+    Exploration,
+    Mark,
+    Named,
+    NodeChange,
+)
 
 _PARAGRAPHS = ("understanding", "open_questions", "next_step")
 
@@ -69,23 +88,65 @@ def _check_version(what: str, version: int, seen: int | None) -> None:
         )
 
 
-class Editor:
-    """Makes the changes of one batch to one map, and sees its own changes."""
+def require_pool(map: str, pool: list[str]) -> None:
+    if not pool:
+        raise Refused(
+            "empty_pool",
+            f"The decision pool of map {map} is empty. The person chooses its directions, on the "
+            "Maps page or with `aura map pool`.",
+        )
 
-    def __init__(self, batch: Batch, map: str, locks: Locks, conversation: str | None) -> None:
-        self._batch, self._view = batch, batch.view
-        self.map, self._locks, self._conversation = map, locks, conversation
-        self._is_agent = batch.author.actor != "person"
-        if self._is_agent and locks.run:
+
+class MapState(NamedTuple):
+    """What the rules need to know about a map. The defaults describe a new one."""
+
+    id: str
+    rows: Mapping[str, Row] = {}  # Including the frame's row and those of removed nodes.
+    frame: FrameText = FrameText()
+    locks: Locks = Locks()
+    notes: Mapping[str, int] = {}  # The version of each personal note, by node.
+    explorations: Sequence[Exploration] = ()
+    # Looks up nodes' texts by version. A change needs only a few of a large map's texts.
+    texts: Callable[[list[int]], Mapping[int, NodeText]] = lambda versions: {}
+
+
+class Change(NamedTuple):
+    """An event to append. `earlier` is the text that its body replaces."""
+
+    facts: MapFacts
+    body: Body | None
+    earlier: Body | None
+    conversation: str | None
+
+
+class AsStored(Protocol):
+    """Returns a text as the ledger would store it, which is with its secrets masked."""
+
+    def __call__(self, body: B, earlier: Body | None = None) -> B: ...
+
+
+class Editor:
+    """Decides one request's changes to a map, and collects their events in `changes`.
+
+    Each change sees the effect of those before it.
+    """
+
+    def __init__(
+        self, state: MapState, actor: Actor, as_stored: AsStored, conversation: str | None = None
+    ) -> None:
+        self.map, self.state, self._locks = state.id, state, state.locks
+        self._actor, self._as_stored, self._conversation = actor, as_stored, conversation
+        self._is_agent = actor != "person"
+        if self._is_agent and state.locks.run:
             raise Refused(
                 "run_active",
-                f"Run {locks.run} is active, so agents cannot change map {map}. Put what you "
-                "found in your report; the person can make a node of it.",
+                f"Run {state.locks.run} is active, so agents cannot change map {state.id}. Put "
+                "what you found in your report; the person can make a node of it.",
             )
-        stored = queries.rows_of(self._view, map)
-        self._frame = stored.pop(FRAME, None)
-        self._ever_added = len(stored)
-        self.rows = {row.node: row for row, _ in in_order(stored.values())}
+        self.changes: list[Change] = []
+        self._frame = state.rows.get(FRAME)
+        self._ever_added = len(state.rows.keys() - {FRAME})
+        self.rows = {row.node: row for row, _ in in_order(state.rows.values())}
         self._texts: dict[int, NodeText] = {}
         self._titles: dict[str | None, dict[str, str]] = {}
         self._refs: dict[str, str] = {}
@@ -99,21 +160,22 @@ class Editor:
         node: str | None = None,
         earlier: Body | None = None,
     ) -> None:
-        event = self._batch.append(facts, body, conversation=self._conversation, earlier=earlier)
-        if isinstance(event.body, NodeText):
-            self._texts[event.seq] = event.body
+        self.changes.append(Change(facts, body, earlier, self._conversation))
+        seq = -len(self.changes)  # A stand-in, since the ledger has not numbered the event yet.
+        if isinstance(body, NodeText):
+            self._texts[seq] = body
         if node:
-            self.rows[node] = evolve(self.rows.get(node, Row(node, 0)), event)
+            self.rows[node] = evolve(self.rows.get(node, Row(node, 0)), facts, seq, self._actor)
 
     def row(self, id: str) -> Row:
         if (row := self.rows.get(self._refs.get(id, id.strip().lower()))) is None:
-            raise queries.unknown_node(self.map, id)
+            raise unknown_node(self.map, id)
         return row
 
     def _load(self, rows: list[Row]) -> list[NodeText]:
         if missing := [row.text for row in rows if row.text not in self._texts]:
-            self._texts |= queries.texts(self._view, missing, NodeText)
-        return [self._texts.get(row.text, queries.NO_TEXT) for row in rows]
+            self._texts |= self.state.texts(missing)
+        return [self._texts.get(row.text, NodeText(ERASED)) for row in rows]
 
     def _titles_under(self, parent: str | None) -> dict[str, str]:
         if parent not in self._titles:
@@ -127,15 +189,15 @@ class Editor:
     ) -> None:
         if self._frame is None:
             return self._append(MapCreated(self.map), reframed(FrameText(), topic, goal, rule))
-        old = queries.frame_of(self._view, self.map)
-        new = self._batch.as_stored(reframed(old, topic, goal, rule), old)
+        old = self.state.frame
+        new = self._as_stored(reframed(old, topic, goal, rule), old)
         if new != replace(old, request=None):
             _check_version("The frame", self._frame.text, seen)
-            self._spare_plan("The frame", self._is_agent)
+            self._refuse_if_planned("The frame", self._is_agent)
             self._append(MapFramed(self.map), new, earlier=old)
 
     def change(self, change: NodeChange) -> str:
-        """Add or change a node, and return its id. A title that its parent has is no new node."""
+        """Add or change a node, and return its id. A title that a sibling has updates that node."""
         is_root = change.parent in (None, "", "root") and change.parent not in self._refs
         parent = None if is_root else self.row(change.parent or "").node
         if change.id:
@@ -144,7 +206,7 @@ class Editor:
             if change.parent is not None:
                 self._move(self.rows[id], parent)
         else:
-            text = self._batch.as_stored(_reworded(NodeText(), change))
+            text = self._as_stored(_reworded(NodeText(), change))
             if id := self._titles_under(parent).get(text.title.casefold(), ""):
                 self.matched.append(Named(id, text.title))
                 self._update(self.rows[id], replace(change, title=None))
@@ -155,8 +217,8 @@ class Editor:
         return id
 
     def add_apart(self, change: NodeChange, source: str) -> str:
-        """Add a node unless its parent has one with the same words. No other is overwritten."""
-        text = self._batch.as_stored(_reworded(NodeText(), change))
+        """Add a node unless a sibling has the same text. This never overwrites a node."""
+        text = self._as_stored(_reworded(NodeText(), change))
         siblings = [row for row in self.rows.values() if row.parent == change.parent]
         for row, other in zip(siblings, self._load(siblings), strict=True):
             if other.content() == text.content():
@@ -179,12 +241,12 @@ class Editor:
 
     def _update(self, row: Row, change: NodeChange) -> None:
         (old,) = self._load([row])
-        new = self._batch.as_stored(_reworded(old, change), old)
+        new = self._as_stored(_reworded(old, change), old)
         if new != replace(old, request=None):
             _check_version(f"Node {row.node}", row.text, change.version)
-            self._spare_plan(f"Node {row.node}", self._is_agent and bool(row.pooled))
+            self._refuse_if_planned(f"Node {row.node}", self._is_agent and bool(row.pooled))
             if new.title != old.title:
-                self._spare_persons(row, "retitle", bool(row.by_person or row.pooled))
+                self._refuse_agent(row, "retitle", bool(row.by_person or row.pooled))
                 self._titles.pop(row.parent, None)
             self._append(NodeWritten(self.map, row.node), new, row.node, old)
         if change.status:
@@ -208,12 +270,12 @@ class Editor:
             self._append(NodeMoved(self.map, row.node, parent), node=row.node)
 
     def remove(self, ids: list[str]) -> None:
-        noted = queries.noted(self._view, self.map) if ids else {}
+        noted = self.state.notes
         for id in dict.fromkeys(self.row(id).node for id in ids):
             row = self.rows[id]
             # One answer for every cause, so that it does not tell which nodes have notes.
-            self._spare_persons(row, "remove", bool(row.kept or row.pooled or id in noted))
-            self._spare_plan(f"Node {id}", bool(row.pooled))
+            self._refuse_agent(row, "remove", bool(row.kept or row.pooled or id in noted))
+            self._refuse_if_planned(f"Node {id}", bool(row.pooled))
             for child in [child for child in self.rows.values() if child.parent == id]:
                 self._move(child, row.parent)
             self._append(NodeRemoved(self.map, id))
@@ -221,10 +283,10 @@ class Editor:
         self._titles.clear()
 
     def finish(self) -> None:
-        """Hold an agent's additions to the size of a small exploration."""
+        """Refuse an agent's additions if they exceed the size of a small exploration."""
         if not (self._is_agent and self._added):
             return
-        room = {each.node: each.left for each in queries.explorations(self._view, self.map)}
+        room = {each.node: each.left for each in self.state.explorations}
         parents = Counter(self.rows[id].parent for id in self._added)
         if room and not room.keys() >= {*parents, *self._added.values()}:
             raise Refused(
@@ -247,7 +309,7 @@ class Editor:
     def pool(self, ids: list[str], pooled: bool) -> None:
         for id in ids:
             if bool((row := self.row(id)).pooled) != pooled:
-                self._spare_plan("The decision pool", True)
+                self._refuse_if_planned("The decision pool", True)
                 self._append(NodePooled(self.map, row.node, pooled), node=row.node)
 
     def place(self, id: str, dx: int = 0, dy: int = 0, width: int = 0, height: int = 0) -> None:
@@ -257,35 +319,61 @@ class Editor:
 
     def note(self, id: str, text: str, seen: int | None) -> None:
         node, is_blank = self.row(id).node, not text.strip()
-        version = queries.noted(self._view, self.map).get(node, 0)
+        version = self.state.notes.get(node, 0)
         _check_version(f"The note on {node}", version, seen)
         if version or not is_blank:
             body = PersonalText("" if is_blank else _lf(text))
-            self._batch.append(NoteSaved(self.map, node, is_blank), body, audience="personal")
+            self._append(NoteSaved(self.map, node, is_blank), body)
 
-    def undo(self, redo: bool, seen: int | None) -> None:
-        if (change := queries.next_change(self._view, self.map, redo=redo)) is None:
+    def ask(self, action: Ask) -> None:
+        """Refuse to ask an agent for work that it would not be allowed to do."""
+        if self._locks.run and action in ("seed", "organise", "explore", "tidy", "plan"):
+            message = f"Run {self._locks.run} is active. Finish or cancel it first."
+            raise Refused("run_active", message)
+        if action == "plan":
+            require_pool(self.map, pool_of(self.rows.values()))
+
+    def asked(self, action: Ask, message: str, node: str | None, to: str | None) -> None:
+        """Record the message in which the person asked an agent for work."""
+        self.changes.append(Change(AgentAsked(self.map, action, message, node), None, None, to))
+        if node and action == "explore":
+            self.mark(node, "exploring")
+
+    def end_explorations(self) -> None:
+        for each in self.state.explorations:
+            self._append(AskEnded(self.map, each.message))
+            if self.rows[each.node].mark == "exploring":
+                self.mark(each.node, "unexplored")
+
+    def file(self, now: tuple[str, bool], project: str, archived: bool) -> None:
+        if (project, archived) != now:
+            self._append(MapFiled(self.map, project, archived))
+
+    def undo(self, redo: bool, seen: int | None, change: int | None, restored: list[Row]) -> None:
+        """`change` is the next one to undo or redo, and `restored` the rows that it puts back."""
+        if change is None:
             verb = "redo" if redo else "undo"
             raise Refused(f"nothing_to_{verb}", f"Map {self.map} has no change to {verb}.")
         _check_version("The map", change, seen)
-        noted = queries.noted(self._view, self.map)
-        for other in other_rows(self._view.db, self.map, change, redo):
+        for other in restored:
             now = self.rows.get(other.node)
-            self._spare_plan("The decision pool", bool(now and now.pooled) != bool(other.pooled))
-            if other.removed and other.node in noted and not redo:
+            self._refuse_if_planned(
+                "The decision pool", bool(now and now.pooled) != bool(other.pooled)
+            )
+            if other.removed and other.node in self.state.notes and not redo:
                 raise Refused(
                     "has_note",
                     f"That would remove {other.node}, which has your note. Clear the note first.",
                 )
         self._append(ChangeUndone(self.map, change, redo))
 
-    def _spare_persons(self, row: Row, verb: str, is_theirs: bool) -> None:
+    def _refuse_agent(self, row: Row, verb: str, is_theirs: bool) -> None:
         if self._is_agent and is_theirs:
             raise Refused(
                 "person_only", f"Only the person may {verb} {row.node}. Suggest it to them instead."
             )
 
-    def _spare_plan(self, what: str, is_touched: bool) -> None:
+    def _refuse_if_planned(self, what: str, is_touched: bool) -> None:
         if self._locks.planned and is_touched:
             raise Refused(
                 "map_planned",

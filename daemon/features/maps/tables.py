@@ -57,7 +57,7 @@ def other_rows(db: sqlite3.Connection, map: str, batch: int, undone: bool) -> li
 
 def _change(db: sqlite3.Connection, event: Event, map: str, node: str) -> None:
     before = row_of(db, map, node)
-    db.execute(_STORE, (map, *astuple(evolve(before, event))))
+    db.execute(_STORE, (map, *astuple(evolve(before, event.facts, event.seq, event.actor))))
     if event.actor == "host":  # An import is no single change, and nothing before it can be undone.
         db.execute("DELETE FROM map_changes WHERE map = ?", [map])
     elif not isinstance(event.facts, MapCreated):

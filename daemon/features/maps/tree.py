@@ -1,4 +1,4 @@
-"""A map's nodes without their words, and how events change them."""
+"""A map's nodes without their text, and how events change them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aura.schema.events import Event
+from aura.schema.errors import Refused
+from aura.schema.events import Actor, Facts
 from aura.schema.map_events import (
     MapCreated,
     MapFramed,
@@ -21,7 +22,7 @@ from aura.schema.map_events import (
 )
 from aura.schema.maps import Mark
 
-# The frame is stored as a row with this id, so that it is undone as a node's text is.
+# The frame (topic, goal and principle) is stored as a row with this id, so undo covers it too.
 FRAME = ""
 
 
@@ -41,23 +42,21 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     removed: int = 1
 
 
-def evolve(row: Row, event: Event) -> Row:
-    match facts := event.facts:
+def evolve(row: Row, facts: Facts, seq: int, actor: Actor) -> Row:
+    match facts:
         case MapCreated() | MapFramed():
-            return replace(row, text=event.seq, removed=0)
+            return replace(row, text=seq, removed=0)
         case NodeAdded():
             own = int(facts.by_person)
-            return Row(
-                row.node, event.seq, event.seq, facts.parent, facts.mark, own, own, removed=0
-            )
+            return Row(row.node, seq, seq, facts.parent, facts.mark, own, own, removed=0)
         case NodeWritten():
-            return replace(row, text=event.seq, kept=int(row.kept or event.actor == "person"))
+            return replace(row, text=seq, kept=int(row.kept or actor == "person"))
         case NodeMoved():
             return replace(row, parent=facts.parent)
         case NodeMarked():
             return replace(row, mark=facts.mark)
         case NodePooled():
-            return replace(row, pooled=event.seq if facts.pooled else 0)
+            return replace(row, pooled=seq if facts.pooled else 0)
         case NodePlaced():
             return replace(row, dx=facts.dx, dy=facts.dy, width=facts.width, height=facts.height)
         case NodeRemoved():
@@ -100,3 +99,11 @@ class Locks(NamedTuple):
 
     planned: bool = False
     run: str | None = None
+
+
+def unknown_node(map: str, node: str) -> Refused:
+    return Refused(
+        "unknown_node",
+        f"Map {map} has no node {node[:80]!r}. Read the map for its ids: aura_map_read, or "
+        "`aura map show`.",
+    )

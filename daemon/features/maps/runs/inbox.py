@@ -4,7 +4,7 @@ from aura.daemon.core.call import Call
 from aura.daemon.core.inbox import InboxSection
 from aura.daemon.features.maps.runs.handlers import drive_run
 from aura.daemon.features.maps.runs.queries import board_for, live_runs
-from aura.daemon.features.maps.runs.tables import RunState
+from aura.daemon.features.maps.runs.state import RunState
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.review import SOURCES_MAX, Awaiting, Review, Reviewed

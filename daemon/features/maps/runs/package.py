@@ -3,8 +3,8 @@
 from aura.daemon.core.call import Call
 from aura.daemon.core.package import Item, Part, bullet
 from aura.daemon.features.maps import queries
-from aura.daemon.features.maps.runs.queries import live_runs, words_of
-from aura.daemon.features.maps.runs.tables import RunState
+from aura.daemon.features.maps.runs.queries import live_runs, plan_text
+from aura.daemon.features.maps.runs.state import RunState
 from aura.daemon.ledger.view import View
 from aura.schema.package import Package
 
@@ -17,7 +17,7 @@ _AGENTS_PART = {
 
 def _item(view: View, run: RunState) -> Item:
     progress = run.progress
-    step = words_of(view, run.plan).graph.nodes[progress.current]
+    step = plan_text(view, run.plan).graph.nodes[progress.current]
     done = f"{progress.states.count('completed')} of {len(progress.states)} nodes done"
     text = (
         f"Run {run.id} of map {run.plan.map}, {queries.frame_of(view, run.plan.map).topic} "

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.maps import queries
-from aura.daemon.features.maps.handlers import editor_for
+from aura.daemon.features.maps.handlers import editor_for, save
+from aura.daemon.features.maps.plans.rules import place_of
 from aura.daemon.features.maps.runs.queries import (
     board_of,
-    place_of,
 )
+from aura.daemon.features.maps.tree import unknown_node
 from aura.daemon.features.memory import branches
 from aura.daemon.features.memory.deciders import propose
 from aura.daemon.features.memory.proposals import cleaned, key_of
@@ -53,7 +54,7 @@ def _from_map(view: View, request: Promote) -> _Finding:
     map = queries.head_of(view, request.map).id
     (node,) = queries.nodes_named(view, map, [request.node])
     if not node.version:
-        raise queries.unknown_node(map, request.node)
+        raise unknown_node(map, request.node)
     if request.into == "node":
         raise Refused("bad_request", "That is a node already. Name the run whose result you mean.")
     text = "\n".join(filter(None, (node.title, node.understanding)))
@@ -72,6 +73,7 @@ async def promote(call: Call, request: Promote) -> Promoted:
             parent = found.parent if found.parent in editor.rows else None
             change = NodeChange(parent=parent, title=title, understanding=found.text)
             id = editor.add_apart(change, found.sources[0])
+            save(batch, editor)
             return Promoted(status="added" if batch.events else "unchanged", id=id, map=found.map)
         layer = request.layer or ("high" if found.is_lasting else "mid")
         text = MemoryText(

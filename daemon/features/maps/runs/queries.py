@@ -4,14 +4,8 @@ from typing import Literal
 
 from aura.daemon.features.evidence.citations import shown
 from aura.daemon.features.maps import queries
-from aura.daemon.features.maps.runs.tables import (
-    IS_ACTIVE,
-    PlanState,
-    RunState,
-    Tried,
-    plan_of,
-    runs,
-)
+from aura.daemon.features.maps.runs.state import PlanState, RunState, Tried
+from aura.daemon.features.maps.runs.tables import IS_ACTIVE, plan_of, runs
 from aura.daemon.features.sessions.queries import last_result
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -89,7 +83,7 @@ def _erased_plan(shape: Shape) -> Plan:
     return Plan(graph=Graph(start_node_id=f"s{shape.start}", nodes=steps, edges=edges))
 
 
-def words_of(view: View, state: PlanState) -> Plan:
+def plan_text(view: View, state: PlanState) -> Plan:
     """Return the plan with its edits. One whose text was erased keeps its shape."""
     events = view.by_id([state.id, *state.edits.values()])
     if (text := events[state.id].body_as(PlanText)) is None:
@@ -100,13 +94,6 @@ def words_of(view: View, state: PlanState) -> Plan:
         steps[n] = edit.step if edit else _erased_plan(state.shape).graph.nodes[n]
         steps[n].id, steps[n].source_node_ids = old.id, old.source_node_ids
     return text.plan
-
-
-def place_of(plan: Plan, node: str) -> int:
-    ids = [step.id or "" for step in plan.graph.nodes]
-    if node not in ids:
-        raise Refused("unknown_node", f"The plan has no node {node!r}. It has: {', '.join(ids)}.")
-    return ids.index(node)
 
 
 def signature_in(view: View, id: str | None) -> Signature | None:
@@ -212,7 +199,7 @@ def _show_proofs(view: View, proofs: tuple[Proof, ...], began_seq: int) -> list[
 def board_for(
     view: View, state: PlanState, run: RunState | None, *, evidence: bool = True
 ) -> Board:
-    frame, plan = queries.frame_of(view, state.map), words_of(view, state)
+    frame, plan = queries.frame_of(view, state.map), plan_text(view, state)
     now, signed = plan_of(view.db, state.map), signature_in(view, state.confirmation)
     others = runs(view.db, "map = ?", state.map, limit=RUNS_LISTED_MAX)
     return Board(
@@ -258,3 +245,9 @@ def run_summaries(view: View) -> list[RunSummary]:
 def live_runs(view: View, status: str = IS_ACTIVE) -> list[RunState]:
     """Return the active runs of plans that the person has confirmed."""
     return runs(view.db, f"{status} AND NOT imported")
+
+
+def plan_and_run(view: View, map: str | None) -> tuple[PlanState, str | None]:
+    """Return a map's plan, and the id of its active run if it has one."""
+    plan = require_plan(view, queries.head_of(view, map).id)
+    return plan, queries.locks_of(view, plan.map).run

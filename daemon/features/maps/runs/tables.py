@@ -1,15 +1,16 @@
-"""Each map's plan, and each run, as states that point to the events with their words."""
+"""The tables of each map's plan and of each run."""
 
 import sqlite3
 from collections.abc import Sequence
 
-from msgspec import Struct, json
+from msgspec import json
 
+from aura.daemon.features.maps.runs.state import PlanState, RunState, Tried
 from aura.daemon.ledger.projection import Projection
 from aura.schema.events import Event
 from aura.schema.map_events import AgentAsked, AskEnded
-from aura.schema.plans import PlanConfirmed, PlanFacts, PlanWritten, Shape, StepEdited
-from aura.schema.run_rules import ACTIVE, Progress, advance, objection, started
+from aura.schema.plans import PlanConfirmed, PlanFacts, PlanWritten, StepEdited
+from aura.schema.run_rules import ACTIVE, advance, objection, started
 from aura.schema.runs import (
     AttemptStatus,
     CheckpointJudged,
@@ -26,45 +27,6 @@ from aura.schema.runs import (
 )
 
 IS_ACTIVE = f"status IN {ACTIVE}"
-
-
-class PlanState(Struct):
-    """Ids are those of events."""
-
-    map: str
-    id: str
-    version: str
-    written_ms: int
-    shape: Shape
-    imported: bool  # And not yet edited or confirmed here, so that its log may still change it.
-    edits: dict[int, str] = {}  # By step.
-    confirmation: str | None = None
-    invitation: str | None = None  # The message in which the person asked for another plan.
-
-
-class Tried(Struct):
-    step: int
-    status: AttemptStatus
-    began_seq: int
-    began_ms: int
-    conversation: str | None
-    end: str | None = None
-
-
-class RunState(Struct):
-    id: str
-    plan: PlanState
-    progress: Progress
-    version: str  # Its last event.
-    started_ms: int
-    changed_ms: int
-    imported: bool
-    unproven: bool = False
-    attempts: list[Tried] = []
-    message: str | None = None
-    whole: bool = True
-    conversation: str | None = None
-    remark: str | None = None  # The event with what the person said about the current node.
 
 
 _decode_plan = json.Decoder(PlanState).decode
