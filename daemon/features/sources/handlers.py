@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 
 ENTITIES_PER_QUESTION_MAX = 4
 BATCH_SECONDS_MAX = 35.0
-# A longer result would lose its middle on its way to a model, and paging would skip that part.
+# Hosts cut the middle out of a longer result, and the next page would then skip that part.
 MODEL_PAGE_BYTES_MAX = 22_000
 
 Via = Literal["registry", "web", "fetch"]
@@ -54,7 +54,7 @@ Via = Literal["registry", "web", "fetch"]
 
 class _Quotation(NamedTuple):
     copy: Copy
-    place: str  # Where in the copy, so that quoting it again gives the same id.
+    place: str  # The position in the page's copy, so that quoting it again gives the same id.
     body: PassageText
 
 
@@ -80,10 +80,10 @@ async def list_sources(call: Call, request: ListSources) -> Sources:
 
 
 async def _fetcher(call: Call) -> "Fetcher":
-    require_extra("sources", "Reading web pages", "html_to_markdown", "lxml", "Stemmer")
+    require_extra("sources", "Reading web pages", "html_to_markdown", "lxml")
     await asyncio.to_thread(
         import_module, "aura.daemon.features.sources.retrieval"
-    )  # It takes a while.
+    )  # This import is slow.
     from aura.daemon.features.sources.downloading import Downloader
     from aura.daemon.features.sources.fetching import Fetcher
 
@@ -197,7 +197,8 @@ def _page_end(markdown: str, request: FetchSource, *, for_model: bool) -> int:
     page = markdown[request.offset : request.offset + request.max_chars]
     if for_model:
         page = page.encode()[:MODEL_PAGE_BYTES_MAX].decode(errors="ignore")
-    if request.offset + len(page) < len(markdown):  # Between lines, if one ends in the latter half.
+    # Cut at a line's end, if there is one in the second half.
+    if request.offset + len(page) < len(markdown):
         page = page[: page.rfind("\n", len(page) // 2) + 1 or None]
     return request.offset + len(page)
 
@@ -227,7 +228,7 @@ async def fetch(call: Call, request: FetchSource) -> Fetched:
 
 
 async def on_forget(call: Call, request: Forget) -> None:
-    """Reach the pages that were read but never quoted, and so have no event."""
+    """Delete the cached pages that hold the text, including those that no event ever quoted."""
     drop_parsed_pages()
     files = call.library.links.files(call.root_of(request.scope))
     if files and (request.matching or request.all):
