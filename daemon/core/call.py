@@ -1,4 +1,4 @@
-"""One caller's request, and its way to the ledgers that it may use."""
+"""One caller's request, with access to the ledgers that the caller may use."""
 
 import re
 import time
@@ -34,7 +34,7 @@ def _recent_root(library: Library, folder: Path, state: tuple[int, ...]) -> Path
 
 
 def _state_of(library: Library, folder: Path) -> tuple[int, ...]:
-    """A root is found anew after a short while, and as soon as anything has moved."""
+    """Return a cache key that changes after a short while, and as soon as a folder moves."""
     period = int(time.monotonic() / ROOT_KEPT_SECONDS), library.relocator.atlas.revision
     try:
         status = folder.stat()
@@ -137,7 +137,7 @@ class Call:
         return await ledger.write(self.author, decide_once)
 
     def _digest(self) -> str:
-        """Digest the masked request: that of a raw one would let a password be guessed."""
+        """Hash the masked request, since a hash of the raw one would let a password be guessed."""
         assert self._request
         fields = {**to_builtins(self._request), "workspace": None}
         encoded = json.encode([self._request.operation.name, mask_json(fields)], order="sorted")

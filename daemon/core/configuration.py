@@ -33,7 +33,7 @@ def described(settings: type[Settings]) -> dict[str, dict[str, Any]]:
 
 
 async def show_config(call: Call, request: AnyRequest) -> Configuration:
-    """A section that cannot be read is left out, and is among the problems."""
+    """List the settings. A section that cannot be read is left out and reported as a problem."""
     home, found = call.library.home, []
     read_config(home)  # Refuses, with the place of the fault, a file that cannot be parsed.
     for section, settings in sorted(settings_sections().items()):
@@ -65,7 +65,7 @@ def _typed(settings: type[Settings], name: str, text: str) -> Any:
 
 
 async def set_config(call: Call, request: SetConfig) -> Configuration:
-    import tomlkit  # Seldom needed, and the idle daemon stays smaller without it.
+    import tomlkit  # Importing it only here keeps the idle daemon smaller.
 
     home = call.library.home
     section, _, name = request.key.lower().partition(".")

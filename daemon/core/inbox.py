@@ -22,13 +22,13 @@ class InboxSection(NamedTuple):
     """What one feature adds to the inbox."""
 
     order: int
-    # How many wait, by kind. Every page and package asks, so it must be quick.
+    # Counts the waiting items by kind. Every page and package calls it, so it must be quick.
     tally: Callable[[Call], Awaitable[dict[str, int]]]
-    # Up to so many of them, oldest first.
+    # Lists the waiting items up to a limit, oldest first.
     load: Callable[[Call, int], Awaitable[list[Awaiting]]]
     # Carry out a review, or return None if the id is not one of this section's.
     review: Callable[[Call, Review], Awaitable[Reviewed | None]]
-    # Like `tally`, for what is signed already and wants another look. A package does not ask.
+    # Counts the signed items that need another review. The package does not use it.
     tally_signed: Callable[[Call], Awaitable[dict[str, int]]] | None = None
 
 

@@ -55,7 +55,8 @@ class Library:
         self.home = home
         self.app = app
         self.origin = origin  # The address of the daemon's pages.
-        # The user's own, for their files and programs. The daemon runs with a private one.
+        # The user's umask, for their files and programs. The daemon itself runs with a stricter
+        # one.
         self.umask = umask
         self.links = Links(home)
         self.relocator = Relocator(self)
@@ -97,7 +98,7 @@ class Library:
         ledger.on_commit = lambda: self.announce(root)
 
     def refile(self, old: Path, new: Path) -> None:
-        """File a ledger under another folder. If it is open, it stays open."""
+        """Link a ledger to another folder. If it is open, it stays open."""
         if files := self.links.files(old):
             self.links.link(new, files.database.stem)
             self._opening[new] = self._opening.pop(old, asyncio.Lock())
@@ -134,7 +135,8 @@ class Library:
             patience = CROWDED_IDLE_SECONDS if len(self._open) > OPEN_LEDGERS_KEPT else IDLE_SECONDS
             async with self._opening[root]:
                 if self._open.get(root) is ledger and ledger.idle_seconds > patience:
-                    with suppress(Refused, OSError):  # Then the checkpoint merely stays open.
+                    # After a failure here, the checkpoint is only left marked as open.
+                    with suppress(Refused, OSError):
                         await self._open.pop(root).close()
 
     async def drop_caches(self) -> None:

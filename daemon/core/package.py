@@ -1,4 +1,4 @@
-"""Fits what is signed into the bytes that a host will pass to its model."""
+"""Assembles the package: the signed memory that fits in the bytes a host passes to its model."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -77,7 +77,7 @@ def assemble(parts: Sequence[Part], awaiting: int, budget: int, empty: str) -> P
     if not any(part.items or part.beyond for part in parts):
         head += "\nEmpty: nothing is signed.\n" if terse else f"\n{empty}\n"
     everything = [(part, len(part.items) + part.beyond) for part in parts]
-    # First as if all will fit. If not, again with room kept for the longest possible footer.
+    # The first pass assumes that everything fits. The second keeps room for the longest footer.
     for expected in ([(part, part.beyond) for part in parts], everything):
         room = budget - _size(head) - _size(_footer(expected, awaiting, terse))
         body, ids, left_out = _fill(parts, room)
@@ -109,7 +109,7 @@ def _fill(parts: Sequence[Part], room: int) -> tuple[str, list[str], list[tuple[
 
 
 async def _parts_of(section: PackageSection, call: Call, request: Package) -> list[Part]:
-    """Signed memory does not wait for a long rebuild. The package says what it lacks instead."""
+    """Return the parts of one feature, or a note that they are missing during a long rebuild."""
     try:
         return await section(call, request)
     except Rebuilding as refusal:
@@ -122,7 +122,7 @@ async def _parts_of(section: PackageSection, call: Call, request: Package) -> li
 async def package(call: Call, request: Package) -> Packaged:
     for scope in ("workspace", "user"):
         ledger = await call.library.find(call.root_of(scope))
-        if ledger and ledger.fault:  # What it holds may not be what was signed.
+        if ledger and ledger.fault:  # The ledger's content may differ from what was signed.
             raise refusal_for(ledger.fault)
     # The package is for an agent, whoever asks for it.
     agent = Call(call.library, call.author._replace(actor="agent"), str(call.folder))

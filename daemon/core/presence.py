@@ -1,4 +1,4 @@
-"""What hooks and plugins have lately told the daemon. None of it outlives the daemon."""
+"""Remembers, in memory only, what hooks and plugins have recently told the daemon."""
 
 import time
 from collections import OrderedDict

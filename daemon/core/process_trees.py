@@ -13,7 +13,7 @@ POLL_SECONDS = 0.02
 
 
 def is_alive(process: psutil.Process) -> bool:
-    """False too when its pid has passed to another process."""
+    """Tell whether a process still runs. A process id that was reused does not count."""
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
@@ -30,7 +30,7 @@ def with_descendants(roots: Iterable[psutil.Process]) -> set[psutil.Process]:
 def end_all(
     find: Callable[[], Iterable[psutil.Process]], ask: Iterable[int] = (signal.SIGTERM,)
 ) -> list[psutil.Process]:
-    """Ask, then kill, looking again for any that were started meanwhile. Return survivors."""
+    """Ask the processes to end, then kill them and any that started meanwhile. Return survivors."""
     processes = list(find())
     for number in ask:
         for process in processes:

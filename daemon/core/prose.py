@@ -1,4 +1,4 @@
-"""Untrusted Markdown as HTML: no raw tags, no images, and links only to the web."""
+"""Renders untrusted Markdown as HTML with no raw tags, no images, and links only to the web."""
 
 import re
 from functools import cache, lru_cache
@@ -43,7 +43,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _highlighted(code: str, language: str, attributes: str) -> str:
-    """Return nothing to have the code escaped as it is."""
+    """Return highlighted HTML, or an empty string to have the code shown as plain text."""
     if not language or len(code) > HIGHLIGHT_CHARS_MAX:
         return ""
     from pygments import highlight

@@ -15,7 +15,7 @@ from aura.schema.fences import visible
 GIT_SECONDS_MAX = 10
 BLOBS_BYTES_MAX = 32 << 20
 
-_IN_A_REFTABLE = "refs/heads/.invalid"  # Which only Git can read.
+_IN_A_REFTABLE = "refs/heads/.invalid"  # Only Git itself can read this kind of HEAD.
 
 
 def branch_of(folder: Path) -> str:
@@ -123,9 +123,10 @@ def _blobs(top: Path, ids: set[str], digest: Callable[[Iterable[bytes]], str]) -
 def committed(
     top: Path, wanted: Sequence[tuple[str, str]], digest: Callable[[Iterable[bytes]], str]
 ) -> dict[tuple[str, str], dict[str, str]]:
-    """Digest the files at each (commit, path), by their names within it. A plain file's is "".
+    """Hash the files at each (commit, path), keyed by their names within that path.
 
-    Submodules are followed. What Git does not have, or will not read, is left out.
+    A path that is itself a file has the name "". Submodules are followed. Anything that Git does
+    not have, or will not read, is left out.
     """
     blobs: dict[tuple[str, str], dict[str, str]] = {}
     found: dict[tuple[str, str], dict[str, str]] = {}

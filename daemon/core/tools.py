@@ -82,7 +82,7 @@ def tool_of(request: type[AnyRequest]) -> Tool:
 
 
 def tools_for(call: Call, session: str | None) -> list[Tool]:
-    """A host that lists tools before it names the conversation gets those of any conversation."""
+    """List the tools. If no conversation is named, include those that any conversation has."""
     conversation = conversation_of(session)
     return [
         tool_of(request)
@@ -128,7 +128,7 @@ def _capped(text: str) -> str:
 
 
 async def _perform(call: Call, request: AnyRequest) -> Reply:
-    """The model may cite what it did a moment ago, which its host may not have logged yet."""
+    """Perform an operation, allowing for a citation of a step that the host has not logged yet."""
     retries = UNLOGGED_RETRIES if call.library.connections.serving(call.root) else 0
     while True:
         for prepare in call.library.app.all(lambda feature: feature.before_tool_call):

@@ -1,4 +1,4 @@
-"""The one switch for toolsets. The narrowest choice wins: conversation, workspace, everywhere."""
+"""Turns toolsets on and off. A conversation's choice overrides a workspace's, then the user's."""
 
 from msgspec import Struct
 
@@ -13,7 +13,7 @@ from aura.schema.stored import load_state, save_state
 from aura.schema.toolsets import CORE, ListToolsets, SwitchToolset, Toolset, Toolsets
 
 SWITCHES_FILE = "toolsets.json"
-# Whoever runs the command line has a shell, and so these powers, already.
+# Anyone who runs the command line already has a shell, and so has these powers.
 OPEN_TO_SHELLS = ("files", "sources", "todos")
 
 
@@ -59,7 +59,7 @@ def switch(
     conversation: str | None = None,
     everywhere: bool = False,
 ) -> None:
-    """Set a toolset, dropping narrower choices. Checking that a person asked is the caller's."""
+    """Set a toolset and drop narrower choices. The caller must check that a person asked."""
     switches, root = _switches(call.library), str(call.root)
     call.library.relocator.keep(call.root)
     found = switches.setdefault(toolset, _Switch())

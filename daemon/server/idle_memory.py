@@ -20,12 +20,12 @@ def _tell_glibc(function: str, *arguments: int) -> None:
 
 
 def share_heaps() -> None:
-    """glibc would give each thread a heap of its own, which stays at the size of its peak."""
+    """Limit glibc's heaps. By default each thread gets its own, which never shrinks."""
     _tell_glibc("mallopt", _M_ARENA_MAX, HEAPS_MAX)
 
 
-class Rest:
-    """Judges by the processor time between calls, which come at a steady pace."""
+class IdleMemory:
+    """Detects the end of a burst of work from the processor time used between regular checks."""
 
     def __init__(self) -> None:
         self._checked = self._released = time.process_time()

@@ -37,13 +37,13 @@ async def _call(context: Context, params: types.CallToolRequestParams) -> types.
     result = ToolResult(text=_NOT_CONNECTED, failed=True)
     if caller.is_served:
         result = await call_tool(caller.call, params.name, params.arguments, session)
-    # No structured content: given any, hosts show the model that instead of the text.
+    # The reply has no structured content, because hosts would show the model that and not the text.
     content = types.TextContent(type="text", text=result.text)
     return types.CallToolResult(content=[content], is_error=result.failed)
 
 
 def manager(*, instructs: bool) -> StreamableHTTPSessionManager:
-    """It keeps no sessions, so a client notices nothing of a restart."""
+    """Return a stateless session manager, so that clients survive a restart of the daemon."""
     server = Server[Any](
         "aura",
         version=VERSION,

@@ -1,4 +1,4 @@
-"""The daemon's life: taking a port, serving, and stopping in order."""
+"""Starts the daemon on a port, serves requests, and shuts it down in order."""
 
 import asyncio
 import gc
@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from aura.daemon.app import APP
 from aura.daemon.server.guard import Guard
-from aura.daemon.server.idle_memory import Rest, share_heaps
+from aura.daemon.server.idle_memory import IdleMemory, share_heaps
 from aura.daemon.server.routes import api, mcp, review
 from aura.daemon.server.site import LOOPBACK, Site
 from aura.schema.errors import Refused
@@ -91,8 +91,8 @@ class _Server(uvicorn.Server):
             "installation": installation(),
         }
         home, published = site.library.home, json.dumps(state).encode()
-        lock, rest = home.lock.stat(), Rest()
-        gc.freeze()  # What is loaded by now stays, so no request need pause to look it over.
+        lock, memory = home.lock.stat(), IdleMemory()
+        gc.freeze()  # Objects loaded so far are permanent, so garbage collection can skip them.
         _publish(home, published)
         log.info("Serving on %s as process %s", site.origin, os.getpid())
         while not site.library.stopping.is_set():
@@ -106,9 +106,9 @@ class _Server(uvicorn.Server):
                 if not _is_published(home):
                     _publish(home, published)
             await site.library.close_idle()
-            if rest.is_due():
+            if memory.is_due():
                 await site.library.drop_caches()
-                await asyncio.to_thread(rest.release)
+                await asyncio.to_thread(memory.release)
 
 
 def _publish(home: Home, state: bytes) -> None:
@@ -142,9 +142,9 @@ async def _serve(home: Home, listener: socket.socket, umask: int) -> None:
 
 
 def serve(home: Home, port: int | None, umask: int) -> None:
-    # A thread that is busy in Python hands over sooner, so an import delays requests less.
+    # Switching threads more often keeps a long import from delaying requests.
     sys.setswitchinterval(0.001)
-    # Reading a log or a long session makes many objects and hardly a cycle.
+    # Reading a log creates many objects but few cycles, so garbage collection can run less often.
     gc.set_threshold(20_000)
     share_heaps()
     with listen(home, port) as listener:

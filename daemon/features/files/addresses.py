@@ -1,4 +1,4 @@
-"""Finding the part of a text that a hunk means."""
+"""Finds the part of a text to which one change of an edit, called a hunk, refers."""
 
 import re
 import unicodedata
@@ -100,7 +100,10 @@ def _is_whole(text: Text, span: Span) -> bool:
 
 
 def _require_whole(text: Text, old: str, spans: Sequence[Span]) -> None:
-    """Keep `retries = 3` off `max_retries = 30`. A single word may be meant as part of one."""
+    """Refuse a match inside a longer name or number, as of `retries = 3` in `max_retries = 30`.
+
+    A single word is allowed, since it may be meant as part of a name.
+    """
     if old.isidentifier():
         return
     if cut := [span for span in spans if not _is_whole(text, span)]:
@@ -162,7 +165,8 @@ def _similar_lines(text: Text, wanted: str) -> list[Span]:
     wanted = wanted.strip("\n")
     lines = wanted[:4096].split("\n")
     rows = {word: row for row, line in enumerate(lines) for word in re.findall(r"\w{2,}", line)}
-    votes: Counter[int] = Counter()  # Each shared word votes for a first line, rare ones more.
+    # Each shared word counts towards a candidate first line, and rare words count more.
+    votes: Counter[int] = Counter()
     for word in sorted(rows, key=len, reverse=True)[:12]:
         found = list(islice(occurrences(text.chars, word, Span(0, len(text.chars))), 500))
         for first in {text.line_at(span.start) - rows[word] for span in found}:

@@ -1,4 +1,4 @@
-"""From changes of text to the fewest changes of bytes. All other bytes are copied, not encoded."""
+"""Turns changes of text into the smallest changes of bytes. All other bytes are copied as is."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -78,13 +78,13 @@ def ended(new: str, eol: Eol) -> str:
 
 
 def _in_exact_text(exact: str, changes: Sequence[Change]) -> Iterator[Change]:
-    """Move the changes to where they fall with the file's own endings, and give them those."""
+    """Convert the changes' offsets and line endings from the LF text to the file's own text."""
     has_cr, position, flat = "\r" in exact, 0, 0
 
     def advance(to: int) -> int:
         nonlocal position, flat
         ahead, flat = to - flat, to
-        while ahead:  # Each CRLF that we pass is one more character to go.
+        while ahead:  # Each CRLF before the position adds one character to the offset.
             position, behind = position + ahead, position
             ahead = exact.count("\r\n", behind, position + 1) if has_cr else 0
         return position
@@ -145,7 +145,7 @@ def _patches(document: Document, changes: Sequence[Change]) -> Iterator[Patch]:
 
 
 def spliced(document: Document, changes: Sequence[Change]) -> tuple[list[Patch], Document]:
-    """Apply changes that are in order and apart, and check the result by reading it."""
+    """Apply sorted changes that do not overlap, and check the result by decoding it again."""
     path = document.text.path
     exact = list(_in_exact_text(document.exact, changes))
     patches = list(_patches(document, exact))

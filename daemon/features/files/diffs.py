@@ -60,7 +60,7 @@ def changes_between(old: Text, new: Text) -> list[Change]:
 
 
 def clipped(diff: str, chars_max: int) -> str:
-    """Cut between lines, as masking would not know a secret that lacked its end."""
+    """Shorten a diff at a line's end, since masking would not recognise a secret cut in two."""
     if len(diff) <= chars_max:
         return diff
     return diff[:chars_max].rpartition("\n")[0] + "\n[the rest of the diff is left out]"

@@ -1,4 +1,4 @@
-"""What an edit, a write or an undo would do to each file. Nothing here writes."""
+"""Works out what an edit, a write or an undo would do to each file, without writing anything."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -42,7 +42,7 @@ RECEIPTS_MAX = 20
 
 @dataclass
 class Plan:
-    """One file's fate. `before` and `after` are None where there is no file."""
+    """The planned change to one file. `before` and `after` are None where there is no file."""
 
     path: Path
     before: Document | None
@@ -229,7 +229,7 @@ def _edit_of(
 
 
 def _check_structure(plan: Plan, by_symbol: Sequence[Change]) -> None:
-    """Catch a value that was given for a whole key, which YAML or Markdown would still parse."""
+    """Refuse an edit that breaks the syntax, or that replaces a whole key with only its value."""
     old, new = plan.texts()
     before, after = outline(old), outline(new)
     is_broken = before.is_sound and not after.is_sound

@@ -13,7 +13,8 @@ CJK_CHARACTERS_MIN = 4
 
 _MARKS = {
     "utf-8": codecs.BOM_UTF8,
-    "utf-32-le": codecs.BOM_UTF32_LE,  # Before UTF-16 LE, whose mark begins this one.
+    # This must come before UTF-16 LE, whose mark is the start of this one.
+    "utf-32-le": codecs.BOM_UTF32_LE,
     "utf-32-be": codecs.BOM_UTF32_BE,
     "utf-16-le": codecs.BOM_UTF16_LE,
     "utf-16-be": codecs.BOM_UTF16_BE,
@@ -92,13 +93,13 @@ def _wide(raw: bytes, path: str) -> str:
 
 
 def _telling_words(raw: bytes) -> bytes:
-    """Leave out the ASCII words, which in source code drown the few that show the encoding."""
+    """Return the words that are not ASCII, since only those few show the encoding."""
     words, size = [], 0
     for line in raw.splitlines():
         if size < SAMPLE_BYTES_MAX and not line.isascii():
             words.append(b" ".join(word for word in line.split() if not word.isascii()))
             size += len(words[-1])
-    return b" ".join(words).center(3)  # The detector makes nothing of one byte, such as a lone ©.
+    return b" ".join(words).center(3)  # The detector cannot judge a single byte, such as a lone ©.
 
 
 def _reading(raw: bytes, codec: str | None) -> str | None:

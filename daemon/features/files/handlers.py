@@ -1,4 +1,4 @@
-"""The file tools: one edit at a time, on disk and in the ledger or in neither."""
+"""The file tools. Edits run one at a time, and reach both the disk and the ledger or neither."""
 
 import asyncio
 import logging
@@ -68,7 +68,7 @@ async def read(call: Call, request: ReadFiles) -> Readings:
 
 def _file_diff(plan: Plan) -> str:
     diff = diffs.unified(*plan.texts(), plan.changes, LEDGER_DIFF_CHARS_MAX)
-    # Out of their file, a key's lines lack the heading by which masking knows them.
+    # In a diff, a private key's lines lack the heading by which masking recognises them.
     has_key = any("PRIVATE KEY" in text.chars for text in plan.texts())
     return mask_key_material(diff) if has_key else diff
 
@@ -218,7 +218,8 @@ async def service(library: Library) -> AsyncIterator[None]:
 
 async def on_forget(call: Call, request: Forget) -> None:
     """Drop raw bytes that hold the text, as the ledger's masked copy may not have matched it."""
-    _desk(call.library).read_history.clear()  # Or a diff since an old version could show it again.
+    # Otherwise a diff against an old version could show the text again.
+    _desk(call.library).read_history.clear()
     if request.matching and (journal := _journals(call.library).get(call.root_of(request.scope))):
         for name in await asyncio.to_thread(list, journal.holding(request.matching)):
             journal.discard(name)

@@ -1,9 +1,4 @@
-"""Writing several files as one, and the raw bytes from which that can be taken back.
-
-An edit's record is NAME.pending from before the first write until the ledger has its event, and
-NAME.undo after that. A pending record with no event is rolled back. Records are not masked, so
-they lie beside the ledger and never in it.
-"""
+"""Writes several files as one transaction, and keeps the raw bytes that are needed to undo it."""
 
 import logging
 import os
@@ -39,8 +34,8 @@ class FileRecord(Struct):
     patches: list[Patch]
     before: str | None = None  # Versions, or None where there is no file.
     after: str | None = None
-    mode: int | None = None  # What it gets if it has to be made.
-    folders: list[str] = []  # Those made for it, the deepest first.
+    mode: int | None = None  # The permissions that the file gets if it is created.
+    folders: list[str] = []  # The folders created for it, the deepest first.
 
 
 class Step(NamedTuple):
@@ -54,7 +49,7 @@ def _staging_path(record: FileRecord, name: str) -> Path:
 
 
 def _stage(record: FileRecord, staged: Path, raw: bytes) -> None:
-    """Write a file's next bytes beside it, with its owner, mode and attributes, and check them."""
+    """Write and check a temporary file beside the target, with its owner, mode and attributes."""
     path = Path(record.path)
     with staged.open("xb") as file:
         file.write(raw)
@@ -134,7 +129,7 @@ class Journal:
                 sync_folder(self.folder.parent)
             with self._file(name, "pending").open("xb") as file:
                 file.write(msgpack.encode(records))
-                if len(records) > 1:  # One rename is all or nothing by itself, even without power.
+                if len(records) > 1:  # A single rename is atomic, even if the power fails.
                     file.flush()
                     os.fsync(file.fileno())
                     sync_folder(self.folder)
@@ -181,7 +176,7 @@ class Journal:
     def records(self, name: str, state: str = "undo") -> list[FileRecord] | None:
         try:
             return msgpack.decode(self._file(name, state).read_bytes(), type=list[FileRecord])
-        except (FileNotFoundError, DecodeError):  # One cut short was never acted on.
+        except (FileNotFoundError, DecodeError):  # If a record is incomplete, its edit never began.
             return None
 
     def names(self, state: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which lines two versions of a text have in common."""
+"""Finds the lines that two versions of a text have in common."""
 
 from bisect import bisect_left
 from collections import Counter

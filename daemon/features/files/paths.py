@@ -11,7 +11,7 @@ from aura.schema.files import FILE_BYTES_MAX
 
 
 class Boundary:
-    """A folder, less every `.git` in it and the `barred` folders."""
+    """The area that the tools may touch: a folder, except any `.git` and the `barred` folders."""
 
     def __init__(self, top: Path, barred: Sequence[Path] = ()) -> None:
         self.top = top.resolve()
@@ -41,7 +41,7 @@ class Boundary:
         return path
 
     def _is_barred(self, path: Path) -> bool:
-        # Letter case aside, as macOS and Windows open the same folder under either.
+        # Letter case is ignored, because macOS and Windows ignore it.
         folded = Path(str(path).casefold())
         return any(folded.is_relative_to(str(folder).casefold()) for folder in self._barred)
 

@@ -1,4 +1,4 @@
-"""What callers have lately been shown of each file. It is held in memory only."""
+"""Remembers, in memory only, which parts of each file callers were recently shown."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ KEPT_SECONDS = 4 * 3600
 @dataclass
 class SeenVersion:
     text: Text
-    spans: list[Span] = field(default_factory=list)  # In order, and apart.
+    spans: list[Span] = field(default_factory=list)  # These are sorted and do not overlap.
     at: float = 0.0
 
     def covers(self, span: Span) -> bool:
@@ -68,7 +68,9 @@ class ReadHistory:
     def note_edit(
         self, path: Path, old: Text, new: Text, changes: Sequence[Change], written: Sequence[Span]
     ) -> None:
-        """Carry what was seen over an edit. The old text stays, for the handles that name it."""
+        """Move the seen spans to the edited text. The old text is kept for handles that refer to
+        it.
+        """
         moved = self.carried(path, old, changes)
         if seen := self.find(path, old.version):
             seen.spans = []  # The caller knows of its own edit, so this is no longer what it saw.

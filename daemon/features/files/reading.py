@@ -1,4 +1,4 @@
-"""Answering a read with as little of a file as serves its intent."""
+"""Answers a read with the smallest part of a file that serves the caller's purpose."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -243,7 +243,7 @@ class _Reader:
         window = self._window(span, context, self.budget - 2 * HANDLE_CHARS)
         if window.start > own.start or window.end < own.end or self._cost(own) > self.budget:
             return self._show(span if span.start > own.start else own)
-        # Apart, so that the symbol's handle does not take in its neighbours.
+        # These are shown separately, so that the symbol's handle does not include its neighbours.
         for part in (Span(window.start, own.start), own, Span(own.end, window.end)):
             if part.start < part.end:
                 self._add(part)

@@ -1,4 +1,4 @@
-"""Holding an address against what its caller read, so that no unseen change is overwritten."""
+"""Checks an edit against what its caller last read, so that no unseen change is overwritten."""
 
 from pathlib import Path
 
@@ -26,7 +26,8 @@ class Locator:
         if version == now.version:
             return locate(now, hunk)
         if version and hunk.handle and not self._read_history.find(self._path, version):
-            return locate(now, hunk)  # Its fingerprint still vouches for lines that stayed put.
+            # The handle's fingerprint can still confirm lines that have not moved.
+            return locate(now, hunk)
         if version:
             then = self._read_history.text_at(self._path, now.path, version)
             if hunk.replace_all and not scopes_of(hunk):
@@ -36,7 +37,8 @@ class Locator:
             seen = self._read_history.newest_first(self._path)
             return self._swept(hunk, seen[0].text if seen else now)
         spans = locate(now, hunk)
-        if not hunk.old:  # Old text is itself the proof of what the caller believes is there.
+        # A hunk that quotes the old text already shows what the caller expects to find.
+        if not hunk.old:
             self._check_last_read(hunk, spans[0])
         return spans
 

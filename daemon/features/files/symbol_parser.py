@@ -188,5 +188,6 @@ def parse(source: bytes, language: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    gc.disable()  # The process is brief, and the collector would rescan every node many times.
+    # This process is short-lived, and the garbage collector would rescan every node many times.
+    gc.disable()
     sys.stdout.write(json.dumps(parse(sys.stdin.buffer.read(), sys.argv[1])))

@@ -83,7 +83,7 @@ class Text:
         return blake3(self[self.widened(span, 2)].encode()).hexdigest(length=3)
 
     def handle(self, span: Span) -> str:
-        """Name the lines that a span touches, in a way that outlasts changes elsewhere."""
+        """Return a reference to a span's lines that stays valid when other lines change."""
         first, last = self.lines_of(span)
         return f"{first}-{last}.{self.version}.{self.fingerprint(span)}"
 
@@ -106,7 +106,7 @@ class Text:
 
 
 class Document:
-    """A file's bytes, and what they say. `exact` still has the file's own line endings."""
+    """A file's bytes and their decoded text. `exact` keeps the file's own line endings."""
 
     def __init__(self, path: str, raw: bytes, encoding: str | None = None) -> None:
         self.raw = raw

@@ -22,7 +22,7 @@ from aura.schema.search import Found, Hit, Search, Standing
 from aura.schema.sessions import EntryBody, EntryCaptured
 from aura.schema.times import iso, parse_time
 
-# These multiply the index's own weight for memory and taste, which suits what is in force.
+# The index weighs memory and taste as if they were in force. These factors adjust that by status.
 OUTDATED_WEIGHT = 0.3
 _WEIGHTS: dict[Standing, float] = {"current": 1.0, "unsigned": 0.5}
 _STANDINGS: dict[str, Standing] = {

@@ -1,4 +1,4 @@
-"""Summaries that a model wrote. They are no events, and they go when their source is erased."""
+"""Caches the summaries that a model wrote. Each is erased along with its source."""
 
 import sqlite3
 from collections.abc import Sequence

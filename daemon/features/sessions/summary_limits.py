@@ -1,4 +1,4 @@
-"""How often the summary model may be asked. Time arrives as an argument, in seconds."""
+"""Limits how often the summary model is asked. Callers pass the time, in seconds."""
 
 from collections import deque
 
@@ -37,7 +37,7 @@ class Thinking(Struct):
     summary: Summary | None = None
 
     def hear(self, text: str, now: float) -> None:
-        """Take the reasoning so far. A host may send only its end, so overlap shows growth."""
+        """Record the reasoning so far. If only its end is sent, growth is found by overlap."""
         ending = self.text[-200:]
         self.chars += len(text.rpartition(ending)[2] if ending else text)
         self.text, self.heard_at = text, now

@@ -30,7 +30,7 @@ _TITLE_LINE = re.compile(r"(?:#+ *(.+)|\*\*(.+?)\*\*:?)\s*")
 
 
 class _Passing(Exception):
-    """A failure that another try may not meet."""
+    """A failure that may be temporary, so the request is worth repeating."""
 
 
 def clipped(text: str, limit: int) -> str:
@@ -79,7 +79,7 @@ def read_reply(text: str, max_chars: int) -> Summary:
 
 
 async def ask(settings: SummarySettings, material: Record, language: str) -> Summary:
-    """Return the model's summary. A passing failure gets a second try."""
+    """Return the model's summary, trying once more after a temporary failure."""
     for pause in (0, RETRY_SECONDS):
         await asyncio.sleep(pause)
         try:
@@ -123,7 +123,8 @@ def _request(settings: SummarySettings, data: str, language: str) -> tuple[str, 
 async def _post(settings: SummarySettings, material: Record, language: str) -> str:
     url, headers, body = _request(settings, as_json(material), language)
     status, data = await _exchange(url, headers, body, settings.timeout_ms)
-    if status == 400 and b"max_completion_tokens" in data:  # OpenAI's newer models insist on it.
+    # OpenAI's newer models require this name.
+    if status == 400 and b"max_completion_tokens" in data:
         body["max_completion_tokens"] = body.pop("max_tokens")
         status, data = await _exchange(url, headers, body, settings.timeout_ms)
     if status in (408, 429) or status >= 500:
@@ -137,7 +138,7 @@ async def _post(settings: SummarySettings, material: Record, language: str) -> s
 
 
 async def _exchange(url: str, headers: Record, body: Any, timeout_ms: int) -> tuple[int, bytes]:
-    import httpx  # The idle daemon stays smaller without it.
+    import httpx  # Importing it only here keeps the idle daemon smaller.
 
     data = b""
     try:

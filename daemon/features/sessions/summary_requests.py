@@ -25,7 +25,7 @@ from aura.schema.settings import load_settings
 from aura.schema.summaries import ForwardReasoning, StepSummary, SummariseStep, SummarySettings
 
 PROMPT_VERSION = 1
-THINKING_SECONDS_MAX = 60  # Without news, after which the host is taken to have gone.
+THINKING_SECONDS_MAX = 60  # After this long without an update, the host is assumed to have gone.
 THINKERS_MAX = 64
 
 _allowance = Allowance()
@@ -39,7 +39,7 @@ def _key(settings: SummarySettings, material: Record, language: str) -> str:
 
 
 async def _generated(settings: SummarySettings, material: Record, language: str) -> Summary:
-    """Identical requests share one call."""
+    """Return the model's summary. Identical requests share one call to the model."""
     key = _key(settings, material, language)
     if key not in _running:
         if not _allowance.take(time.monotonic(), len(_running)):

@@ -1,4 +1,4 @@
-"""Which addresses may be connected to."""
+"""Decides which network addresses a download may connect to."""
 
 import asyncio
 import socket

@@ -1,4 +1,4 @@
-"""One GET, within limits of size, time, redirects and retries, and only to vetted addresses."""
+"""Downloads one URL from permitted addresses, limiting size, time, redirects and retries."""
 
 import asyncio
 import codecs
@@ -28,7 +28,7 @@ BACKOFF_SECONDS_MAX = 3.0
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _TEXT_TYPE = re.compile(r"text/.+|application/(.+\+)?(json|xml|javascript|(x-)?(yaml|gzip)|toml)")
 _GZIP = b"\x1f\x8b"
-# Sites name a subset of the encoding that they use, and browsers know nothing of the last few.
+# Sites often declare a subset of the encoding that they use. Browsers ignore the last few names.
 _IN_BROWSERS = {
     **dict.fromkeys(("ascii", "iso8859-1"), "cp1252"),
     **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
@@ -43,13 +43,13 @@ _HEADERS = {
 
 
 class Unreachable(Refused):
-    """A failure that may pass, so that another try or an old copy is in order."""
+    """A failure that may be temporary, so the caller may retry or use an old copy."""
 
     retry_after = 0.0
 
 
 class Download(NamedTuple):
-    url: str  # After redirects.
+    url: str  # The URL after any redirects.
     status: int
     headers: httpx.Headers
     content_type: str
@@ -93,7 +93,8 @@ def _unsupported(url: httpx.URL, content_type: str) -> Refused:
 
 
 def _inflated(url: httpx.URL, body: bytes) -> bytes:
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # With a header of gzip's or of zlib's.
+    # This accepts a gzip header or a zlib header.
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     if len(body := inflater.decompress(body, BODY_BYTES_MAX + 1)) > BODY_BYTES_MAX:
         raise _too_large(url)
     if not inflater.eof:
@@ -168,7 +169,7 @@ class Downloader:
     async def get(
         self, url: httpx.URL, conditions: Mapping[str, str] = {}, tries: int = TRIES_MAX
     ) -> Download:
-        """Return a success, or a 304 to the conditions."""
+        """Return a successful response, or a 304 if the conditions show that nothing changed."""
         clock = asyncio.get_running_loop().time
         deadline, tried = clock() + TOTAL_SECONDS_MAX, 0
         while True:
@@ -196,7 +197,8 @@ class Downloader:
     async def _follow(self, start: httpx.URL, conditions: Mapping[str, str]) -> Download:
         url = start
         for _ in range(REDIRECTS_MAX + 1):
-            # A pool would lend one name's verified connection to another name at that address.
+            # A connection pool could reuse one host's verified connection for another host at that
+            # address.
             async with (
                 await asyncio.to_thread(self._transport) as transport,
                 aclosing(await self._open(transport, url, conditions)) as response,

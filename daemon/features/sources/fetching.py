@@ -1,4 +1,4 @@
-"""Getting a page: from a recent copy, by revalidating, anew, or from an old copy when offline."""
+"""Gets a page from a recent copy or from its site, and from an old copy when offline."""
 
 import asyncio
 import os
@@ -40,7 +40,8 @@ class Fetcher:
 
         def done(task: "asyncio.Task[Got]") -> None:
             del _in_flight[key]
-            _ = task.cancelled() or task.exception()  # Everyone may have stopped waiting.
+            # Every caller may have stopped waiting for the result.
+            _ = task.cancelled() or task.exception()
 
         if key not in _in_flight:
             _in_flight[key] = asyncio.create_task(self._get(url, refresh))
@@ -56,7 +57,7 @@ class Fetcher:
                 url, kept.conditions if kept else {}, 1 if kept else TRIES_MAX
             )
             if kept and got.status == 304 and got.url != kept.final_url:
-                got = await self.downloader.get(url)  # That vouched for some other page.
+                got = await self.downloader.get(url)  # The 304 reply was about a different page.
         except Unreachable:
             if kept:
                 return Got(kept, cached=True, stale=True)

@@ -1,4 +1,4 @@
-"""The pages that a sitemap or an index leads to, with the words that it has for each."""
+"""Reads the links of a sitemap or an index page, each with the words that describe it."""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def _term_of(entry: HtmlElement) -> str:
 
 
 def _label(link: HtmlElement) -> str:
-    """Add to a link's text the terms of its entry, and of the entry under which that stands."""
+    """Return a link's text with the terms of its list entry and of that entry's parent."""
     words = [link.text_content()]
     for _, entry in zip(range(2), link.iterancestors("li", "dt", "dd", "td"), strict=False):
         term = entry.getprevious() if entry.tag == "dd" else entry
@@ -62,7 +62,7 @@ def _in_page(copy: Copy) -> Iterator[Link]:
 
 
 def links_in(copy: Copy) -> Links:
-    """Keep to the index's own site, since what it links to elsewhere is not official."""
+    """Return only the links to the index's own site, since other sites are not official."""
     found: Iterator[Link] = _in_page(copy)
     scope = _scope(copy.final_url)
     if not is_html(copy) and re.search(r"<(urlset|sitemapindex)\b", copy.text[:2000]):

@@ -1,4 +1,4 @@
-"""A fetched page as a tree: its title, its content without the furniture, and its Markdown."""
+"""Parses a fetched page, removes its menus and other surroundings, and converts it to Markdown."""
 
 import html
 import re
@@ -15,7 +15,7 @@ from msgspec import structs
 from aura.daemon.features.sources.page_copies import Copy
 from aura.schema.errors import Refused
 
-# Reading a page takes time and memory by its elements. The largest manuals' pages have half this.
+# Time and memory grow with the number of elements. The largest manual pages have half this many.
 ELEMENTS_MAX = 100_000
 MARKDOWN_CHARS_MAX = 500_000  # Anything longer is read as plain text, which is far quicker.
 TABLE_CELLS_MAX = 200_000
@@ -79,7 +79,7 @@ def size_of(element: HtmlElement) -> int:
 
 
 def erase(element: HtmlElement) -> None:
-    """Leave an empty span, since `drop_tree` copies all the text before it each time."""
+    """Replace an element with an empty span. `drop_tree` would copy all the text before it."""
     element.clear(keep_tail=True)
     element.tag = "span"
 
@@ -102,7 +102,7 @@ def absolute(base: str, link: str) -> str | None:
 
 
 def content_of(tree: HtmlElement) -> HtmlElement:
-    """Strip the tree of its furniture, and return the element that holds the content."""
+    """Remove menus and the like from the tree, and return the element that holds the content."""
     articles = tree.xpath("//article")
     mains = tree.xpath("//main | //*[@role='main']") or (articles if len(articles) == 1 else [])
     content: HtmlElement = max(mains or tree.xpath("//body") or [tree], key=size_of)
@@ -130,7 +130,7 @@ def _cells_when_filled(table: HtmlElement) -> int:
 
 
 def _flatten_what_would_swell(content: HtmlElement) -> None:
-    """Markdown indents each line by its depth, and fills each row of a table to the widest."""
+    """Flatten deep nesting and uneven tables, whose Markdown would be much larger than the HTML."""
     for element in _DEEPLY_NESTED(content):
         element.tag = "div"
     room = TABLE_CELLS_MAX

@@ -19,13 +19,13 @@ KEPT_COPIES_MAX = 1000
 
 
 class Copy(Struct):
-    name: str  # Random, and new whenever the text changes.
+    name: str  # A random name, which changes whenever the text does.
     url: str
     final_url: str
     content_type: str
     text: str
     fetched_ms: int  # When the site last sent it, or said that it was current.
-    conditions: dict[str, str]  # The headers that ask whether it still is.
+    conditions: dict[str, str]  # The headers for a conditional request.
 
 
 def _key(url: str) -> str:
@@ -35,7 +35,8 @@ def _key(url: str) -> str:
 def _read(path: Path) -> Copy | None:
     try:
         return msgpack.decode(decompress(path.read_bytes()), type=Copy)
-    except (OSError, DecodeError, zstandard.ZstdError):  # It is only a cache.
+    # A copy is only a cache, so an unreadable one is treated as missing.
+    except (OSError, DecodeError, zstandard.ZstdError):
         return None
 
 

@@ -1,4 +1,4 @@
-"""What has been worked out about recent pages, so that a second question need not parse them."""
+"""Caches the parsed form of recent pages, so that a second question need not parse them again."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,7 +14,7 @@ IDLE_SECONDS = 900
 T = TypeVar("T")
 
 _kept: dict[tuple[str, object], tuple[int, Any]] = {}  # The least recently used first.
-# One page at a time, and the others wait without holding threads that queries need.
+# Pages are parsed one at a time on this thread, so that they never occupy the threads of queries.
 _worker = ThreadPoolExecutor(1, "pages")
 _timer: asyncio.TimerHandle | None = None
 
@@ -36,7 +36,7 @@ def _analysed(copy: Copy, analyse: Callable[[Copy], T]) -> T:
 
 def drop_parsed_pages() -> None:
     global _kept
-    _kept = {}  # Not `clear`, since the worker may be using it.
+    _kept = {}  # The worker may be using the old dictionary, so it is replaced and not cleared.
 
 
 def drop_parsed_pages_when_idle() -> None:

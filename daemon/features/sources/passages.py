@@ -1,4 +1,4 @@
-"""Cutting a page into passages, each under its headings. The words are the page's own."""
+"""Cuts a page into passages, each with its headings, without changing the page's words."""
 
 import html
 import re
@@ -21,7 +21,7 @@ from aura.daemon.features.sources.markup import (
 from aura.daemon.features.sources.page_copies import Copy
 
 PASSAGE_CHARS_MAX = 800
-# Anything this short, such as a signature, leads into what follows even if that is full.
+# A piece this short, such as a signature, joins the next piece even if that exceeds the limit.
 LEAD_CHARS_MAX = 160
 HEADING_CHARS_MAX = 160
 

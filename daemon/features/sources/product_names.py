@@ -14,7 +14,7 @@ _LAST_WORD = re.compile(r"([^\W_][\w'.+#-]*)[\s\"'`(]*$")
 _NEXT_WORD = re.compile(r"[\s\"'`]*([^\W_]\w*)")
 _VERSION = re.compile(r"\s?(v\d|\d+\.[\dx])")
 
-# A name takes no article, so it stands bare after these, as neither a verb nor a count noun does.
+# A product's name follows these words without an article. A verb or a count noun does not.
 _BEFORE_A_NAME = """in with for from on of since about using use uses install installing uninstall
     upgrade update run learn do does is did vs vs. versus than like"""
 _DETERMINERS = "a an the each every any this that one another same my our your its their which per"
@@ -24,7 +24,7 @@ _SOFTWARE = """app application program script project code package module librar
 
 class Mention(NamedTuple):
     start: int
-    is_doubtful: bool  # It holds only if the question names nothing else.
+    is_doubtful: bool  # Such a match counts only if the question names no other product.
 
 
 def normal(text: str) -> str:
@@ -43,7 +43,7 @@ def _phrases(phrases: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def _word_before(match: re.Match[str]) -> str | None:
-    """Return None at the start of a sentence, and nothing after other punctuation."""
+    """Return the previous word: None at a sentence's start, and "" after other punctuation."""
     before = match.string[max(0, match.start() - 40) : match.start()]
     if _SENTENCE_START.search(before):
         return None
@@ -78,13 +78,14 @@ class Names:
     def _reads_as_a_name(self, match: re.Match[str]) -> bool:
         question, before = match.string, _word_before(match) or ""
         after = found[1].lower() if (found := _NEXT_WORD.match(question, match.end())) else ""
-        if match[0][-1].isdigit():  # `go1.22`, but not the host `node1`.
+        # This accepts the version `go1.22`, but not the host name `node1`.
+        if match[0][-1].isdigit():
             return bool(re.match(r"\.\d", question[match.end() :]))
         if {after, after.removesuffix("s")} & self._topics or _HAN.search(before[-1:] + after[:1]):
             return True
         if before.lower() in _DETERMINERS.split():
             return False
-        # After another capital it is part of a term, such as a DOM Node.
+        # After another capitalised word it is part of a term, such as DOM Node.
         is_in_a_term = before[:1].isupper() and not question.startswith(before)
         return (
             before.lower() in _BEFORE_A_NAME.split()

@@ -1,4 +1,4 @@
-"""Ranking links and passages with BM25. No rule here looks at what an answer might be."""
+"""Ranks links and passages against a question with BM25."""
 
 import heapq
 import math
@@ -66,7 +66,7 @@ class LinkIndex:
 
 class Leads(NamedTuple):
     pages: dict[str, float]  # The best first, as shares of the best one's score.
-    rarities: dict[str, float]  # Of the question's terms, among all the site's pages.
+    rarities: dict[str, float]  # How rare each term of the question is among the site's pages.
 
 
 def best_pages(indexes: Sequence[LinkIndex], query: Query) -> Leads:
@@ -151,7 +151,10 @@ def _closeness(cut: Cut, query: Query, worth: dict[str, float]) -> float:
 
 
 def _worth(pages: Sequence[PageIndex], query: Query, leads: Leads) -> dict[str, float]:
-    """These pages were chosen for the rare terms, which so look common unless the site is asked."""
+    """Weigh each term by its rarity both in these pages and on the whole site.
+
+    The pages were chosen for holding the rare terms, so those terms look common in them.
+    """
     total, worth = sum(len(page.cuts) for page in pages), {}
     for term, weight in query.weights.items():
         if holding := sum(len(page.postings.get(term, ())) for page in pages):

@@ -76,7 +76,7 @@ class Retrieval:
     def __init__(self, fetcher: Fetcher, request: SearchSources, names: Iterable[str]) -> None:
         self._fetcher = fetcher
         self._request = request
-        # A question that is only a name asks what the pages say about that name.
+        # If the question is only a product's name, search for that name.
         self._query = query_of(request.question, names)
         if not self._query.weights:
             self._query = query_of(request.question)

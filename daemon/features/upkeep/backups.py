@@ -49,7 +49,8 @@ def _copy(source: sqlite3.Connection, target: Path, name: str) -> Head:
             pages=PAGES_PER_STEP,
             progress=lambda _, left, pages: advance(f"Copying {name}", pages - left, pages),
         )
-        copy.execute("PRAGMA journal_mode = DELETE")  # One file, readable from read-only media.
+        # This makes the copy a single file that can be read from read-only media.
+        copy.execute("PRAGMA journal_mode = DELETE")
     return head
 
 
@@ -84,7 +85,8 @@ async def backup(call: Call, request: Backup) -> BackedUp:
         for root in filter(library.links.files, (*library.links.roots(), USER)):
             try:
                 ledgers.append(await _back_up(call, root, folder))
-            except Refused as refusal:  # One bad ledger must not cost the others their backup.
+            # One damaged ledger must not prevent the backup of the others.
+            except Refused as refusal:
                 if refusal.code in ("interrupted", "disk_full", "disk_error"):
                     raise
                 failures.append(f"{root}: {refusal.message}")
@@ -135,12 +137,13 @@ def _copy_in(tables: Tables, folder: Path, copied: Copied, files: LedgerFiles) -
             message = f"{source} is not as it was backed up: {fault.message} It was not restored."
             raise Refused("bad_backup", f"{message} Use another backup.")
         with closing(storage.connect_writer(files.database)) as db:
-            db.execute("DELETE FROM projections")  # They are rebuilt when it is opened.
+            # The projections are rebuilt when the ledger is opened.
+            db.execute("DELETE FROM projections")
     return head
 
 
 def _set_aside(folder: Path, saved: list[Copied], root: Path, head: Head, old: LedgerFiles) -> None:
-    """Keep the ledger that is being replaced, as a backup, unless it has nothing more."""
+    """Back up the ledger that is being replaced, unless it is empty or has the same head."""
     kept = checkpoint.read_checkpoint(old.checkpoint)
     if not old.database.exists() or (kept and (kept.head == head or not kept.head.seq)):
         return
@@ -154,7 +157,7 @@ def _set_aside(folder: Path, saved: list[Copied], root: Path, head: Head, old: L
 
 
 async def _exclude_again(call: Call, exclusions: Sequence[Gap]) -> None:
-    """A workspace of which this home knows an exclusion, even an ended one, stays as it is."""
+    """Restore the backup's exclusions, except where this home has a current or past one."""
     follower = follower_of(call.library)
     async with follower.changing:
         connections = deepcopy(call.library.connections)

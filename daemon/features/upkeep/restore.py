@@ -1,4 +1,4 @@
-"""Putting a copy of a ledger in a workspace's place, without bringing back what was erased."""
+"""Replaces a workspace's ledger with a copy, without bringing back anything that was erased."""
 
 import asyncio
 import shutil
@@ -56,7 +56,8 @@ async def adopt(
             await asyncio.to_thread(let_go, old)
             erased |= checkpoint.read_erased(old.checkpoint)
             if (kept := checkpoint.read_checkpoint(old.checkpoint)) and kept.head.seq:
-                known = kept.head  # If the copy falls short of it, re-anchoring records that.
+                # If the copy lacks the old head, a re-anchoring event records that.
+                known = kept.head
         checkpoint.write_checkpoint(files.checkpoint, Checkpoint(known, False), erased=erased)
         ledger = await Ledger.open(files, library.app.tables)
         try:

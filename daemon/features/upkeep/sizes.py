@@ -1,4 +1,4 @@
-"""Where a ledger's bytes go, and giving back those of old tool output."""
+"""Reports what takes up a ledger's space, and frees space by pruning old tool output."""
 
 import asyncio
 import sqlite3
@@ -35,7 +35,7 @@ _OLD_OUTPUT = f"""
 def _size(path: Path) -> int:
     try:
         return path.stat().st_size if path.is_file() else sum(map(_size, path.iterdir()))
-    except OSError:  # It was replaced as we looked.
+    except OSError:  # The file was replaced while it was being measured.
         return 0
 
 
@@ -97,7 +97,7 @@ def _cited(view: View, after: int = 0) -> set[str]:
 
 
 def _needed(view: View, elsewhere: Iterable[str] = (), after: int = 0) -> set[str]:
-    """Return what is cited, and the results that settled cited calls."""
+    """Return the events that must be kept: those that are cited, and the results of cited calls."""
     cited = {*_cited(view, after), *elsewhere}
     return cited | {id for event in view.by_id(cited).values() if (id := last_result(view, event))}
 

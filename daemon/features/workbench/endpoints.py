@@ -49,10 +49,10 @@ async def download(visit: Visit, request: Request) -> Response:
 
 
 async def terminal_stream(visit: Visit, request: Request) -> Response:
-    """Send one `terminal_output` reply after another, a line each.
+    """Stream `terminal_output` replies, one on each line.
 
-    A browser spends milliseconds on each request, which every echo would wait for. The stream
-    is short, so that a page which cannot keep up with a flood does not fall far behind.
+    A request for each reply would delay every typed character by milliseconds. The stream ends
+    soon, so that a page that cannot keep up with heavy output does not fall far behind.
     """
     asked = await read_json(request, ReadTerminals)
 

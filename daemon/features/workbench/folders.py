@@ -34,7 +34,7 @@ def entries(folder: Path, matching: str = "") -> list[FolderEntry]:
         for entry in listing:
             if wanted in entry.name.casefold():
                 is_link, name = entry.is_symlink(), entry.name.encode(errors="replace").decode()
-                # Unlike the entry's own test, the path's does not raise on a loop of links.
+                # `Path.is_dir` does not raise on a loop of links, as `DirEntry.is_dir` does.
                 is_folder = os.path.isdir(entry) if is_link else entry.is_dir()  # noqa: PTH112
                 found.append(FolderEntry(name, is_folder, is_link))
     return sorted(found, key=_order)

@@ -1,11 +1,12 @@
-"""Lanes for a list of commits in which each comes before its parents."""
+"""Lays out the commit graph: each commit gets a lane, given an order with children first."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from aura.schema.git import Commit
 
-LANES_MAX = 24  # Lines beyond are left out, and their commits sit in one more lane.
+# Lines beyond this many lanes are not drawn, and their commits share one extra lane.
+LANES_MAX = 24
 
 
 class Row(NamedTuple):

@@ -58,7 +58,8 @@ async def list_folder(call: Call, request: ListFolder) -> Folder:
 
 
 def _mention_text(path: Path, request: MentionPath) -> str:
-    # Absolute, since the agent may work in a subfolder, and quoted, since a name can be any text.
+    # The path is absolute because the agent may be in a subfolder, and quoted because it can be any
+    # text.
     text = f"The user points to the {'folder' if path.is_dir() else 'file'} "
     text += json.dumps(str(path), ensure_ascii=False)
     if lines := sorted({*filter(None, (request.first_line, request.last_line))}):

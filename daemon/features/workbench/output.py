@@ -16,14 +16,14 @@ READS_PER_SECOND_MAX = 1000
 BURST_SECONDS = 0.1
 WAIT_SECONDS = 25
 
-# Switches such as the alternate screen and the mouse, which outlast the output that set them.
+# Terminal modes, such as the alternate screen, stay on after the output that set them is dropped.
 _MODES = re.compile(rb"\x1b\[\?([\d;]{1,40})([hl])")
 _MODES_MAX = 64
 _SIZES_MAX = 100
 
 
 class _Pace:
-    """All programs share one rate, since one event loop takes in their output."""
+    """Limits the rate of output of all programs together, since one event loop handles it all."""
 
     def __init__(self) -> None:
         self._due, self._lock = 0.0, threading.Lock()
@@ -49,12 +49,13 @@ class Output:
         self._start = 0
         self._delivered = 0
         self._dropped_modes: dict[bytes, bytes] = {}
-        self._sizes: dict[int, tuple[int, int]] = {}  # By the offset from which each held.
+        # Each terminal size, keyed by the offset at which it took effect.
+        self._sizes: dict[int, tuple[int, int]] = {}
         self.waiters: set[asyncio.Event] = set()
         self.exit_code: int | None = None
 
     def pump(self, read: Callable[[], bytes]) -> None:
-        """Read to the end. A program that floods is held back, as a slow screen would hold it."""
+        """Read until the output ends. A program that writes too fast is made to wait."""
         with suppress(RuntimeError):  # The loop has closed.
             while data := read():
                 self._loop.call_soon_threadsafe(self.append, data)
@@ -80,7 +81,7 @@ class Output:
         self._start += size
 
     def note_size(self, columns: int, rows: int) -> None:
-        """Output moves the cursor by the size that it was written for, so a replay needs that."""
+        """Record a change of size, since a replay needs the size that output was written for."""
         self._sizes[self._start + len(self._kept)] = columns, rows
         if len(self._sizes) > _SIZES_MAX:
             del self._sizes[min(self._sizes)]

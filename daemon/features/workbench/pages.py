@@ -41,7 +41,7 @@ async def _asked(visit: Visit, kind: type[AnyRequest], *names: str) -> Any:
 
 
 def _fingerprint(*parts: object) -> str:
-    """An id for a large element, which the page then replaces only when its content changes."""
+    """Return an id for a large element, so that the page replaces it only when it changes."""
     return blake2b(repr(parts).encode(errors="replace"), digest_size=8).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""What the workbench shows of a file. Nothing in one is ever served under an active type."""
+"""Builds the preview of a file. No file is served with a type that a browser would execute."""
 
 import codecs
 from base64 import b64encode
@@ -69,7 +69,7 @@ def _text(path: Path, name: str, mode: str, encoding: str | None) -> dict[str, A
         shown["kind"] = rendered
         if rendered == "markdown":
             shown["html"] = prose(text)
-        elif rendered == "svg":  # A data address has no origin, even when opened in a tab.
+        elif rendered == "svg":  # A `data:` URL has no origin, even when it is opened in a tab.
             shown["source"] = f"data:image/svg+xml;base64,{b64encode(raw).decode()}"
     return shown
 

@@ -21,7 +21,7 @@ if sys.platform == "win32":
         return [*shell, "-Command", command] if command else shell
 
     class Pty:
-        """Windows ends a console's processes when the daemon's handle to it closes."""
+        """A Windows console. Windows ends its processes when the daemon's handle to it closes."""
 
         def __init__(
             self, command: list[str], folder: Path, env: dict[str, str], umask: int
@@ -62,7 +62,8 @@ else:
         shell = os.environ.get("SHELL")
         with suppress(KeyError):
             shell = shell or pwd.getpwuid(os.getuid()).pw_shell
-        login = ["-l"] if sys.platform == "darwin" else []  # As each system's own terminals do.
+        # The shell starts as it would in the system's own terminal.
+        login = ["-l"] if sys.platform == "darwin" else []
         return [shell or "/bin/sh", *login, "-i", *(["-c", command] if command else [])]
 
     class Pty:

@@ -23,7 +23,7 @@ def _all(home: Home) -> list[QuickCommand]:
 
 
 def commands_for(home: Home, root: Path) -> list[QuickCommand]:
-    """A workspace's own command hides one of the same name that holds everywhere."""
+    """Return the commands. A workspace's own replaces a global one of the same name."""
     saved = _all(home)
     named = {each.name: each for scope in (None, str(root)) for each in saved if each.root == scope}
     return sorted(named.values(), key=lambda each: each.name.casefold())

@@ -52,7 +52,8 @@ def _processes() -> dict[int, _Seen]:
 def _ancestry(seen: _Seen, everyone: dict[int, _Seen]) -> list[_Seen]:
     line = [seen]
     while (parent := everyone.get(line[-1].parent)) and parent not in line:
-        if parent.started_ms > line[-1].started_ms:  # The pid has passed to another process.
+        # The process id now belongs to another process.
+        if parent.started_ms > line[-1].started_ms:
             break
         line.append(parent)
     return line
@@ -68,7 +69,10 @@ def _ports(process: psutil.Process) -> set[int]:
 
 
 def _within_its_terminal(line: list[_Seen]) -> list[_Seen]:
-    """A person may type in a terminal that an agent's program opened, as with tmux or an editor."""
+    """Keep only the ancestors that share the process's terminal.
+
+    An agent's program, such as tmux or an editor, may open a terminal in which a person types.
+    """
     terminal = getattr(psutil.Process, "terminal", lambda process: None)
     if own := terminal(line[0].process):
         outside = (n for n, each in enumerate(line) if terminal(each.process) != own)
@@ -127,7 +131,7 @@ def traced(view: View, found: list[Listener]) -> list[tuple[Service, psutil.Proc
 
 
 def stop(processes: list[psutil.Process]) -> None:
-    """psutil signals a process only while its pid and its start time still match."""
+    """Stop a service. psutil sends no signal if the process id has since been reused."""
     if survivors := end_all(lambda: with_descendants(processes)):
         pids = ", ".join(str(process.pid) for process in survivors)
         raise Refused("not_stopped", f"Process {pids} did not stop. It may be another user's.")

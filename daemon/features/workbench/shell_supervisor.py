@@ -22,7 +22,8 @@ if sys.platform != "win32":
     def _started_here(shell: int) -> set[psutil.Process]:
         found = psutil.Process().children()
         for process in psutil.process_iter() if sys.platform != "linux" else ():
-            with suppress(OSError, psutil.Error):  # Orphans go to init there, and not to us.
+            # Outside Linux, init adopts orphaned processes, so they must be searched for.
+            with suppress(OSError, psutil.Error):
                 marked = process.environ().get("AURA_TERMINAL") == str(os.getpid())
                 found += [process] if marked or os.getsid(process.pid) == shell else []
         return with_descendants(found)
