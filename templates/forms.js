@@ -3,11 +3,14 @@
 // <form data-op="NAME"> sends its fields, and the pressed button's, as the request. A field's
 // data-type may be number, json, lines or list. One with data-for="X" is sent only with a button
 // whose value is X. An empty field that began empty is left out. <button data-op data-args>
-// needs no form. data-done is the toast. After success the form gets an `aura:done` event.
+// needs no form. After success the form gets an `aura:done` event.
+// data-done asks for a toast. The reply's status chooses its words, from data-done-STATUS or else
+// the shared outcomes; the attribute's own words serve only for a reply that has no status.
+// data-needs-saved selects other forms whose unsaved words the action must not pass over.
+// data-aside is for a slow action that changes nothing, which others need not wait for.
 // <form data-page="NAME"> goes to that page with its fields as parameters; data-auto on change.
-import { isEdited } from "./morph.js";
-
-const undoable = [];
+import { inTurn, phrase, undoRecorder } from "./actions.js";
+import { saveDraft, stateOf, unsavedIn } from "./drafts.js";
 
 // The fields that take a typed time, and whether a date alone means the end of its day.
 const ENDS_DAY = new Map(Object.entries({ before: false, since: false, valid_from: false, until: true, valid_to: true, as_of: true }));
@@ -45,60 +48,118 @@ export function fieldsOf(form, button) {
   return fields;
 }
 
-async function undo() {
-  const { id, version } = undoable.pop() ?? {};
-  if (!id) return;
-  try {
-    await aura.call("review", { id, version, action: "undo", signer: aura.setting("signer") ?? "" });
-    document.getElementById("toast").hidden = true;
-    await aura.refresh();
-    aura.reveal(`item-${id}`);
-  } catch (error) {
-    aura.toast(error.message, { bad: true });
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+// Say what went wrong: beside the field if one is at fault, else in the form, else in a toast.
+function showProblem(source, message, { field, offer } = {}) {
+  if (source.tagName !== "FORM") return aura.toast(message, { bad: true, action: offer });
+  clearProblem(source);
+  let problem = field ? null : source.querySelector(".error");
+  if (!problem) {
+    problem = element("p", { className: "error", role: "alert", id: `problem-${crypto.randomUUID()}` });
+    problem.toggleAttribute("data-added");
+    if (field) (field.closest(".fields, .actions") ?? field.closest("label") ?? field).after(problem);
+    else source.append(problem);
   }
+  field?.setAttribute("aria-invalid", "true");
+  field?.setAttribute("aria-errormessage", problem.id);
+  field?.closest("details")?.setAttribute("open", "");
+  problem.replaceChildren(...[message].flat());
+  problem.hidden = false;
+  if (!offer) return;
+  // An offer is for the words as they are now, so typing ends it.
+  problem.append(" ", element("button", { type: "button", textContent: offer.label, onclick: offer.run }));
+  source.addEventListener("input", () => clearProblem(source), { once: true });
 }
 
-// Perform an operation for a form or a button, and report how it went.
+function clearProblem(source) {
+  for (const problem of source.querySelectorAll(".error")) "added" in problem.dataset ? problem.remove() : (problem.hidden = true);
+  for (const field of source.querySelectorAll("[aria-invalid]")) field.removeAttribute("aria-invalid");
+}
+
+// The typed words that pressing this button would leave out or go past.
+function passedOver(source, button) {
+  const others = source.dataset.needsSaved ? [...document.querySelectorAll(source.dataset.needsSaved)] : [];
+  return [...unsavedIn(source).filter((field) => field.dataset.for && field.dataset.for !== button.value), ...others.flatMap(unsavedIn)];
+}
+
+function outcomeOf(reply, source, button) {
+  const said = (name) => button.getAttribute(name) ?? source.getAttribute(name);
+  if (said("data-done") === null || !reply.status) return said("data-done");
+  return said(`data-done-${reply.status}`) ?? JSON.parse(document.getElementById("phrases").dataset.outcomes)[reply.status] ?? reply.status;
+}
+
+// Perform an operation for a form or a button, in its turn, and report how it went.
 async function perform(source, operation, fields, button = source) {
   if (source.ariaBusy === "true") return;
-  const [problem, page] = [source.querySelector(".error"), aura.route().name];
+  const unsaved = passedOver(source, button);
+  if (unsaved.length) return askAboutUnsaved(source, unsaved, () => perform(source, operation, fields, button));
+  // All that the action needs from the screen is read now, since the page may change before its turn.
+  const subject = source.closest("article[id]");
+  const title = subject?.querySelector("h2, h3, .text")?.textContent.trim().slice(0, 60);
+  const record = source.closest("#content") ? undoRecorder() : () => {};
+  const canUndo = "undoable" in source.dataset && !("final" in button.dataset);
+  const sent = new Map([...(source.querySelectorAll("input, textarea"))].map((field) => [field, stateOf(field)]));
+  const work = async () => {
+    try {
+      const reply = await aura.call(operation, fields);
+      const outcome = outcomeOf(reply, source, button);
+      const what = outcome && title ? phrase("about", { outcome, title }) : outcome;
+      const back = { id: reply.id, version: reply.version, action: "undo", signer: fields.signer };
+      const action = record({ what, ...(canUndo && { operation, fields: back, reveal: subject?.id }) });
+      if (what) aura.toast(what, { action });
+      clearProblem(source);
+      if (source.tagName === "FORM") settle(source, sent);
+      source.dispatchEvent(new CustomEvent("aura:done", { bubbles: true, detail: reply }));
+    } catch (error) {
+      record({});
+      await reportRefusal(source, error, (more) => perform(source, operation, { ...fields, ...more }, button));
+    }
+  };
   source.ariaBusy = "true";
   try {
-    const reply = await aura.call(operation, fields);
-    const canUndo = "undoable" in source.dataset && !("final" in button.dataset);
-    if (canUndo) undoable.push({ id: reply.id, version: reply.version, page });
-    const done = button?.dataset.done ?? source.dataset.done;
-    const action = canUndo && { label: document.getElementById("phrases").dataset.undo, run: undo };
-    if (done) aura.toast(done, action ? { action } : {});
-    if (problem) problem.hidden = true;
-    if (source.tagName === "FORM") settle(source);
-    source.dispatchEvent(new CustomEvent("aura:done", { bubbles: true, detail: reply }));
-  } catch (error) {
-    if (problem) Object.assign(problem, { textContent: error.message, hidden: false });
-    else aura.toast(error.message, { bad: true });
-    if (problem && error.replaces) offerToReplace(source, error.replaces, () => perform(source, operation, { ...fields, replaces: error.replaces.id }, button));
-    source.dispatchEvent(new CustomEvent("aura:failed", { bubbles: true, detail: error }));
+    await ("aside" in source.dataset ? work() : inTurn(work));
     await aura.refresh();
-    // The refusal has told the person of the change, and the page now shows it.
-    if (error.code === "stale_review") acknowledge(source);
   } finally {
-    await aura.refresh();
     source.ariaBusy = null;
   }
 }
 
-// Show the memory that has the key. The offer is for the words as they were sent, so typing ends it.
-function offerToReplace(form, other, onclick) {
-  const [problem, phrases] = [form.querySelector(".error"), document.getElementById("phrases").dataset];
-  const text = Object.assign(document.createElement("span"), { className: "text", textContent: `${other.title}: ${other.text}` });
-  const button = Object.assign(document.createElement("button"), { type: "button", textContent: phrases.replace, onclick });
-  problem.replaceChildren(phrases.inUse, text, button);
-  form.addEventListener("input", () => (problem.hidden = true), { once: true });
+function askAboutUnsaved(source, unsaved, again) {
+  const run = () => {
+    for (const field of unsaved) {
+      field.value = field.defaultValue;
+      saveDraft(field.form);
+    }
+    again();
+  };
+  showProblem(source, phrase("unsaved"), { offer: { label: phrase("discardAndGoOn"), run } });
+  unsaved[0].closest("details")?.setAttribute("open", "");
+  unsaved[0].focus();
 }
 
-function settle(form) {
+async function reportRefusal(source, error, again) {
+  const other = source.tagName === "FORM" && error.replaces;
+  if (other) {
+    const text = element("span", { className: "text", textContent: `${other.title}: ${other.text}` });
+    showProblem(source, [phrase("inUse"), text], { offer: { label: phrase("replace"), run: () => again({ replaces: other.id }) } });
+  } else {
+    showProblem(source, error.message, { field: error.field && source.querySelector(`[name="${CSS.escape(error.field)}"]:not([type=hidden], button)`) });
+  }
+  source.dispatchEvent(new CustomEvent("aura:failed", { bubbles: true, detail: error }));
+  await aura.refresh();
+  if (source.tagName === "FORM" && !source.checkVisibility()) aura.toast(error.message, { bad: true });
+  // The refusal has told the person of the change, and the page now shows it.
+  if (error.code === "stale_review") acknowledge(source);
+}
+
+// Empty a form that was sent. Its choices stay, and so does what was typed while it was under way.
+function settle(form, sent) {
+  const typed = [...sent].filter(([field, state]) => typeof state === "string" && field.type !== "hidden" && field.value !== state);
+  const staying = [...typed.map(([field]) => field), ...form.querySelectorAll("select")].map((field) => [field, field.value]);
   form.reset();
-  sessionStorage.removeItem(draftName(form));
+  for (const [field, value] of staying) field.value = value;
+  if (typed.length) return saveDraft(form);
   if (!("stayOpen" in form.dataset)) form.closest("details")?.removeAttribute("open");
   form.querySelector("details[open]")?.removeAttribute("open");
 }
@@ -114,37 +175,10 @@ function go(form) {
   location.hash = `#/${form.dataset.page}${parameters.size ? "?" : ""}${parameters}`;
 }
 
-const draftName = (form) => `aura.draft ${aura.workspace()} ${form.getAttribute("id")}`;
-
-// Drafts outlive a reload, with the version that they were written against.
-function saveDraft(form) {
-  const typed = [...form.querySelectorAll("textarea[name], input[name]:not([type=checkbox], [type=radio])")];
-  const kept = typed.filter((field) => isEdited(field) || "seen" in field.dataset);
-  sessionStorage.setItem(draftName(form), JSON.stringify(kept.map((field) => [field.name, field.value])));
-}
-
-const restored = new WeakSet();
-
-function restoreDrafts() {
-  for (const form of document.querySelectorAll("form[data-op][id]")) {
-    if (restored.has(form)) continue;
-    restored.add(form);
-    for (const [name, value] of JSON.parse(sessionStorage.getItem(draftName(form)) ?? "[]")) {
-      const field = form.querySelector(`[name="${CSS.escape(name)}"]`);
-      if (!field || field.value === value) continue;
-      if ("seen" in field.dataset) {
-        field.dataset.seen = field.value;
-        form.toggleAttribute("data-moved", true);
-      }
-      field.value = value;
-      field.closest("details")?.setAttribute("open", "");
-    }
-  }
+document.addEventListener("aura:render", () => {
   const signer = document.getElementById("signer");
   if (signer && signer !== document.activeElement) signer.value = aura.setting("signer") ?? "";
-}
-
-document.addEventListener("aura:render", restoreDrafts);
+});
 
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
@@ -161,23 +195,24 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("input", ({ target }) => {
   if (target.id === "signer") aura.setting("signer", target.value);
-  else if (target.form?.matches("[data-op][id]")) saveDraft(target.form);
 });
 
 document.addEventListener("change", ({ target }) => {
   if (target.form?.matches("[data-page][data-auto]")) go(target.form);
 });
 
+// Enter in a field sends a form only if that signs nothing and there is one button to mean.
+// Otherwise Ctrl+Enter in a text area goes to the button, for a second, deliberate key.
 document.addEventListener("keydown", (event) => {
-  const { form } = event.target;
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && form?.dataset.op) {
-    event.preventDefault();
-    const buttons = [...form.querySelectorAll("[data-default], button.primary")].filter((button) => button.checkVisibility());
-    form.requestSubmit(buttons.at(-1));
-  } else if (event.key === "u" && !event.repeat && aura.isShortcut(event)) {
-    // On another page a stray key would take a signature back unseen.
-    if (undoable.at(-1)?.page === aura.route().name) undo();
-  }
+  const { target: field, target: { form } } = event;
+  if (event.key !== "Enter" || event.isComposing || !form?.dataset.op || field.tagName === "BUTTON") return;
+  const isArea = field.tagName === "TEXTAREA";
+  if (isArea && !event.ctrlKey && !event.metaKey) return;
+  event.preventDefault();
+  const buttons = [...form.querySelectorAll("button:not([type=button]):enabled")].filter((button) => button.checkVisibility());
+  if (event.repeat) return;
+  if (buttons.length === 1 && !form.elements.signer) form.requestSubmit(buttons[0]);
+  else if (isArea) buttons.findLast((button) => button.matches("[data-default], .primary"))?.focus();
 });
 
-Object.assign(aura, { perform });
+Object.assign(aura, { perform, showProblem });

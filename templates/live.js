@@ -1,4 +1,5 @@
 // The live page: signs in, fetches views, and follows the ledger.
+import { phrase, sleep } from "./actions.js";
 import { morph } from "./morph.js";
 import { withZones } from "./forms.js";
 
@@ -16,15 +17,14 @@ const workspace = () => new URLSearchParams(location.search).get("workspace") ??
 // Each view-only link is good for one workspace, so each is kept under that workspace's name.
 const viewer = (token) => aura.setting(`viewer:${workspace()}`, token);
 const credential = () => aura.setting("person") || viewer();
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 // Fetch from the daemon with the credential. A refusal is thrown, with its `code`.
 async function request(path, options = {}) {
   const url = new URL(path, location.origin);
   url.searchParams.set("workspace", workspace());
-  const headers = { Authorization: `Bearer ${credential()}`, ...options.headers };
+  const headers = { Authorization: `Bearer ${credential()}`, "Aura-Page": "1", ...options.headers };
   const response = await fetch(url, { ...options, headers }).catch((error) => {
-    throw error.name === "AbortError" ? error : Object.assign(error, { code: "unreachable" });
+    throw error.name === "AbortError" ? error : Object.assign(new Error(phrase("unreachable")), { code: "unreachable" });
   });
   if (response.ok) return response;
   if (response.status === 401 && aura.setting("person") && viewer()) {
@@ -32,12 +32,17 @@ async function request(path, options = {}) {
     return request(path, options);
   }
   const { error } = await response.json();
-  throw Object.assign(new Error(error.message), error);
+  throw Object.assign(new Error(), error, error.shown && { field: error.shown.field, message: withTitles(error.shown) });
 }
 
-async function call(operation, fields = {}) {
-  const body = JSON.stringify({ workspace: workspace() || undefined, ...fields });
-  return (await request(`/api/${operation}`, { method: "POST", body })).json();
+// Name each thing as the page does: by the data-title or heading of the element that has its id.
+function withTitles({ message, ids }) {
+  return message.replace(/[\w-]+/g, (word) => {
+    if (!ids.includes(word)) return word;
+    const things = [...document.querySelectorAll(`[id$="-${word}"], [data-id="${word}"]`)];
+    const title = things.map((thing) => thing.dataset.title ?? thing.querySelector("h2, h3")?.textContent.trim()).find(Boolean);
+    return title ? `“${title}”` : word.slice(-8);
+  });
 }
 
 function load(name) {
@@ -159,7 +164,7 @@ async function signIn() {
   if (response.ok) aura.setting("person", (await response.json()).token);
 }
 
-Object.assign(aura, { request, call, refresh, toast, load, workspace });
+Object.assign(aura, { request, refresh, toast, load, workspace, page: () => withoutPlace(shownHash ?? location.hash) });
 
 addEventListener("hashchange", () => (location.hash.startsWith("#code=") ? location.reload() : refresh()));
 document.addEventListener("change", ({ target }) => {

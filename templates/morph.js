@@ -1,7 +1,8 @@
 // Brings the page into line with new HTML and leaves alone what the person is doing:
 // scroll position, focus, open details and anything typed.
 //
-// Elements with an id keep their identity. One with data-keep is left wholly to scripts.
+// Elements with an id keep their identity, as do those with a data-key among their siblings, and
+// options, boxes and buttons by what they stand for. One with data-keep is left wholly to scripts.
 
 export function isEdited(field) {
   if (field.type === "hidden") return false;
@@ -16,9 +17,17 @@ export function isEdited(field) {
 const attribute = (node, name) => node.getAttribute?.(name) ?? "";
 const idOf = (node) => attribute(node, "id");
 
-const FIELDS = "form[data-op] :is(input, textarea)";
+const MEANINGFUL = "option, button, [type=checkbox], [type=radio]";
+
+// An element without an id is only ever rewritten into one that means the same.
+function meaningOf(node) {
+  const names = node.matches?.(MEANINGFUL) ? ["name", "data-key", "value", "data-op", "data-args"] : ["name", "data-key"];
+  return [node.nodeName, ...names.map((name) => attribute(node, name))].join("\n");
+}
+
+const FIELDS = "form:is([data-op], [data-draft]) :is(input, textarea)";
 const holdsDraft = (node) => node.nodeType === 1 && [...node.querySelectorAll(FIELDS)].some(isEdited);
-const SCRIPTS_OWN = new Set(["open", "aria-busy", "data-moved"]);
+const SCRIPTS_OWN = new Set(["open", "aria-busy", "data-moved", "aria-invalid", "aria-errormessage"]);
 
 function copyAttributes(old, fresh) {
   for (const { name } of [...old.attributes]) {
@@ -39,27 +48,40 @@ function update(old, fresh) {
     if (!inView) old.value = fresh.value;
     old.form.toggleAttribute("data-moved", old.value !== fresh.value);
   } else if (!("keep" in old.dataset) && !old.isEqualNode(fresh)) {
-    morph(old, fresh);
+    (old.tagName === "SELECT" ? morphChoice : morph)(old, fresh);
   }
+}
+
+// The option on show stays chosen, even if the list no longer has it. A filter follows the address.
+function morphChoice(select, fresh) {
+  const [chosen] = select.selectedOptions;
+  const wanted = chosen && !select.form?.dataset.page ? chosen.value : isEdited(select) && select === document.activeElement ? select.value : fresh.value;
+  morph(select, fresh);
+  if (chosen?.value === wanted && ![...select.options].some(({ value }) => value === wanted)) select.add(chosen);
+  select.value = wanted;
+}
+
+function enlist(lists, key, node) {
+  if (!lists.has(key)) lists.set(key, []);
+  lists.get(key).push(node);
 }
 
 export function morph(old, fresh) {
   copyAttributes(old, fresh);
   const wanted = new Set([...fresh.children].map((child) => idOf(child)));
   const named = new Map();
-  const unnamed = [];
+  const unnamed = new Map();
   for (const child of [...old.childNodes]) {
-    if (!idOf(child)) unnamed.push(child);
+    if (!idOf(child)) enlist(unnamed, meaningOf(child), child);
     else if (wanted.has(idOf(child))) named.set(idOf(child), child);
     else if (holdsDraft(child) && !idOf(child).startsWith("page-")) keepAsGone(child);
     else if (!("added" in child.dataset)) child.remove();
   }
   const pairs = [...fresh.childNodes].map((child) => {
     if (idOf(child)) return [named.get(idOf(child)), child];
-    const index = unnamed.findIndex((other) => other.nodeName === child.nodeName && attribute(other, "name") === attribute(child, "name"));
-    return [index < 0 ? undefined : unnamed.splice(index, 1)[0], child];
+    return [unnamed.get(meaningOf(child))?.shift(), child];
   });
-  for (const leftover of unnamed) leftover.remove();
+  for (const leftover of [...unnamed.values()].flat()) leftover.remove();
   place(old, pairs);
 }
 

@@ -117,3 +117,11 @@ def browse(browser):
     for context in contexts:
         context.close()
     assert errors == []
+
+
+@pytest.fixture
+def busy(fresh, browse):
+    """The rig for using pages while agents work."""
+    from tests.busy import Busy
+
+    return Busy(fresh, browse)

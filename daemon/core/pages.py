@@ -13,6 +13,7 @@ from starlette.responses import Response
 from aura.daemon.core.call import Call
 from aura.daemon.core.dispatch import perform
 from aura.daemon.core.rendering import Language, render
+from aura.daemon.core.wording import reword
 from aura.schema.daemon import ExportHtml
 from aura.schema.operations import Reply, Request
 
@@ -91,7 +92,8 @@ def page_url(origin: str, workspace: str | None, route: str = "", **query: str) 
 
 
 async def draw(visit: Visit, template: str, context: dict[str, Any]) -> Markup:
-    shared = {"visit": visit, "can_sign": visit.call.is_person}
+    shared: dict[str, Any] = {"visit": visit, "can_sign": visit.call.is_person}
+    shared["reworded"] = lambda message: reword(message, visit.language).message
     return await asyncio.to_thread(render, template, visit.language, **(shared | context))
 
 

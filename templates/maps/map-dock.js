@@ -9,7 +9,6 @@ class Dock {
     const { root } = view;
     this.panel = root.querySelector(".focus");
     this.words = root.querySelector("[data-words]").dataset;
-    this.placing = new Map();
     root.addEventListener("submit", (event) => event.target.dataset.form && this.submit(event.target));
     root.addEventListener("click", ({ target }) => target.closest("[data-ask]") && this.ask(target.closest("[data-ask]")));
     this.panel.addEventListener("input", ({ target }) => target.tagName === "TEXTAREA" && this.type(target));
@@ -118,7 +117,11 @@ class Dock {
   }
 
   // Perform an operation on this map and draw the result. Return the reply, unless it is refused.
-  async call(operation, fields, problem) {
+  call(operation, fields, problem) {
+    return aura.inTurn(() => this.send(operation, fields, problem));
+  }
+
+  async send(operation, fields, problem) {
     try {
       const reply = await aura.call(operation, { map: this.view.map.id, ...fields });
       if (problem) problem.hidden = true;
@@ -157,8 +160,7 @@ class Dock {
 
   // A run of nudges is saved as one change.
   place({ id, dx, dy, width, height }) {
-    clearTimeout(this.placing.get(id));
-    this.placing.set(id, setTimeout(() => this.call("map_place", { node: id, dx, dy, width, height }), PLACE_DELAY_MS));
+    aura.soon(`place ${id}`, PLACE_DELAY_MS, () => this.send("map_place", { node: id, dx, dy, width, height }));
   }
 
   async ask({ dataset }) {
@@ -175,7 +177,7 @@ class Dock {
     const node = view.active;
     if (name === "dock") return closeDock(!aura.setting("dock"));
     if (!("editable" in view.root.dataset)) return;
-    if (name === "undo" || name === "redo") return view.map[name] && this.call("map_undo", { redo: name === "redo", change: view.map[name] });
+    if (name === "undo" || name === "redo") return aura.inTurn(() => view.map[name] && this.send("map_undo", { redo: name === "redo", change: view.map[name] }));
     if (name === "edit" || name === "child") {
       closeDock(false);
       return view.root.querySelector(`[data-form=${node ? { edit: "text", child: "child" }[name] : "root"}] [name=title]`).focus();

@@ -22,7 +22,6 @@ function toggleEditor(item) {
 function whileTyping(event, item) {
   const field = event.target;
   if (event.isComposing || !field.matches("input, textarea")) return;
-  // Enter in a field would press the first button, and so sign what was about to be rejected.
   const leaves = event.key === "Escape" || (event.key === "Enter" && field.tagName === "INPUT" && !event.ctrlKey && !event.metaKey);
   if (!leaves) return;
   event.preventDefault();
@@ -45,10 +44,11 @@ document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-edit]")) toggleEditor(target.closest(".item"));
 });
 
-document.addEventListener("submit", ({ target }) => {
+// This runs after the form's own handler, which may have stopped to ask about unsaved words.
+addEventListener("submit", ({ target }) => {
   const item = target.closest(".item");
-  if (item) focus(neighbour(item, 1) ?? neighbour(item, -1));
-}, { capture: true });
+  if (item && isBusy(item)) focus(neighbour(item, 1) ?? neighbour(item, -1));
+});
 
 document.addEventListener("aura:failed", ({ target }) => focus(target.closest(".item")));
 

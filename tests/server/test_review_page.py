@@ -121,6 +121,8 @@ def test_a_person_writes_a_memory_on_the_page(aura, browse):
     page.get_by_label("Key").fill("deploys")
     page.get_by_label("Text").fill("Never on Fridays")
     page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("button", name="Sign", exact=True)).to_be_focused()
+    page.keyboard.press("Enter")
 
     expect(page.locator(".memory")).to_contain_text("Never on Fridays")
     assert aura.agent.call(Why(key="deploys")).histories[0].versions[0].memory.proposer == "person"

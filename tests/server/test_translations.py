@@ -1,14 +1,64 @@
 """Every phrase on every page has Chinese, with the same placeholders, and only one."""
 
+import ast
 import re
 from collections import defaultdict
+from pathlib import Path
 
 from babel.messages.pofile import read_po
 from jinja2.ext import extract_from_ast
 
 from aura.daemon.app import APP
 from aura.daemon.core.rendering import TEMPLATES, chinese, environment, language_for
+from aura.daemon.core.wording import PLACEHOLDER, reword, wordings
 from aura.daemon.features.index.documents import kinds
+
+
+ROOT = Path(__file__).resolve().parents[2]
+# Parts of the daemon whose refusals pages still show in English. This list may only shrink.
+NOT_YET_REWORDED = ()
+# Only agents, programs and the command line can meet these.
+NEVER_ON_A_PAGE = (
+    "This agent works in",
+    "This log was not written",
+    "Keep Idempotency-Key",
+    "There is no operation",
+)
+
+
+def refusals():
+    """Yield each refusal's file and message, with a 0 for each part that varies."""
+    for path in sorted([*(ROOT / "daemon").rglob("*.py"), *(ROOT / "schema").rglob("*.py")]):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "Refused":
+                message = node.args[-1]
+                parts = message.values if isinstance(message, ast.JoinedStr) else [message]
+                text = "".join(p.value if isinstance(p, ast.Constant) else "0" for p in parts)
+                if text != "0":
+                    yield path.relative_to(ROOT).as_posix(), text
+
+
+def lacking_chinese():
+    return [
+        (path, text)
+        for path, text in refusals()
+        if not text.startswith(NEVER_ON_A_PAGE)
+        and not re.search("[\u4e00-\u9fff]", reword(text, "zh-CN").message)
+    ]
+
+
+def test_every_refusal_that_a_page_can_meet_has_chinese():
+    assert [each for each in lacking_chinese() if not each[0].startswith(NOT_YET_REWORDED)] == []
+
+
+def test_every_wording_can_be_filled_in_and_shows_no_backtick():
+    for message in wordings():
+        for language in ("en", "zh-CN"):
+            assert "`" not in reword(PLACEHOLDER.sub("0", message), language).message
+
+
+def test_a_persons_words_in_a_refusal_stay_as_they_are():
+    assert reword("There is no page '`{x}`'.", "zh-CN").message.startswith("没有 '`{x}`' ")
 
 
 def phrases():

@@ -11,6 +11,7 @@ from aura.daemon.core.dispatch import authorise
 from aura.daemon.core.progress import tracked
 from aura.daemon.core.replies import json_reply, read_json
 from aura.daemon.server.guard import author_of, confinement_of, no_credential
+from aura.daemon.server.routes.review import for_people
 from aura.daemon.server.site import site_of
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
@@ -41,12 +42,13 @@ async def perform(request: Request) -> Response:
 
 async def _reply_to(request: Request, asked: Asked[Reply]) -> Reply:
     site, author = site_of(request), author_of(request)
+    action = dispatch.read_action(request.headers)
     if not asked.operation.slow:
-        return await dispatch.perform(site.library, author, asked)
+        return await dispatch.perform_once(site.library, author, asked, action)
     hung_up = asyncio.ensure_future(request.receive())  # After the body, only that can come.
     try:
         with tracked(asked, lambda: hung_up.done() or site.library.stopping.is_set()):
-            return await dispatch.perform(site.library, author, asked)
+            return await dispatch.perform_once(site.library, author, asked, action)
     finally:
         hung_up.cancel()
 
@@ -58,4 +60,4 @@ async def hello(request: Request) -> Response:
     return Response(credentials.answer)
 
 
-ROUTES = [Route("/api/{operation}", perform, methods=["POST"]), Route("/hello", hello)]
+ROUTES = [Route("/api/{operation}", for_people(perform), methods=["POST"]), Route("/hello", hello)]

@@ -1,22 +1,24 @@
 """The review page: its empty shell, its views, sign-in and live updates."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from markupsafe import Markup
 from msgspec import Struct
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.dispatch import person_only
+from aura.daemon.core.dispatch import as_refusal, person_only
 from aura.daemon.core.links import USER
 from aura.daemon.core.pages import Endpoint, Visit
 from aura.daemon.core.rendering import TEMPLATES, Language, language_for, render
 from aura.daemon.core.replies import json_reply, read_json
+from aura.daemon.core.wording import reword
 from aura.daemon.server.frame import draw_frame
 from aura.daemon.server.guard import author_of, confinement_of
 from aura.daemon.server.site import site_of
@@ -28,12 +30,32 @@ CHANGES_WAIT_SECONDS = 50
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
+Respond = Callable[[Request], Awaitable[Response]]
+
+
 class _SignIn(Struct):
     code: str
 
 
 def _language(request: Request) -> Language:
     return language_for(request.headers.get("accept-language", ""))
+
+
+def for_people(respond: Respond) -> Respond:
+    """Add to each refusal that goes to a page how the page should word it."""
+
+    async def reworded(request: Request) -> Response:
+        try:
+            return await respond(request)
+        except Exception as error:
+            if isinstance(error, ClientDisconnect) or "aura-page" not in request.headers:
+                raise
+            refusal = as_refusal(error)
+            shown = await asyncio.to_thread(reword, refusal.message, _language(request))
+            details = refusal.details | {"shown": shown._asdict()}
+            raise Refused(refusal.code, refusal.message, **details) from error
+
+    return reworded
 
 
 def call_of(request: Request) -> Call:
@@ -59,7 +81,7 @@ def route_for(endpoint: Endpoint) -> Route:
             raise person_only(endpoint.path)
         return await endpoint.respond(_visit(request), request)
 
-    return Route(endpoint.path, respond, methods=[endpoint.method])
+    return Route(endpoint.path, for_people(respond), methods=[endpoint.method])
 
 
 async def _document(request: Request, frame: Markup | None = None, status: int = 200) -> Response:
@@ -119,8 +141,8 @@ def static(request: Request) -> Response:
 ROUTES = [
     Route("/", entrance),
     Route("/review", shell),
-    Route("/views/{name}", view),
-    Route("/changes", changes),
+    Route("/views/{name}", for_people(view)),
+    Route("/changes", for_people(changes)),
     Route("/signin", sign_in, methods=["POST"]),
     Route("/static/{name:path}", static),
 ]
