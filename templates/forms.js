@@ -144,7 +144,7 @@ async function reportRefusal(source, error, again) {
     const text = element("span", { className: "text", textContent: `${other.title}: ${other.text}` });
     showProblem(source, [phrase("inUse"), text], { offer: { label: phrase("replace"), run: () => again({ replaces: other.id }) } });
   } else {
-    showProblem(source, error.message, { field: error.field && source.querySelector(`[name="${CSS.escape(error.field)}"]:not([type=hidden], button)`) });
+    showProblem(source, error.message, { field: source.querySelector(`[name="${CSS.escape(error.field ?? "")}"]:not([type=hidden], button)`) });
   }
   source.dispatchEvent(new CustomEvent("aura:failed", { bubbles: true, detail: error }));
   await aura.refresh();

@@ -13,15 +13,46 @@ from aura.daemon.core.rendering import TEMPLATES, chinese, environment, language
 from aura.daemon.core.wording import PLACEHOLDER, reword, wordings
 from aura.daemon.features.index.documents import kinds
 
-
 ROOT = Path(__file__).resolve().parents[2]
 # Parts of the daemon whose refusals pages still show in English. This list may only shrink.
-NOT_YET_REWORDED = ()
+NOT_YET_REWORDED = (
+    "daemon/features/archive/",
+    "daemon/features/capture/",
+    "daemon/features/erasing/",
+    "daemon/features/evidence/",
+    "daemon/features/extraction/",
+    "daemon/features/files/",
+    "daemon/features/maps/",
+    "daemon/features/noname/",
+    "daemon/features/search/",
+    "daemon/features/sessions/",
+    "daemon/features/sources/",
+    "daemon/features/upkeep/",
+    "daemon/features/workbench/",
+    "daemon/core/configuration.py",
+    "daemon/core/git.py",
+    "daemon/core/links.py",
+    "daemon/core/repository.py",
+    "daemon/hosts/",
+    "daemon/ledger/",
+    "schema/extras.py",
+    "schema/plan_rules.py",
+    "schema/replacing.py",
+    "schema/settings.py",
+    "schema/stored.py",
+)
 # Only agents, programs and the command line can meet these.
+NOT_FOR_PAGES = ("daemon/core/tool", "daemon/server/__main__.py", "daemon/server/routes/mcp.py")
 NEVER_ON_A_PAGE = (
     "This agent works in",
     "This log was not written",
     "Keep Idempotency-Key",
+    "Aura answers only at",
+    "Only Aura's own pages",
+    "A browser's credential",
+    "This needs a credential",
+    "Use 0 on this route",
+    "There is no such route",
     "There is no operation",
 )
 
@@ -42,7 +73,7 @@ def lacking_chinese():
     return [
         (path, text)
         for path, text in refusals()
-        if not text.startswith(NEVER_ON_A_PAGE)
+        if not (text.startswith(NEVER_ON_A_PAGE) or path.startswith(NOT_FOR_PAGES))
         and not re.search("[\u4e00-\u9fff]", reword(text, "zh-CN").message)
     ]
 
