@@ -6,6 +6,7 @@ from msgspec import to_builtins
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.evidence.citations import is_withheld
+from aura.daemon.features.sessions.folding import one_line
 from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
@@ -22,10 +23,7 @@ MENTIONS_MAX = 100
 
 
 def excerpt(event: Event) -> str:
-    if is_withheld(event):
-        return ""
-    line = " ".join(event.content()[: EXCERPT_CHARS_MAX * 4].split())
-    return line if len(line) <= EXCERPT_CHARS_MAX else line[: EXCERPT_CHARS_MAX - 1] + "…"
+    return "" if is_withheld(event) else one_line(event.content(), EXCERPT_CHARS_MAX)
 
 
 def mention(event: Event) -> Mention:

@@ -29,7 +29,7 @@ _FENCE = re.compile(r"\A```\w*\n|\n?```\Z")
 _TITLE_LINE = re.compile(r"(?:#+ *(.+)|\*\*(.+?)\*\*:?)\s*")
 
 
-class _Passing(Exception):
+class _TemporaryFailure(Exception):
     """A failure that may be temporary, so the request is worth repeating."""
 
 
@@ -87,7 +87,7 @@ async def ask(settings: SummarySettings, material: Record, language: str) -> Sum
             if summary.text:
                 return summary
             cause = "sent no summary"
-        except _Passing as failure:
+        except _TemporaryFailure as failure:
             cause = str(failure)
     raise _failed(cause)
 
@@ -128,7 +128,7 @@ async def _post(settings: SummarySettings, material: Record, language: str) -> s
         body["max_completion_tokens"] = body.pop("max_tokens")
         status, data = await _exchange(url, headers, body, settings.timeout_ms)
     if status in (408, 429) or status >= 500:
-        raise _Passing(f"answered HTTP {status}")
+        raise _TemporaryFailure(f"answered HTTP {status}")
     if status != 200:
         raise _failed(f"answered HTTP {status}")
     reply = obj(parsed(data))
@@ -152,8 +152,8 @@ async def _exchange(url: str, headers: Record, body: Any, timeout_ms: int) -> tu
                 if len(data) > REPLY_BYTES_MAX:
                     raise _failed("sent far more than a summary")
     except TimeoutError:
-        raise _Passing("did not answer in time") from None
+        raise _TemporaryFailure("did not answer in time") from None
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         # The error's own text could quote the key.
-        raise _Passing(f"could not be reached ({type(error).__name__})") from None
+        raise _TemporaryFailure(f"could not be reached ({type(error).__name__})") from None
     return response.status_code, data

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import OrderedDict
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from blake3 import blake3
 from msgspec import json
 
 from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.presence import remember
 from aura.daemon.features.sessions import summary_cache
 from aura.daemon.features.sessions.folding import Item, Step
 from aura.daemon.features.sessions.queries import step_at
@@ -30,7 +32,7 @@ THINKERS_MAX = 64
 
 _allowance = Allowance()
 _running: dict[str, asyncio.Task[Summary]] = {}
-_thinking: dict[tuple[Path, str], Thinking] = {}
+_thinking: OrderedDict[tuple[Path, str], Thinking] = OrderedDict()
 
 
 def _key(settings: SummarySettings, material: Record, language: str) -> str:
@@ -104,9 +106,7 @@ async def forward_reasoning(call: Call, request: ForwardReasoning) -> Reply:
     thinking = _thinking.pop(key, None) or Thinking()
     if not request.done:
         thinking.hear(await asyncio.to_thread(mask, request.text), time.monotonic())
-        _thinking[key] = thinking
-    if len(_thinking) > THINKERS_MAX:
-        del _thinking[next(iter(_thinking))]
+        remember(_thinking, key, thinking, THINKERS_MAX)
     return Reply()
 
 

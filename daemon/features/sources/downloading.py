@@ -25,7 +25,7 @@ TRIES_MAX = 3
 BACKOFF_SECONDS = 0.3
 BACKOFF_SECONDS_MAX = 3.0
 
-_PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+_TEMPORARY_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _TEXT_TYPE = re.compile(r"text/.+|application/(.+\+)?(json|xml|javascript|(x-)?(yaml|gzip)|toml)")
 _GZIP = b"\x1f\x8b"
 # Sites often declare a subset of the encoding that they use. Browsers ignore the last few names.
@@ -131,7 +131,7 @@ def _as_browsers_read(charset: str) -> str:
 
 def _status_failure(url: httpx.URL, response: httpx.Response) -> Refused:
     answer = f"{url} answered {response.status_code}."
-    if response.status_code not in _PASSING_STATUSES:
+    if response.status_code not in _TEMPORARY_STATUSES:
         return Refused("http_error", f"{answer} Check the URL.")
     failure = Unreachable("http_error", f"{answer} Try again later.")
     wait = response.headers.get("retry-after", "")
