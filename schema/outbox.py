@@ -1,4 +1,4 @@
-"""The one way in which Aura says something to a conversation."""
+"""Messages that wait in the outbox until a conversation receives them."""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -134,5 +134,5 @@ class MessageChange(NamedTuple):
 
     @property
     def arrived(self) -> bool:
-        """True once for each message: at its first handing over, or when it was pasted."""
+        """True only when a message first reaches a conversation, handed over or pasted."""
         return self.message.state == "queued" and self.state != "cancelled"

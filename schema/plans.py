@@ -82,7 +82,7 @@ class Link(Struct, frozen=True, array_like=True):
 
 
 class Shape(Struct, frozen=True):
-    """A plan without its words. Steps and links go by their place in the plan's lists."""
+    """A plan's graph without text. Steps and links are numbered by their order in the plan."""
 
     start: int
     kinds: tuple[StepKind, ...]

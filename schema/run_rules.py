@@ -76,7 +76,7 @@ def started(shape: Shape) -> Progress:
 
 def enter(progress: Progress, step: int) -> None:
     progress.path.append(step)
-    if progress.states[step] == "completed":  # Ticked off ahead, in a version 1 plan of Ariadne's.
+    if progress.states[step] == "completed":  # Ariadne's version 1 plans can finish it early.
         _leave(progress, step)
     elif progress.shape.kinds[step] == "checkpoint":
         progress.status = progress.states[step] = "waiting"
@@ -120,7 +120,7 @@ def objection(progress: Progress, move: RunFacts) -> str | None:
 
 
 def advance(progress: Progress, move: RunFacts) -> None:
-    """Make a move to which there is no objection."""
+    """Apply a move. The caller must first check it with `objection`."""
     match move:
         case StepSent(step=step):
             progress.status = progress.states[step] = "sent"

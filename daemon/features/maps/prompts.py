@@ -39,7 +39,7 @@ _ABOUT_A_NODE = ("continue", "explore", "tidy", "compare", "converge", "note")
 def request_text(
     map: str, frame: FrameText, action: Ask, node: Node | None, words: str, source: str | None
 ) -> str:
-    """`source` is the conversation to organise, if it may not be the one that gets this."""
+    """Write the request. `source` names the conversation to organise, if not the recipient."""
     if (action in _ABOUT_A_NODE) != (node is not None):
         need = "is about the whole map. Name no node" if node else "needs a node. Name one"
         raise Refused("bad_request", f"`{action}` {need}.")

@@ -32,7 +32,7 @@ _SCHEMA = (
         changed INTEGER NOT NULL, changed_ms INTEGER NOT NULL) WITHOUT ROWID""",
     f"CREATE TABLE map_nodes (map TEXT, {ROW}, PRIMARY KEY (map, node)) WITHOUT ROWID",
     "CREATE TABLE map_notes (map TEXT, node TEXT, seq, PRIMARY KEY (map, node)) WITHOUT ROWID",
-    # `other` is the row on the other side of the change: before it, or once undone, after it.
+    # `other` is the row that undo would restore or, for a change that is undone, redo would.
     """CREATE TABLE map_changes (
         map TEXT, undone INTEGER, batch INTEGER, node TEXT, other BLOB NOT NULL,
         PRIMARY KEY (map, undone, batch, node)) WITHOUT ROWID""",
@@ -58,7 +58,7 @@ def other_rows(db: sqlite3.Connection, map: str, batch: int, undone: bool) -> li
 def _change(db: sqlite3.Connection, event: Event, map: str, node: str) -> None:
     before = row_of(db, map, node)
     db.execute(_STORE, (map, *astuple(evolve(before, event.facts, event.seq, event.actor))))
-    if event.actor == "host":  # An import is no single change, and nothing before it can be undone.
+    if event.actor == "host":  # An import cannot be undone, so it clears the undo history.
         db.execute("DELETE FROM map_changes WHERE map = ?", [map])
     elif not isinstance(event.facts, MapCreated):
         db.execute("DELETE FROM map_changes WHERE map = ? AND undone = 1", [map])

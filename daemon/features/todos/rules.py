@@ -37,7 +37,7 @@ def evolve(item: Item, change: TodoChange, seq: int) -> None:
 
 
 class TodoList:
-    """Changes pile up in `changes`. A refused one raises ValueError and changes nothing."""
+    """Collects its events in `changes`. A refused change raises ValueError and has no effect."""
 
     def __init__(self, items: dict[int, Item], subjects: dict[int, str]) -> None:
         self.items = items

@@ -2,7 +2,7 @@
 
 from aura.schema.runs import Attempt, Board, Run
 
-# The node itself always goes in whole. What surrounds it is taken while it fits, nearest first.
+# A prompt always holds the whole node. Context is added up to this size, most relevant first.
 CONTEXT_BYTES_MAX = 4000
 
 

@@ -15,7 +15,7 @@ class PlanState(Struct):
     version: str
     written_ms: int
     shape: Shape
-    imported: bool  # And not yet edited or confirmed here, so that its log may still change it.
+    imported: bool  # True while its log may still change it: until it is edited or confirmed.
     edits: dict[int, str] = {}  # By step.
     confirmation: str | None = None
     invitation: str | None = None  # The message in which the person asked for another plan.

@@ -101,7 +101,8 @@ def _keep_attempt(run: RunState, event: Event) -> None:
 
     def end(status: AttemptStatus) -> None:
         if run.progress.status == "running":
-            if not (run.attempts and run.attempts[-1].status == "running"):  # It was adopted so.
+            # A run that was imported in the middle of a step has no attempt for it yet.
+            if not (run.attempts and run.attempts[-1].status == "running"):
                 add(run.progress.current, status, None)
             run.attempts[-1].status, run.attempts[-1].end = status, event.id
 
