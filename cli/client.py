@@ -5,9 +5,9 @@ with Client() as aura:
 """
 
 import os
-from copy import copy
+from copy import copy, deepcopy
 from pathlib import Path
-from typing import Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from msgspec import json
 
@@ -20,6 +20,15 @@ from aura.schema.operations import REQUEST_BYTES_MAX, Reply, Request, request_to
 from aura.schema.times import add_local_zone
 
 R = TypeVar("R", bound=Reply)
+
+
+def _make_paths_absolute(part: Any) -> None:
+    """The daemon reads a relative path from the workspace, which is not the current folder."""
+    if path := getattr(part, "path", None):
+        part.path = str(Path(path).absolute())
+    for name in ("paths", "files"):
+        if paths := getattr(part, name, None):
+            setattr(part, name, [str(Path(path).absolute()) for path in paths])
 
 
 class Client:
@@ -62,11 +71,11 @@ class Client:
     def _connect(self) -> Connection:
         if not (self._connection and self._connection.is_open):
             self.close()
-            self._connection = Connection.ensure(self.home).confined(self._presumed_folder())
+            self._connection = self._confined(Connection.ensure(self.home))
         return self._connection
 
-    def _presumed_folder(self) -> str:
-        return self.workspace or "."
+    def _confined(self, connection: Connection) -> Connection:
+        return connection.confined(self.workspace or ".")
 
     def close(self) -> None:
         if self._connection:
@@ -85,6 +94,19 @@ class TerminalClient(Client):
 
     channel = "cli"
 
+    def __init__(self, workspace: Path, *, is_named: bool = True) -> None:
+        super().__init__(workspace)
+        self._is_named = is_named
+
+    def call(self, request: Request[R]) -> R:
+        """From a submodule, an agent that names no workspace works in its conversation's."""
+        if not (self._is_named or request.workspace) and (found := self._connect()).is_nested:
+            request = deepcopy(request)
+            request.workspace = found.own_workspace
+            for part in (request, *getattr(request, "edits", ())):
+                _make_paths_absolute(part)
+        return super().call(request)
+
     def is_person(self) -> bool:
         return at_a_persons_terminal()
 
@@ -101,8 +123,8 @@ class TerminalClient(Client):
                 if refusal.code == "other_workspace":
                     raise
 
-    def _presumed_folder(self) -> str:
-        return "."
+    def _confined(self, connection: Connection) -> Connection:
+        return connection.confined(".", self.workspace or "")
 
     def _token(self) -> str | None:
         return (

@@ -37,6 +37,7 @@ class Connection:
     def __init__(self, state: dict[str, Any], wire: Wire) -> None:
         self.state = state
         self.own_workspace: str | None = None  # Set once the connection is confined to it.
+        self.is_nested = False  # The current folder is another workspace, inside that one.
         self._token: str = state["token"]
         self._wire = wire
 
@@ -78,14 +79,20 @@ class Connection:
 
         return start(home, port)
 
-    def confined(self, folder: str = ".") -> "Connection":
+    def confined(self, folder: str = ".", named: str = "") -> "Connection":
         """In a shell that a host started, give up every workspace but that shell's own.
 
-        `folder` stands for that workspace if the daemon cannot tell where the conversation began.
+        `folder` stands for that workspace if the daemon cannot tell where the conversation began,
+        and `named` does if that folder is no project.
         """
         if variables := host_variables(os.environ):
             workspace = os.path.abspath(folder)  # noqa: PTH100 - the daemon resolves it.
-            request = {"workspace": workspace, "variables": variables, "pid": os.getpid()}
+            request = {
+                "workspace": workspace,
+                "named": named,
+                "variables": variables,
+                "pid": os.getpid(),
+            }
             try:
                 answer = self.post("confine_shell", json.dumps(request).encode(), channel="cli")
             except Refused:
@@ -93,6 +100,7 @@ class Connection:
                 raise
             reply = json.loads(answer)
             self._token, self.own_workspace = reply["token"], reply["workspace"]
+            self.is_nested = reply["is_nested"]
         return self
 
     def confined_unless_configured(self, folder: str = ".") -> "Connection":

@@ -55,7 +55,9 @@ class Invocation:
     def client(self) -> "TerminalClient":
         from aura.cli.client import TerminalClient
 
-        return self._ctx.with_resource(TerminalClient(self.workspace))
+        return self._ctx.with_resource(
+            TerminalClient(self.workspace, is_named=self.workspace_given)
+        )
 
     def call(self, request: Request[R]) -> R:
         if not request.operation.slow:

@@ -1,3 +1,3 @@
 """The types of Aura's events, operations, replies and errors."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -39,18 +39,21 @@ class Stop(Request[DaemonStatus]):
 class ShellConfined(Reply):
     token: str
     workspace: str | None
+    is_nested: bool = False  # The shell is in a submodule, or another workspace inside its own.
 
 
 class ConfineShell(Request[ShellConfined]):
     """Get a token for only the workspace of a shell that a host started.
 
     `variables` are those that the host set, and `pid` is a process in that shell. If they do not
-    tell where the conversation began, the token is for `workspace`.
+    tell where the conversation began, the token is for `workspace`, where the shell is. If that is
+    no project, it is for `named`, the one that the command names.
     """
 
     operation = Operation("confine_shell", ShellConfined)
 
     variables: dict[str, str] = {}
+    named: str = ""
     pid: Annotated[int, Meta(ge=0, lt=1 << 31)] = 0
 
 

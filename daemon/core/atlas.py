@@ -43,6 +43,8 @@ class Known(Struct, frozen=True, omit_defaults=True):
     since_ms: int
     stays: tuple[Stay, ...] = ()
     heir: str = ""  # A folder that may have a right to this ledger. Only a person can tell.
+    # Set for a folder that a host was connected in. See `Atlas.top_of`.
+    is_project: bool = False
 
 
 def _is_named_after(folder: Path, root: Path) -> bool:
@@ -120,6 +122,25 @@ class Atlas:
             if each in self.known or inode in self._inodes or exists(each / ".git"):
                 yield each
 
+    def top_of(self, folder: Path) -> Path:
+        """Return the top of the workspace that holds a resolved folder.
+
+        In a home folder under Git, a plain folder that was connected holds those below it,
+        unless they are workspaces already.
+        """
+        top = top_of(folder)
+        if top != folder or folder in self.known or not places.is_loose_in_home(folder):
+            return top
+        for above in folder.parents:
+            filed = places.is_loose_in_home(above) and self.recognise(place_at(above))
+            if filed and self.known[filed].is_project:
+                return above
+        return top
+
+    def mark_of(self, root: Path) -> Mark:
+        known = self.known.get(root)
+        return known.mark if known else places.place_filed_at(root).mark
+
     def lodgers(self, folder: Path) -> list[Path]:
         """Return the workspaces that had a folder, and that nothing is known to have replaced."""
         return [root for root, stay in self._stays.get(folder, ()) if stay.until_ms is None]
@@ -170,12 +191,12 @@ class Atlas:
         folder = folder.resolve()
         if self.is_shelved(folder):
             return folder
-        place = place_at(top_of(folder))
+        place = place_at(self.top_of(folder))
         return self.recognise(place) or place.root
 
     def is_taken_over(self, folder: Path) -> bool:
         """Tell whether a folder's workspace is not the one that is still filed under its path."""
-        place = place_at(top_of(folder.resolve()))
+        place = place_at(self.top_of(folder.resolve()))
         return place.root in self.known and self.recognise(place) != place.root
 
     def is_shelved(self, folder: Path) -> bool:
@@ -183,20 +204,26 @@ class Atlas:
         known = self.known.get(folder)
         return bool(known and (not exists(folder) or (known.heir and not known.mark.folder)))
 
-    def _possible_owners(self, folder: Path, time_ms: int) -> list[Path]:
+    def _possible_owners(self, folder: Path, time_ms: int, branch: str) -> list[Path]:
         """Return the repositories of which a vanished, unknown folder may have been a worktree.
 
-        These lay beside it or gave it their name, and were known when it was in use.
+        These have its branch, wherever they are. Or they lay beside it or gave it their name, and
+        were known when it was in use.
         """
         gone = list(takewhile(lambda each: not exists(each), (folder, *folder.parents)))
         was_seen = any(self.known[each].mark.folder for each in gone if each in self.known)
         if not gone or was_seen or top_of(folder) != folder:
             return []
+        repositories = {root: each for root, each in self.known.items() if each.mark.git}
         return [
             root
-            for root, each in self.known.items()
-            if each.mark.git and each.since_ms <= time_ms
+            for root, each in repositories.items()
+            if each.since_ms <= time_ms
             if root.parent == gone[-1].parent or _is_named_after(folder, root)
+        ] + [
+            root
+            for root in (() if branch in places.USUAL_BRANCHES else repositories)
+            if (git := places.place_filed_at(root).git) and places.had_branch(git, branch)
         ]
 
     def lineage(self, folder: Path, time_ms: int, branch: str | None) -> list[Path]:
@@ -207,5 +234,5 @@ class Atlas:
         folder = folder.resolve()
         around = (self.recognise(place_at(each)) for each in self.enclosing(folder))
         owner = self.owner_then(folder, time_ms, branch or "")
-        unsure = [] if owner or branch is None else self._possible_owners(folder, time_ms)
+        unsure = [] if owner or branch is None else self._possible_owners(folder, time_ms, branch)
         return [folder, *filter(None, (*around, owner)), *unsure]

@@ -56,6 +56,12 @@ class Mark(Struct, frozen=True, omit_defaults=True):
         """Tell whether one repository is the other, or was copied from it with its times."""
         return bool(self.made_ns) and self.made_ns == other.made_ns
 
+    def fingerprints(self) -> list[str]:
+        """Return short names for the repository and for its folder. The first is the surer."""
+        parts = [(self.git, self.made_ns)] if self.git else []
+        texts = [repr(part).encode() for part in (*parts, self.folder)]
+        return [blake2b(text, digest_size=6).hexdigest() for text in texts]
+
     def may_stay(self, other: "Mark") -> bool:
         """Tell whether `other`, found where this was, shows no sign of being something else."""
         if self.git and other.git:
@@ -174,6 +180,13 @@ def top_of(folder: Path) -> Path:
             home = user_home()
             return folder if home.is_relative_to(top) and folder.is_relative_to(home) else top
     return folder
+
+
+def is_loose_in_home(folder: Path) -> bool:
+    """Tell whether a resolved folder is below the home folder, in no repository but the home's."""
+    home = user_home()
+    top = next((each for each in (folder, *folder.parents) if exists(each / ".git")), None)
+    return bool(top and home.is_relative_to(top) and home in folder.parents)
 
 
 def workspace_root(folder: Path) -> Path:

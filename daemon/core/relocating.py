@@ -72,7 +72,7 @@ class Relocator:
         if self.atlas.is_shelved(folder):
             return folder
         roots = {each: self._settle(place_at(each)) for each in self.atlas.enclosing(folder)}
-        top = top_of(folder)
+        top = self.atlas.top_of(folder)
         return self.atlas.former_owner(folder, now_ms()) or roots.get(top, top)
 
     def root_then(self, folder: Path, time_ms: int, branch: str) -> Path:
@@ -86,6 +86,10 @@ class Relocator:
             place = places.place_filed_at(root)
             self._put(root, Known(place.mark if place.root == root else Mark(), now_ms()))
             self._note(root, place)
+
+    def keep_as_project(self, root: Path) -> None:
+        self.keep(root)
+        self._put(root, replace(self.atlas.known[root], is_project=True))
 
     def tell(self, move: Move) -> None:
         for listener in self._library.app.all(lambda feature: feature.on_moved):

@@ -54,7 +54,7 @@ class Mixture(NamedTuple):
     is_filtered: bool  # Lines may be missing, so that an indented one has lost its heading.
 
 
-def _command_in(arguments: Any) -> Any:
+def command_in(arguments: Any) -> Any:
     fields = obj(arguments)
     command = fields.get("command") or fields.get("cmd") or fields.get("code") or arguments
     return " ".join(map(str, command)) if type(command) is list else command
@@ -63,7 +63,7 @@ def _command_in(arguments: Any) -> Any:
 def is_aura_call(tool: str, arguments: Any) -> bool:
     if tool.startswith(("aura_", "mcp__aura__")):
         return True
-    command = _command_in(arguments)
+    command = command_in(arguments)
     if type(command) is not str or "aura" not in command or tool == "apply_patch":
         return False
     return bool(_CALLED_FROM_CODE.search(command) or _COMMAND.search(command))
@@ -89,7 +89,7 @@ def mixture_of(tool: str, arguments: Any) -> Mixture | None:
     Return None if the whole result must count as Aura's: when nothing else prints, and when
     Aura's output is of a form, or goes a way, that would keep it from being recognised.
     """
-    command = _command_in(arguments)
+    command = command_in(arguments)
     if type(command) is not str or "aura_" in tool or _CALLED_FROM_CODE.search(command):
         return None
     if shell := _SHELL.fullmatch(command):

@@ -11,6 +11,7 @@ from aura.daemon.hosts.content import bounded, capped, image_blocks, inline_imag
 from aura.daemon.hosts.echo import Mixture, is_aura_call, is_aura_context, mixture_of, separate
 from aura.daemon.hosts.findings import Findings
 from aura.daemon.hosts.records import Record, as_json, records_in
+from aura.daemon.hosts.targets import Targets, targets_of
 from aura.schema.capture import Severity
 from aura.schema.events import Audience, Body, Facts, conversation_of
 from aura.schema.sessions import (
@@ -27,8 +28,6 @@ from aura.schema.sessions import (
 
 LABEL_CHARS_MAX = 200
 UNKNOWN_TYPES_MAX = 100
-# The arguments with which the hosts' tools name the folder or the file that they work on.
-PATH_ARGUMENTS = ("workdir", "cwd", "file_path", "notebook_path", "path")
 
 
 class Derived(Struct, gc=False):
@@ -55,7 +54,7 @@ class Entry(Struct, gc=False):
     # Where the agent was, and what a tool call worked on. These decide whether it is excluded.
     folder: str = ""
     branch: str = ""
-    target: str = ""
+    targets: Targets | None = None
     # The key of the entry that this one was split from, and is recorded with.
     part_of: str = ""
 
@@ -67,7 +66,7 @@ class Call(Struct, gc=False):
     echo: bool = False
     outcome: Outcome | None = None
     results: int = 0
-    target: str = ""
+    targets: Targets | None = None
     mixture: Mixture | None = None
 
 
@@ -83,11 +82,6 @@ class Result(Struct, gc=False):
 
 def exited(code: int, content: Any) -> Result:
     return Result("failed" if code else "ok", content, code)
-
-
-def _target(arguments: Any) -> str:
-    named = map(arguments.get, PATH_ARGUMENTS) if type(arguments) is dict else ()
-    return next((path for path in named if type(path) is str), "")
 
 
 class Reader:
@@ -210,7 +204,7 @@ class Reader:
                 "tool_call", self.host, call_ref(call_id), echo=call.echo, reader=self.version
             )
             self._add(key, facts, body)
-            self.entries[-1].target = call.target = _target(arguments)
+            self.entries[-1].targets = call.targets = targets_of(arguments)
 
     def answer(self, call_id: str, call: Call, result: Result) -> None:
         """Add a call's result. A later one replaces the outcome of an earlier one."""
@@ -240,11 +234,11 @@ class Reader:
             reader=self.version + is_mixed,  # The first version took these whole for an echo.
         )
         self._add(key := f"{call.key}:result:{call.results}", facts, body)
-        self.entries[-1].target = call.target
+        self.entries[-1].targets = call.targets
         if is_mixed and own:
             echo = EntryCaptured("context", self.host, echo=True, reader=self.version)
             self._add(f"{key}:aura", echo, self._body(own, "aura"))
-            self.entries[-1].part_of, self.entries[-1].target = key, call.target
+            self.entries[-1].part_of, self.entries[-1].targets = key, call.targets
 
     def answer_nothing(self, key: str, call_id: str, result: Result) -> None:
         """Add a result whose call is not in the log. It counts as no call."""

@@ -24,6 +24,7 @@ class Grant(NamedTuple):
 
     folder: str
     view_only: bool = False
+    fingerprint: str = ""  # A link is good only for the workspace that then had the folder.
 
 
 class _Stored(Struct):
@@ -67,13 +68,15 @@ class Credentials:
     def token_for(self, grant: Grant) -> str:
         """The token spells out its grant and is signed, so nothing needs to be stored."""
         kind = "v" if grant.view_only else "w"
-        return self._signed(kind + urlsafe_b64encode(os.fsencode(grant.folder)).decode().strip("="))
+        claim = os.fsencode(f"{grant.fingerprint}:{grant.folder}")
+        return self._signed(kind + urlsafe_b64encode(claim).decode().strip("="))
 
     def grant_of(self, token: str) -> Grant | None:
         claim = token.removeprefix("aura_agent_")[:-GRANT_SIGNATURE_CHARS]
         if not _same(token, self._signed(claim)):
             return None
-        return Grant(os.fsdecode(urlsafe_b64decode(claim[1:] + "==")), view_only=claim[0] == "v")
+        fingerprint, _, folder = os.fsdecode(urlsafe_b64decode(claim[1:] + "==")).partition(":")
+        return Grant(folder, claim[0] == "v", fingerprint)
 
     def _signed(self, claim: str) -> str:
         signature = hmac.digest(self.agent.encode(), claim.encode(), "sha256").hex()

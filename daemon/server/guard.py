@@ -16,6 +16,7 @@ from aura.daemon.core.dispatch import as_refusal
 from aura.daemon.core.replies import refusal_reply
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import Confinement
+from aura.daemon.server.credentials import Grant
 from aura.daemon.server.site import LOOPBACK, Site
 from aura.schema.errors import Refused
 from aura.schema.events import Channel
@@ -57,6 +58,10 @@ def author_of(request: HTTPConnection) -> Author:
 def confinement_of(request: HTTPConnection) -> Confinement | None:
     """Return the caller's bounds, if its credential is good for only one workspace."""
     return cast(Confinement | None, request.scope.get("confinement"))
+
+
+def _is_still_there(grant: Grant, own: Call) -> bool:
+    return grant.fingerprint in own.library.relocator.atlas.mark_of(own.root).fingerprints()
 
 
 class Guard:
@@ -116,7 +121,10 @@ class Guard:
             return None
         holder = credentials.holder_of(token)
         grant = None if holder else credentials.grant_of(token)
-        if not (holder or grant) or (is_link and holder in ("browser", "terminal")):
+        # The links of version 0.1.0 hold the agent's token. Programs may have stored that, so it
+        # stays valid for them, but opens no page.
+        is_from_page = headers.get(b"sec-fetch-site") == b"same-origin"
+        if not (holder or grant) or (is_link and holder) or (is_from_page and holder == "agent"):
             return None
         if holder == "browser":
             if scope["method"] != "GET" and b"origin" not in headers:
@@ -129,5 +137,7 @@ class Guard:
         author = Author("person" if holder == "terminal" else "agent", channel)
         if grant:
             own = Call(self._site.library, author, grant.folder)
+            if grant.view_only and not _is_still_there(grant, own):
+                return None
             scope["confinement"] = Confinement(grant, own)
         return author

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from aura.daemon.core.call import Call
+from aura.daemon.core.places import place_at, user_home
 from aura.daemon.core.presence import remember
 from aura.daemon.hosts.discovery import described, logs_under
 from aura.daemon.server.credentials import Credentials, Grant
@@ -53,14 +54,26 @@ async def _starting_folder(call: Call, request: ConfineShell) -> str | None:
     return None
 
 
+def _presumed_folder(call: Call, request: ConfineShell) -> str | None:
+    """A shell is taken to belong to the project that it is in. Outside any, it may name one."""
+    is_project = call.library.links.files(call.root) or place_at(call.root).git
+    if request.named and (call.root == user_home() or not is_project):
+        return request.named
+    return request.workspace
+
+
 async def confine_shell(
     credentials: Credentials, call: Call, request: ConfineShell
 ) -> ShellConfined:
     if call.library.home.throwaway.exists():  # A demo is made to be tried from any folder.
         return ShellConfined(token=credentials.agent, workspace=None)
-    folder = await _starting_folder(call, request) or request.workspace
+    folder = await _starting_folder(call, request) or _presumed_folder(call, request)
     try:
         root = str(Call(call.library, call.author, folder).root)
     except Refused:  # That folder was removed under the conversation, and left no workspace.
         root = str(call.root)
-    return ShellConfined(token=credentials.token_for(Grant(root)), workspace=root)
+    is_nested = (
+        str(call.root) != root and call.root.is_relative_to(root) and Path(root) != user_home()
+    )
+    token = credentials.token_for(Grant(root))
+    return ShellConfined(token=token, workspace=root, is_nested=is_nested)

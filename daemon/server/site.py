@@ -58,7 +58,8 @@ class Site:
     async def _status(self, call: Call, request: Status) -> DaemonStatus:
         workspace = str(call.root) if request.workspace else None
         shown = workspace or str(self.first_workspace())
-        viewer = self.credentials.token_for(Grant(shown, view_only=True))
+        fingerprint = self.library.relocator.atlas.mark_of(Path(shown)).fingerprints()[0]
+        viewer = self.credentials.token_for(Grant(shown, view_only=True, fingerprint=fingerprint))
         return DaemonStatus(
             running=True,
             pid=os.getpid(),

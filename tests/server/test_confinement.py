@@ -15,6 +15,7 @@ from aura.daemon.app import APP
 from aura.schema.catalog import operations
 from aura.schema.ledger import Record
 from tests.driver import AURA, Driver
+from tests.features.capture.test_workspaces import repository, submodule
 from tests.logs import Claude, Codex, Dsh
 
 SHELL = {"CLAUDECODE": "1"}
@@ -138,6 +139,53 @@ def test_changing_folder_does_not_change_a_conversations_workspace(fresh, host, 
     assert fresh.refused("package", **moved)["code"] == "other_workspace"
     assert fresh.ok("record", "Still here", "--workspace", fresh.workspace, **moved)["id"]
     assert str(fresh.workspace) in fresh.ok("daemon", "status", **moved)["url"]
+
+
+def test_a_shell_that_is_in_no_project_may_name_one(aura, other):
+    outside = {"env": SHELL, "cwd": aura.user_home}
+
+    found = aura.ok("search", "walrus", "--workspace", aura.workspace, **outside)
+
+    assert snippets(found) == ["The walrus is ours"]
+
+
+def test_in_a_submodule_an_agent_works_in_its_conversations_workspace(aura, tmp_path):
+    inner = submodule(tmp_path)
+    (inner / "a.txt").write_text("inner", encoding="utf-8")
+    (inner.parent / "a.txt").write_text("outer", encoding="utf-8")
+    inside = {"env": {**SHELL, "CLAUDE_PROJECT_DIR": str(inner.parent)}, "cwd": inner}
+
+    source = aura.ok("record", "From below", **inside)["id"]
+    claim = ["--layer", "high", "--key", "k", "--text", "t", "--source", source, "--reason", "r"]
+    aura.ok("remember", *claim, "--file", "a.txt", **inside)
+
+    assert snippets(aura.ok("search", "below", cwd=inner.parent)) == ["From below"]
+    assert "main/a.txt" in aura.run("inbox", "--json", cwd=inner.parent).out
+    assert aura.refused("state", "--workspace", inner, **inside)["code"] == "other_workspace"
+
+
+def test_a_link_does_not_show_a_repository_that_later_takes_its_folder(aura):
+    aura.agent.call(Record(text="Ours"))
+    with client(aura, viewer_token(aura)) as before_git:
+        repository(aura.workspace)
+        assert before_git.get("/views/now").status_code == 200
+    with client(aura, viewer_token(aura)) as http:
+        shutil.rmtree(aura.workspace / ".git")
+        repository(aura.workspace)
+        aura.agent.call(Record(text="A stranger's"))
+        assert http.get("/views/now").status_code == 401
+    with client(aura, viewer_token(aura)) as http:
+        assert http.get("/views/now").status_code == 200
+
+
+def test_a_link_that_holds_the_agents_token_opens_no_page(aura):
+    token, where = aura.status().token, {"workspace": str(aura.workspace)}
+    with client(aura, token) as http:
+        link = httpx.get(http.base_url, params={**where, "token": token}, trust_env=False)
+        open_tab = http.get("/views/now", params=where, headers={"Sec-Fetch-Site": "same-origin"})
+        program = http.post("/api/state", json=where)
+
+    assert [each.status_code for each in (link, open_tab, program)] == [401, 401, 200]
 
 
 def test_a_hook_tells_where_a_conversation_with_no_log_works(aura, other):

@@ -107,7 +107,7 @@ def test_a_taken_port_is_reported_and_another_is_used(fresh):
     ("installation", "restarts"),
     [
         ({"stamp": "before the upgrade"}, True),
-        ({"path": "elsewhere", "version": "0.0.1"}, True),
+        ({"path": "elsewhere", "version": "0.1.0"}, True),  # The first release.
         ({"path": "elsewhere", "version": "99.0.0"}, False),
     ],
 )

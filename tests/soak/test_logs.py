@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from aura.daemon.features.capture.gaps import Fence, Sieve
+from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
 from aura.daemon.features.capture.tail import Rewritten, Tail
 from aura.daemon.hosts.log import Log
 from aura.schema.connections import Connections
@@ -121,7 +121,7 @@ def test_the_start_of_one_line_is_never_joined_to_the_end_of_another(fresh):
     log = Transcript(fresh)
     first, torn, other = log.prompt("first"), log.prompt("wrong"), log.prompt("other")
     log.write(first + torn[:-20])
-    tail = Tail(log.path, None, None, Sieve([], Fence([], None)))
+    tail = Tail(log.path, None, None, EntryFilter([], ExclusionCheck([], None)))
     tail.next_piece()
 
     log.path.write_bytes(first + other)
@@ -141,4 +141,4 @@ def test_a_rewrite_during_a_read_is_noticed(fresh, monkeypatch):
     monkeypatch.setattr(Log, "poll", poll_and_rewrite)
 
     with pytest.raises(Rewritten):
-        Tail(log.path, None, None, Sieve([], Fence([], None))).next_piece()
+        Tail(log.path, None, None, EntryFilter([], ExclusionCheck([], None))).next_piece()

@@ -92,7 +92,8 @@ async def _changing(call: Call) -> AsyncIterator[Connections]:
 async def connect(call: Call, request: ConnectHost) -> Hosts:
     absolute(request.folder)
     scope = EVERYWHERE if request.everywhere else str(call.root)
-    call.library.relocator.keep(call.root)
+    relocator = call.library.relocator
+    (relocator.keep if request.everywhere else relocator.keep_as_project)(call.root)
     async with _changing(call) as connections:
         if not request.everywhere and (gap := connections.exclusion(call.root)):
             raise _excluded(gap)

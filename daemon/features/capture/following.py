@@ -19,7 +19,7 @@ from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.core.presence import remember
 from aura.daemon.core.relocating import Move
 from aura.daemon.features.capture import start_offsets, tables
-from aura.daemon.features.capture.gaps import Fence, Sieve
+from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
 from aura.daemon.features.capture.history import workspace_of
 from aura.daemon.features.capture.tail import Piece, Rewritten, Tail
 from aura.daemon.features.capture.watcher import Watcher
@@ -242,9 +242,9 @@ class Follower:
                 relocator = self.library.relocator
                 root = relocator.root_then(opening.folder, opening.began_ms, opening.branch)
                 connected = self._connected(path) or connected  # A move changes them.
-                if connected in self.library.connections.serving(root) and not self._is_fenced(
-                    opening
-                ):
+                if connected in self.library.connections.serving(
+                    root
+                ) and not self._began_in_excluded(opening):
                     source = Source(connected, root, start_offsets.log_key(connected.host, path))
                     await self._read(path, source)
         except Rewritten:
@@ -257,7 +257,7 @@ class Follower:
             self._open.pop(path, None)
             self._report(path, Trouble(connected.host, root, str(error)))
 
-    def _is_fenced(self, opening: Opening) -> bool:
+    def _began_in_excluded(self, opening: Opening) -> bool:
         """Tell whether a log began inside an excluded workspace that is not its own."""
         if not (opening.folder and self.library.connections.exclusions):
             return False
@@ -279,8 +279,12 @@ class Follower:
         find = partial(
             start_offsets.floor_of, self.library.home, source.connected, scopes, source.key
         )
-        fence = Fence(self.library.connections.exclusions, self.library.relocator.atlas.lineage)
-        return await asyncio.to_thread(lambda: Tail(path, stored, find(), Sieve(gaps, fence)))
+        exclusion_check = ExclusionCheck(
+            self.library.connections.exclusions, self.library.relocator.atlas.lineage
+        )
+        return await asyncio.to_thread(
+            lambda: Tail(path, stored, find(), EntryFilter(gaps, exclusion_check))
+        )
 
     async def _read(self, path: Path, source: Source) -> None:
         connections, opened = self.library.connections, self._open.get(path)
@@ -288,8 +292,10 @@ class Follower:
         while connections is self.library.connections and not self.library.stopping.is_set():
             remember(self._open, path, (source, tail), OPEN_LOGS_MAX)
             prepared = await asyncio.to_thread(self._prepare, tail)
-            while tail.sieve.fence.crossed:  # So that they are still known once they are gone.
-                self.library.relocator.root_of(tail.sieve.fence.crossed.pop())
+            while (
+                tail.entry_filter.exclusion_check.crossed
+            ):  # So that they are still known once they are gone.
+                self.library.relocator.root_of(tail.entry_filter.exclusion_check.crossed.pop())
             if prepared is None:
                 self.troubles.pop(path, None)
                 if damage := tail.damage:

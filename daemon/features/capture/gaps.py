@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from aura.daemon.hosts.reader import Entry
+from aura.daemon.hosts.targets import Targets
 from aura.schema.connections import Gap
 from aura.schema.sessions import EntryCaptured, SessionBody
 from aura.schema.times import now_ms
@@ -14,8 +15,8 @@ from aura.schema.times import now_ms
 Lineage = Callable[[Path, int, str | None], list[Path]]
 
 
-class Fence:
-    """Tells which entries were made in an excluded folder, wherever their conversation began."""
+class ExclusionCheck:
+    """Tells which entries were made in an excluded folder, or by a tool that reached into one."""
 
     def __init__(self, exclusions: Iterable[Gap], lineage: Lineage) -> None:
         self._exclusions = list(exclusions)
@@ -25,25 +26,35 @@ class Fence:
     def holds_back(self, entries: list[Entry]) -> list[bool]:
         if not self._exclusions:
             return [False] * len(entries)
-        over: dict[tuple[str, str], list[Gap]] = {}
+        over: dict[tuple[str, Targets | None], list[Gap]] = {}
+        over_paths: dict[str, list[Gap]] = {}
         held = []
         for entry in entries:
-            time_ms, gaps = entry.occurred_ms or now_ms(), []
-            for where in {(entry.folder, ""), (entry.folder, entry.target)}:
-                if where not in over:
-                    over[where] = self._over(*where, time_ms, entry.branch)
-                gaps += over[where]
+            time_ms, folder = entry.occurred_ms or now_ms(), entry.folder
+            if (folder, None) not in over:
+                over[folder, None] = self._over(folder, time_ms, entry.branch)
+            if entry.targets and (folder, entry.targets) not in over:
+                paths = {self._path_meant(folder, word) for word in entry.targets.named()}
+                over_paths |= {new: self._over(new, time_ms) for new in paths - over_paths.keys()}
+                over[folder, entry.targets] = [gap for path in paths for gap in over_paths[path]]
+            gaps = over[folder, None] + over[folder, entry.targets]
             # An exclusion that still holds also covers what was said before it began.
             held.append(any(gap.end_ms is None or gap.meets(time_ms, time_ms) for gap in gaps))
         return held
 
-    def _over(self, folder: str, target: str, time_ms: int, branch: str) -> list[Gap]:
-        path = Path(os.path.normpath(Path(folder, target)))
+    def _path_meant(self, folder: str, word: str) -> str:
+        """Return nothing for the many words of a command that name no path. That saves time."""
+        path = os.path.normpath(os.path.join(folder, word))  # noqa: PTH118 - strings are quicker.
+        is_bare = os.path.dirname(path) == folder and not os.path.lexists(path)  # noqa: PTH120
+        return "" if is_bare and all(gap.scope != path for gap in self._exclusions) else path
+
+    def _over(self, where: str, time_ms: int, branch: str | None = None) -> list[Gap]:
+        """Return the exclusions over a conversation's folder or, with no branch, a tool's path."""
+        path = Path(where)
         with suppress(OSError, ValueError, RuntimeError):  # A tool may be given any text.
-            own_branch = None if target else branch
-            roots = self._lineage(path, time_ms, own_branch) if path.is_absolute() else []
+            roots = self._lineage(path, time_ms, branch) if path.is_absolute() else []
             gaps = [gap for gap in self._exclusions if any(map(gap.covers, roots))]
-            if gaps and not target:
+            if gaps and branch is not None:
                 self.crossed.add(path)
             return gaps
         return []
@@ -56,19 +67,19 @@ def _sums_up(entry: Entry) -> bool:
     return isinstance(entry.facts, EntryCaptured) and entry.facts.kind == "compaction"
 
 
-class Sieve:
-    """Takes one log's entries in order."""
+class EntryFilter:
+    """Takes one log's entries in order, and keeps those that no pause or exclusion covers."""
 
-    def __init__(self, gaps: Iterable[Gap], fence: Fence) -> None:
+    def __init__(self, gaps: Iterable[Gap], exclusion_check: ExclusionCheck) -> None:
         self.gaps = list(gaps)
-        self.fence = fence
+        self.exclusion_check = exclusion_check
         self.left_out = 0
         self._has_strayed = False
         # What the skipped part says of its conversation, kept for the first entry that is not.
         self._descriptions: list[Entry] = []
 
     def skip(self, entries: list[Entry]) -> None:
-        self._has_strayed = self._has_strayed or any(self.fence.holds_back(entries))
+        self._has_strayed = self._has_strayed or any(self.exclusion_check.holds_back(entries))
         for entry in entries:
             self._leave_out(entry)
 
@@ -83,7 +94,7 @@ class Sieve:
         span = min(times, default=0), max(times, default=0)
         near = [gap for gap in self.gaps if gap.meets(*span)]
         kept = []
-        for entry, is_held in zip(entries, self.fence.holds_back(entries), strict=True):
+        for entry, is_held in zip(entries, self.exclusion_check.holds_back(entries), strict=True):
             self._has_strayed |= is_held
             time_ms = entry.occurred_ms
             is_off = near and any(gap.meets(time_ms, time_ms) for gap in near)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from aura.daemon.core.atlas import Atlas
-from aura.daemon.core.places import Place, place_at, top_of
+from aura.daemon.core.places import Place, place_at
 from aura.daemon.hosts.discovery import Opening, described, logs_under
 from aura.schema.connections import PLACES
 from aura.schema.home import Home
@@ -22,7 +22,8 @@ def workspace_of(opening: Opening, atlas: Atlas, also: Place | None = None) -> P
 
 def logs_of(home: Home, workspace: Path) -> list[tuple[Path, Host]]:
     """Return the logs written in the workspace or its worktrees, originals before forks."""
-    atlas, place = Atlas(home), place_at(top_of(workspace.resolve()))
+    atlas = Atlas(home)
+    place = place_at(atlas.top_of(workspace.resolve()))
     # A separate Git folder does not lead back to its main folder, but it is the same repository.
     roots, found = {atlas.filed_under(workspace), place.git}, []
     folders = [places.folder() / name for places in PLACES.values() for name in places.logs]

@@ -11,7 +11,7 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
-from aura.daemon.features.capture.gaps import Fence, Sieve
+from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
 from aura.daemon.features.sessions.recording import Sealed, joined, record, seal
 from aura.daemon.hosts.discovery import Opening, described
 from aura.daemon.hosts.log import Log
@@ -41,12 +41,14 @@ def _commit(app: App, batch: Batch, pieces: list[Sealed]) -> int:
     return len(batch.events)
 
 
-def _pieces(log: Log, path: Path, sieve: Sieve, settings: CaptureSettings) -> Iterator[Sealed]:
+def _pieces(
+    log: Log, path: Path, entry_filter: EntryFilter, settings: CaptureSettings
+) -> Iterator[Sealed]:
     waiting: list[Entry] = []
     sealed_bytes = 0
     with path.open("rb") as stream:
         for entries in log.read(stream):
-            waiting += sieve.wanted(entries)
+            waiting += entry_filter.wanted(entries)
             is_heavy = log.plain_bytes - sealed_bytes >= BYTES_PER_PIECE
             while len(waiting) >= (1 if is_heavy else ENTRIES_PER_PIECE):
                 yield seal(waiting[:ENTRIES_PER_PIECE], settings)
@@ -57,12 +59,14 @@ def _pieces(log: Log, path: Path, sieve: Sieve, settings: CaptureSettings) -> It
 
 
 class _Import:
-    def __init__(self, path: Path, root: Path, sieve: Sieve, settings: CaptureSettings) -> None:
-        self.sieve = sieve
+    def __init__(
+        self, path: Path, root: Path, entry_filter: EntryFilter, settings: CaptureSettings
+    ) -> None:
+        self.entry_filter = entry_filter
         self.root = root
         self.log = Log(path)
         self.has_ended = False
-        self._pieces = _pieces(self.log, path, sieve, settings)
+        self._pieces = _pieces(self.log, path, entry_filter, settings)
         self._pieces_per_commit = 1
 
     async def run(self, library: Library, deadline: float) -> int:
@@ -149,8 +153,10 @@ async def _start(call: Call, request: ImportSession) -> _Import:
     is_chosen = call.is_person and not request.in_bulk
     gaps = [gap for gap in connections.gaps if any(map(gap.covers, (*around, root)))]
     exclusions = [gap for gap in connections.exclusions if gap.end_ms is None or not is_chosen]
-    sieve = Sieve([] if is_chosen else gaps, Fence(exclusions, relocator.atlas.lineage))
-    return _Import(path, root, sieve, load_settings(call.library.home, CaptureSettings))
+    entry_filter = EntryFilter(
+        [] if is_chosen else gaps, ExclusionCheck(exclusions, relocator.atlas.lineage)
+    )
+    return _Import(path, root, entry_filter, load_settings(call.library.home, CaptureSettings))
 
 
 async def import_session(call: Call, request: ImportSession) -> SessionImported:
@@ -169,7 +175,7 @@ async def import_session(call: Call, request: ImportSession) -> SessionImported:
         workspace=str(job.root),
         host=log.reader.host if log.reader else None,
         bytes_read=log.offset,
-        left_out=job.sieve.left_out,
+        left_out=job.entry_filter.left_out,
         verdict=log.findings.verdict(),
         findings=errors[:ERRORS_REPORTED_MAX],
         resume=None if job.has_ended else _pause(job),

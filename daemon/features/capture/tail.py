@@ -6,7 +6,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from aura.daemon.features.capture.gaps import Sieve
+from aura.daemon.features.capture.gaps import EntryFilter
 from aura.daemon.features.capture.start_offsets import Floor
 from aura.daemon.features.capture.tables import Position
 from aura.daemon.hosts.log import READ_BYTES, Log
@@ -37,10 +37,10 @@ class Tail:
     """Reading a part twice does no harm, as origin keys keep each entry from landing again."""
 
     def __init__(
-        self, path: Path, stored: Position | None, floor: Floor | None, sieve: Sieve
+        self, path: Path, stored: Position | None, floor: Floor | None, entry_filter: EntryFilter
     ) -> None:
         self._path = path
-        self.sieve = sieve
+        self.entry_filter = entry_filter
         self._log: Log | None = None
         self._polling: Iterator[list[Entry]] = iter(())
         with path.open("rb") as stream:
@@ -55,7 +55,7 @@ class Tail:
             ):
                 offset = max(offset, floor.size)
             elif floor:
-                self.sieve.gaps.append(Gap("", 0, floor.since_ms))
+                self.entry_filter.gaps.append(Gap("", 0, floor.since_ms))
             self.position = _position(stream, offset)
 
     @property
@@ -82,7 +82,7 @@ class Tail:
             if self._ahead(stream, len(ahead)) != ahead:
                 raise Rewritten
             self.position = reached
-        return Piece(self.sieve.wanted(entries or []), self.position)
+        return Piece(self.entry_filter.wanted(entries or []), self.position)
 
     def _ahead(self, stream: BinaryIO, size: int) -> bytes:
         """Return what follows the position, if what led up to it is still there."""
@@ -98,5 +98,5 @@ class Tail:
         stream.seek(0)
         while data := stream.read(min(READ_BYTES, offset - stream.tell())):
             for entries in log.feed(data):
-                self.sieve.skip(entries)
+                self.entry_filter.skip(entries)
         return log

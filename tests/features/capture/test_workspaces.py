@@ -366,6 +366,52 @@ def test_a_conversation_that_enters_an_excluded_folder_is_not_captured_there(fre
     assert fresh.ok("search", "private")["hits"] == []
 
 
+def test_a_command_or_a_pattern_that_reaches_an_excluded_folder_is_left_out(fresh, tmp_path):
+    follow(fresh, everywhere=True)
+    exclude(fresh, secret := repository(tmp_path / "secret"))
+    exclude(fresh, spaced := repository(fresh.user_home / "my clients"))
+    (fresh.workspace / "alias").symlink_to(secret)
+    private = [
+        f"cd {secret} && cat f.txt",
+        f"git -C {secret} diff",
+        f"git --git-dir={secret}/.git log",
+        "cat ../secret/f.txt",
+        "cd ..; ls secret",
+        "bash -lc 'cd .. && cat secret/f.txt'",
+        "cat alias/f.txt",
+        "ls alias",
+        f"python -c \"open('{secret}/f.txt')\"",
+        f'cat "{spaced}/f.txt"',
+        r"cat ~/my\ clients/f.txt",
+        'cd "$HOME/my clients"',
+    ]
+    public = ["cat ../secrets/f.txt", "cd .. && ls", "grep -r secret .", "echo ~nobody \0"]
+    calls = [{"command": command} for command in private + public]
+    calls += [{"pattern": f"{secret}/**/*.py"}, {"command": "ls secret", "workdir": ".."}]
+    log = Transcript(fresh)
+    for number, arguments in enumerate(calls):
+        log.write(log.call(f"c{number}", arguments) + log.result(f"c{number}", str(number)))
+
+    kept = [calls[int(number)] for number in captured(fresh)]
+
+    assert kept == [{"command": command} for command in public]
+
+
+def test_a_removed_worktree_far_from_its_excluded_repository_stays_out(fresh, tmp_path):
+    follow(fresh, everywhere=True)
+    exclude(fresh, main := repository(tmp_path / "code" / "main"))
+    (far := tmp_path / "elsewhere").mkdir()
+    fresh.stop()
+    git(main, "worktree", "add", far / "z", "-b", "featz")
+    for folder, branch in (("z", "featz"), ("y", "unrelated")):
+        log = Transcript(fresh, far / folder)
+        log.write(log.line("user", gitBranch=branch, message={"role": "user", "content": "Go"}))
+        log.ran(folder)
+    git(main, "worktree", "remove", far / "z")
+
+    assert captured(fresh) == ["y"]
+
+
 def test_a_codex_turn_in_an_excluded_folder_is_left_out(fresh, tmp_path):
     exclude(fresh, secret := repository(tmp_path / "secret"))
     records = [("session_meta", {"id": "0" * 32, "cwd": str(fresh.workspace)})]
@@ -397,13 +443,17 @@ def test_importing_a_folder_of_logs_leaves_out_what_is_excluded(fresh, tmp_path)
 
 def test_a_home_folder_under_git_is_not_one_project(fresh):
     project, taxes = repository(fresh.user_home) / "proj", fresh.user_home / "taxes"
-    project.mkdir()
-    taxes.mkdir()
+    (project / "src").mkdir(parents=True)
+    (taxes / "2026").mkdir(parents=True)
     connect(fresh, project)
+    note(fresh, taxes)
+    Transcript(fresh, project / "src").ran("deeper")
     Transcript(fresh, project).ran("code")
     Transcript(fresh, taxes).ran("income")
 
-    assert captured(fresh) == ["code"]
+    assert captured(fresh) == ["code", "deeper"]
+    assert texts(fresh, taxes / "2026") == []
+    assert "deeper" in texts(fresh, project.rename(fresh.user_home / "renamed") / "src")
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

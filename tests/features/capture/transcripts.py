@@ -44,8 +44,13 @@ class Transcript:
         attachment = {"type": "hook_additional_context", "content": [text]}
         return self.line("attachment", attachment=attachment)
 
-    def call(self, id):
-        block = {"type": "tool_use", "id": id, "name": "Bash", "input": {"command": "make"}}
+    def call(self, id, arguments=None):
+        block = {
+            "type": "tool_use",
+            "id": id,
+            "name": "Bash",
+            "input": arguments or {"command": "make"},
+        }
         return self.line("assistant", message={"id": id, "role": "assistant", "content": [block]})
 
     def result(self, id, output):
