@@ -94,8 +94,8 @@ class TerminalClient(Client):
 
     channel = "cli"
 
-    def __init__(self, workspace: Path, *, is_named: bool = True) -> None:
-        super().__init__(workspace)
+    def __init__(self, workspace: Path, *, home: Path | None = None, is_named: bool = True) -> None:
+        super().__init__(workspace, home=home)
         self._is_named = is_named
 
     def call(self, request: Request[R]) -> R:

@@ -16,7 +16,10 @@ def indented(text: str, spaces: int = 2) -> str:
 
 
 def mentions(heading: str, events: Iterable["Mention"]) -> list[str]:
-    lines = [f"  {each.id}  {each.type}  {each.excerpt[:100]}".rstrip() for each in events]
+    def kind(each: "Mention") -> str:
+        return f"signed memory {each.retires}, will be retired:" if each.retires else each.type
+
+    lines = [f"  {each.id}  {kind(each)}  {each.excerpt[:100]}".rstrip() for each in events]
     return [heading, *lines] if lines else []
 
 

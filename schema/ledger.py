@@ -119,6 +119,7 @@ class Mention(Struct):
     id: str
     type: str
     excerpt: str
+    retires: str | None = None  # The key of the signed memory that erasing this event retires.
 
 
 class Place(Struct):

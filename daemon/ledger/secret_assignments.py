@@ -70,6 +70,9 @@ _NO_KEY = re.compile(
     r"[a-z]{2,6}_0|sha\d+-|h1:|\w+=\w|.*/[a-z]{4,}/|.*[a-z]{4}\.[a-z]{2}|[A-Za-z]+[.-][a-z]{3,}[.-]"
 )
 _COMPOUND_ID = re.compile(r"[0-9a-f]{8}-|\d{4}-\d\d|[A-Za-z]{2,}[-:/]\w+[-:/]|[0-9a-f]{40}\b")
+_CONVERSATION_ID = re.compile(
+    r"(?:[a-z]{1,12}[-_])?(?:[0-9a-f]{16,17}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\W{0,3}"
+)
 
 
 def _ends_line(rest: str) -> bool:
@@ -107,6 +110,8 @@ class Name:
         is_telling = self.kind != "possible" or self.before.startswith(_PROMPTS)
         if not found and (is_telling or word.lower().endswith(("key", "keys"))):
             found = self.nearby()
+        if found and word.lower().lstrip("-") == "session" and not word.isupper():
+            found = None if _CONVERSATION_ID.fullmatch(text, found.start, found.end) else found
         is_id = (
             found
             and is_common

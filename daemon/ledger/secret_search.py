@@ -24,6 +24,9 @@ from aura.daemon.ledger.secret_values import (
 
 # How many layers of escapes or base64 are undone.
 DEPTH_MAX = 3
+JUDGED_NAMES_MAX = 32
+# How far the rules for names and fields read, before and after their place.
+REACH_BACK_CHARS, REACH_CHARS = records.RECORD_CHARS_MAX + 100, 9000
 _FOREIGN_NAME = re.compile("|".join(names.FOREIGN_NAMES))
 _WRITTEN_COLOUR = re.compile(r"\\(?:u001[bB]|x1[bB]|033|e)\[")
 _IN_WORD = re.compile(r"(?:[A-Za-z0-9]|[A-Za-z0-9]{11}[+/])\Z")
@@ -51,6 +54,8 @@ class _Search:
         self._has_escapes = depth < DEPTH_MAX and ("\\" in text or "&" in text or "%" in text)
         self._line = (0, -1)
         self._done: dict[object, int] = {}  # How far each rule has read.
+        # By name: where it was last judged, the text around that place, and what was found.
+        self._judged: dict[str, tuple[int, str, list[Secret]]] = {}
 
     def _new_line(self, rule: object, at: int) -> tuple[int, int] | None:
         """Return the start and end of the line at a place, unless the rule has had it."""
@@ -66,6 +71,22 @@ class _Search:
         for secret in secrets:
             self.found.append(secret)
             self._done[rule] = max(self._done.get(rule, 0), secret.end)
+
+    def _judge(
+        self, name: str, at: int, rule: Callable[[], Iterable[Secret | None]]
+    ) -> list[Secret]:
+        """Run a rule, unless it last ran on the very same text. Output can repeat at length."""
+        start = at - REACH_BACK_CHARS
+        last = self._judged.get(name)
+        if last and self.text.startswith(last[1], start):
+            shift = at - last[0]
+            return [Secret(each.start + shift, each.end + shift, *each[2:]) for each in last[2]]
+        found = list(filter(None, rule()))
+        if start >= 0 and all(each.end < at + REACH_CHARS for each in found):
+            if len(self._judged) >= JUDGED_NAMES_MAX:
+                self._judged.clear()
+            self._judged[name] = (at, self.text[start : at + REACH_CHARS], found)
+        return found
 
     def escapes(self, at: int) -> None:
         line = self._new_line("escapes", at) if self._has_escapes else None
@@ -84,7 +105,10 @@ class _Search:
         start, end, kind = names.name_at(self.text, at)
         self._done["name"] = end
         if kind:
-            self._add("name", filter(None, [self._name(start, end, kind).secret()]))
+            word = self.text[start:end]
+            self._add(
+                "name", self._judge(word, start, lambda: [self._name(start, end, kind).secret()])
+            )
             if line := self._new_line("column", at):
                 found, self._done["column"] = records.column_secrets(self.text, *line)
                 self.found += found
@@ -95,7 +119,7 @@ class _Search:
 
     def field(self, at: int) -> None:
         if at >= self._done.get("field", 0):
-            self._add("field", records.field_secrets(self.text, at))
+            self._add("field", self._judge("", at, partial(records.field_secrets, self.text, at)))
             self.escapes(at)
 
     def cookies(self, at: int) -> None:

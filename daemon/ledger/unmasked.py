@@ -1,5 +1,6 @@
 """Secrets that were stored in clear, because the masking rules of their day did not know them."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -8,13 +9,18 @@ from typing import Any
 from blake3 import blake3
 from msgspec import json, to_builtins
 
-from aura.daemon.ledger.redact import MASK, find_secrets, mask_json, may_hold_secret
+from aura.daemon.ledger.redact import MASK, Secret, find_secrets, mask, mask_json, may_hold_secret
 from aura.schema.events import Event
 from aura.schema.memory import MemoryText
 from aura.schema.review import Signature
 from aura.schema.taste import CardText, TasteText
 
 LEAD_CHARS_MAX = 40
+
+# Masking hides such a value to be safe, but it is no reason to ask anyone to erase an event.
+_SAMPLE = re.compile(r"(?i)(?<![a-z\d])(?:test|invalid|example|dummy|fake|sample|mock)(?![a-z\d])")
+# An ordinary word, or the name that stands before a value.
+_PLAIN = re.compile(r"""\W{0,3}[A-Z]?[a-z]{0,14}\W{0,3}|[\w"'.{(\[-]+[=:]["']?""", re.ASCII)
 
 
 @cache
@@ -36,6 +42,24 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
+def _each_masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_masked(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_each_masked, value))
+    return mask(value) if isinstance(value, str) else value
+
+
+def _described(text: str, secret: Secret, found: list[Secret]) -> str:
+    """Give the line up to a secret, without any word that could be another secret."""
+    after = max((each.end for each in found if each.end <= secret.start), default=0)
+    line = text[max(after, secret.start - LEAD_CHARS_MAX) : secret.start].rpartition("\n")[2]
+    line = line.replace(text[secret.start : secret.end], MASK)
+    lead = re.sub(r"\S+", lambda word: word[0] if _PLAIN.fullmatch(word[0]) else "…", line)
+    number = text.count("\n", 0, secret.start) + 1
+    return f"{lead.lstrip()}{MASK}, {secret.kind}, in line {number}"
+
+
 def describe_secret(event: Event) -> str | None:
     """Say what kind of secret an event holds, and after which words, without giving it away."""
     if not may_hold_secret(json.encode(event.body)):
@@ -44,17 +68,15 @@ def describe_secret(event: Event) -> str | None:
     # In words that a person writes or signs, "password: argon2id" is far likelier than a password.
     is_worded = event.actor == "person" and event.channel != "import"
     only_sure = is_worded or isinstance(event.body, MemoryText | TasteText | CardText | Signature)
+    has_samples = False
     for text in _strings(fields):
         found = find_secrets(text)
-        counted = (each for each in found if each.sure or not only_sure)
-        if secret := next((each for each in counted if text[each.start : each.end] != MASK), None):
-            # The name that stands right before a value tells the person enough to judge it.
-            after = max((each.end for each in found if each.end <= secret.start), default=0)
-            line = text[max(after, secret.start - 200) : secret.start].rpartition("\n")[2]
-            lead = "".join(line.split()[-1:]).replace(text[secret.start : secret.end], MASK)
-            is_name = lead.endswith(("=", ":", '"', "'")) and lead.isprintable()
-            shown = f"{lead}{MASK}, " if is_name and len(lead) <= LEAD_CHARS_MAX else ""
-            return f"{shown}{secret.kind}"
+        for secret in found:
+            if secret.sure or not (only_sure or _SAMPLE.search(text[secret.start : secret.end])):
+                return _described(text, secret, found)
+        has_samples |= bool(found)
+    # What is left to find is a value that only the name of its field gives away.
+    rest = _each_masked(fields) if has_samples else fields
     # As JSON, because masking gives back a list for a tuple.
-    is_clean = only_sure or json.encode(mask_json(fields)) == json.encode(fields)
+    is_clean = only_sure or json.encode(mask_json(rest)) == json.encode(rest)
     return None if is_clean else "the value of a secret field"

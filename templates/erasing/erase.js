@@ -18,7 +18,10 @@ const counted = (phrase, count) => element("p", {}, element("strong", {}, `${box
 function list(events, workspace) {
   const where = workspace && workspace !== "user" && workspace !== aura.workspace() ? `/review?workspace=${encodeURIComponent(workspace)}` : "";
   const id = (event) => (workspace ? element("a", { className: "id", href: `${where}#/event?id=${event.id}` }, event.id.slice(-8)) : element("code", { className: "id" }, event.id.slice(-8)));
-  const row = (event) => element("li", {}, id(event), " ", element("span", { className: "muted" }, event.type), " ", event.excerpt);
+  const kind = (event) => (event.retires
+    ? element("span", { className: "tag warn" }, `${box().dataset.retires} ${event.retires}`)
+    : element("span", { className: "muted" }, box().getAttribute(`data-type-${event.type.split(".")[0]}`) ?? event.type));
+  const row = (event) => element("li", {}, id(event), " ", kind(event), " ", event.excerpt);
   return element("ul", { className: "plain" }, ...events.map(row));
 }
 

@@ -158,3 +158,21 @@ def test_any_cut_and_splice_of_the_samples_gives_ordered_spans_that_the_quick_te
 
         assert edges == sorted(edges) and all(0 <= edge <= len(text) for edge in edges), text
         assert may_hold_secret(json.encode(text)) or not edges, text
+
+
+@pytest.mark.parametrize("id", ["a2f9a113369eb31c", "3f2b8c1e-9d4a-4b7e-8c21-5e6f7a8b9c0d"])
+def test_the_id_of_a_conversation_is_no_secret_outside_a_cookie(id):
+    for text in (f"(read it, session={id}).", f"aura log --session {id}", f'{{"session": "{id}"}}'):
+        assert mask(text) == text
+    assert mask(f"Cookie: session={id}") == "Cookie: session=[masked]"
+
+
+@pytest.mark.parametrize(
+    "line", ["password=hunter22\n", "name: DB_PASS\nvalue: hunter22\n\n", "pw x\n"]
+)
+def test_text_that_repeats_at_length_is_masked_as_each_part_alone(line):
+    odd = "password=Xk9mP2vLq8wZ\n\n"
+
+    assert (
+        mask(line * 3000 + odd + line * 3000) == mask(line) * 3000 + mask(odd) + mask(line) * 3000
+    )

@@ -54,7 +54,7 @@ def wander(page, tally):
     """Follow links, unfolding each page. Return the names of those that showed the markup."""
     page.evaluate(WATCH, HITS)
     waiting = page.eval_on_selector_all(".tabs a", "all => all.map(link => link.hash)")
-    waiting += [] if page.url.startswith("file:") else ["#/search?q=hit"]
+    waiting += [] if page.url.startswith("file:") else ["#/search?q=hit", "#/erase"]
     visits, visited, showed = Counter(), set(), set()
     while waiting:
         route = waiting.pop(0).partition("&at=")[0].partition("?at=")[0]
@@ -64,6 +64,10 @@ def wander(page, tally):
             page.evaluate("route => location.hash = route", route)
             expect(page.locator(f"#page-{name}, .sheet:visible")).to_be_visible()
             waiting += page.evaluate(UNFOLD)
+            if name == "erase":  # It shows stored text only in a preview.
+                page.get_by_label("Text to erase").fill("<x-hit>")
+                page.get_by_role("button", name="Find every copy").click()
+                expect(page.locator("#erasure")).to_contain_text("will be erased")
             showed |= {name} if "<x-hit>{{6*7}}" in page.inner_text("#content") else set()
             tally["pages searched for live markup"] += 1
     return showed

@@ -1,22 +1,22 @@
 """Choosing events to erase in each ledger, and erasing them from every file."""
 
 import asyncio
-import json
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.links import USER
 from aura.daemon.features.archive.handlers import EXCERPT_CHARS_MAX, MENTIONS_MAX, citing, mention
 from aura.daemon.features.erasing.copies import copies_of, named_by
+from aura.daemon.features.erasing.matching import around_match, spellings_of
 from aura.daemon.features.erasing.stored_secrets import secret_search
 from aura.daemon.features.index.documents import searchable
+from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.replica import Rebuilding
@@ -25,6 +25,8 @@ from aura.daemon.ledger.view import EVENTS_PER_PAGE, View
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event
 from aura.schema.ledger import Forget, Forgotten, Mention, Place
+from aura.schema.memory import MemoryText
+from aura.schema.taste import TasteText
 from aura.schema.times import iso, parse_time
 
 SAMPLE_SIZE = 10
@@ -37,46 +39,38 @@ class _Choice(Struct):
     place: Place
     ids: dict[str, None] = {}  # A set that keeps its order.
     up_to_seq: int = 0
-    named: list[Event] = []  # What was asked for by its id.
+    # What Aura may have passed on, so that its echoes go too. See `named_by` for each list.
+    originals: list[list[Event]] = []
+    is_selected: bool = True  # False for a ledger that is searched only for copies.
     failure: Refused | None = None
 
-    def take(self, events: Iterable[Event], request: Forget) -> None:
+    def take(self, view: View, events: Iterable[Event], request: Forget) -> None:
         for event in (each for each in events if each.id not in self.ids):
             self.ids[event.id] = None
-            if request.preview and len(self.place.sample) < SAMPLE_SIZE:
-                self.place.sample.append(_shown(event, request))
+            # Signed memories are listed even past the sample, since erasing retires them.
+            retires = _signed_key(view, event) if request.preview else None
+            if request.preview and len(self.place.sample) < (
+                MENTIONS_MAX if retires else SAMPLE_SIZE
+            ):
+                self.place.sample.append(replace(_shown(event, request), retires=retires))
         self.place.matched = len(self.ids)
+
+
+def _signed_key(view: View, event: Event) -> str | None:
+    if isinstance(event.body, MemoryText):
+        memory = Stored(view.db).get(event.id)
+        return event.body.key if memory and memory.status == "current" else None
+    return None
 
 
 def _shown(event: Event, request: Forget) -> Mention:
     if request.secrets:
         return replace(mention(event), excerpt=describe_secret(event) or "")
     shown = mention(event)
+    if request.matching:
+        shown.excerpt = around_match(event, spellings_of(request.matching)) or shown.excerpt
     shown.excerpt = shown.excerpt or " ".join(searchable(event)[:EXCERPT_CHARS_MAX].split())
     return shown
-
-
-def _spellings(text: str) -> set[str]:
-    """Return a text as it stands plainly, and inside the JSON that tools often print."""
-    quoted = (json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
-    return {each.casefold() for each in (text, *quoted)}
-
-
-def _holds(value: Any, spellings: set[str]) -> bool:
-    """Look in every field, for the search index knows only words, and only some fields."""
-    if isinstance(value, Struct):
-        value = astuple(value)
-    elif isinstance(value, dict):  # A tool's arguments, where a PIN may be a number.
-        value = [*value, *(str(each) if type(each) is int else each for each in value.values())]
-    if isinstance(value, list | tuple):
-        return any(_holds(item, spellings) for item in value)
-    return isinstance(value, str) and any(map(value.casefold().__contains__, spellings))
-
-
-def _matches(event: Event, spellings: set[str]) -> bool:
-    # Colour codes may cut a stored text that its reader sees whole.
-    is_coloured = "\x1b" in getattr(event.body, "text", "")
-    return _holds((event.body, event.content() if is_coloured else None), spellings)
 
 
 def _pages(view: View, request: Forget, up_to_seq: int, among: list[str]) -> Iterator[list[Event]]:
@@ -97,24 +91,39 @@ def _pages(view: View, request: Forget, up_to_seq: int, among: list[str]) -> Ite
         yield from view.pages(f"{where} AND e.id IN ({marks})", [*parameters, *ids])
 
 
+def _is_by_text(request: Forget) -> bool:
+    return bool(request.matching or request.secrets)
+
+
+def _takes_taste_whole(request: Forget) -> bool:
+    """Tell whether a part of the user's ledger goes, whose taste was told to every workspace."""
+    return request.scope == "user" and not (request.id or _is_by_text(request))
+
+
 def _choose(view: View, choice: _Choice, request: Forget, secrets: list[str]) -> None:
-    spellings = _spellings(request.matching) if request.matching else None
+    spellings = spellings_of(request.matching) if request.matching else None
     for page in _pages(view, request, choice.up_to_seq, secrets):
         advance("Choosing", page[-1].seq, choice.up_to_seq)
         with_text = (event for event in page if event.facts.body_type is not Body)
-        choice.take((e for e in with_text if not spellings or _matches(e, spellings)), request)
+        choice.take(
+            view, (e for e in with_text if not spellings or around_match(e, spellings)), request
+        )
+        if _takes_taste_whole(request):
+            choice.originals += [[each] for each in page if isinstance(each.body, TasteText)]
     if request.id and choice.ids:
-        choice.named = named_by(view, request.id)
-        choice.take(choice.named, request)
+        choice.originals = [named_by(view, request.id)]
+        choice.take(view, choice.originals[0], request)
 
 
 def _choose_copies(
-    view: View, choice: _Choice, request: Forget, named: list[Event], is_passed_on: bool
+    view: View, choice: _Choice, request: Forget, originals: list[list[Event]], is_passed_on: bool
 ) -> None:
-    repeats, others = copies_of(view, named, choice.up_to_seq)
+    found = [copies_of(view, named, choice.up_to_seq) for named in originals]
+    repeats = [each for echoes, _ in found for each in echoes]
+    others = [*{e.id: e for _, same in found for e in same if e.id not in choice.ids}.values()]
     if not is_passed_on:  # Then they repeat this workspace's own text, which is merely the same.
         repeats, others = [], [*repeats, *others]
-    choice.take([*repeats, *others] if request.copies else repeats, request)
+    choice.take(view, [*repeats, *others] if request.copies else repeats, request)
     if not request.copies:
         choice.place.kept = len(others)
         choice.place.also_in = [_shown(each, request) for each in others[:MENTIONS_MAX]]
@@ -123,9 +132,10 @@ def _choose_copies(
 def _reach(call: Call, request: Forget, first: Path) -> list[Path]:
     """Return the ledgers to look in, beginning with the one that the request is about."""
     roots = [call.root_of(request.scope)]
-    if (request.id or request.matching or request.secrets) and not request.confined:
+    is_wide = request.id or _is_by_text(request) or _takes_taste_whole(request)
+    if is_wide and not request.confined:
         roots += [*call.library.links.roots(), USER]
-    elif request.session and not (request.id or request.matching or request.secrets):
+    elif request.session and not is_wide:
         roots.append(USER)  # What was said in it may have become the user's own taste.
     return list(dict.fromkeys([first, *roots]))
 
@@ -157,6 +167,7 @@ async def _survey(call: Call, request: Forget, first: Path) -> dict[Path, _Choic
     choices: dict[Path, _Choice] = {}
     for root in _reach(call, request, first):
         choice = choices[root] = _Choice(Place(str(root)))
+        choice.is_selected = root == first or not (request.id or _takes_taste_whole(request))
         read = partial(call.library.read, root, personal=True)
         # Of an event of one workspace, another is asked only what it keeps.
         loses_text = not request.id or request.copies or first in (root, USER)
@@ -164,11 +175,13 @@ async def _survey(call: Call, request: Forget, first: Path) -> dict[Path, _Choic
             choice.up_to_seq = await read(
                 partial(_last_considered, request=request, root=root, is_first=root == first)
             )
-            if root == first or not request.id:
+            if choice.is_selected:
                 found = await secret_search(call.library).finish(root) if request.secrets else ()
                 await read(partial(_choose, choice=choice, request=request, secrets=sorted(found)))
-            if named := choices[first].named:
-                copies = partial(_choose_copies, choice=choice, request=request, named=named)
+            if originals := choices[first].originals:
+                copies = partial(
+                    _choose_copies, choice=choice, request=request, originals=originals
+                )
                 query = partial(copies, is_passed_on=first in (root, USER))
                 await (_read_when_indexed(call, root, query) if loses_text else read(query))
         except Refused as refusal:
@@ -198,6 +211,8 @@ async def _erase(call: Call, request: Forget, root: Path, choice: _Choice) -> No
                 choice.place.erased = await ledger.erase(call.author, list(choice.ids))
     finally:  # For what a feature keeps unmasked or outside the ledger, also if the ledger fails.
         there = copy(call)
+        if not (choice.is_selected or request.id):  # `all` must not reach that workspace's files.
+            request = Forget(id=next(iter(choice.ids)))
         if root != USER:
             there.root = root
         for clear in call.library.app.all(lambda feature: feature.on_forget):
@@ -230,7 +245,7 @@ async def forget(call: Call, request: Forget) -> Forgotten:
     cited_by = await _citers(call, choices, request)
     for root, choice in () if request.preview else choices.items():
         try:
-            if choice.ids or root == first or not request.id:
+            if choice.ids or choice.is_selected:
                 await _erase(call, request, root, choice)
         except Refused as refusal:
             if refusal.code == "interrupted":

@@ -18,6 +18,7 @@ from msgspec import Struct, json
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import USER
+from aura.daemon.core.places import node_of
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.unmasked import describe_secret, rules_version
 from aura.daemon.ledger.view import View
@@ -88,6 +89,13 @@ class SecretSearch:
             return _Searched(done=True)
         return self._progress.ledgers.setdefault(files.database.stem, _Searched())
 
+    def _masked_since(self, root: Path) -> int:
+        """Events that are older than their ledger's file were imported or restored as they were."""
+        files = self._library.links.files(root)
+        node = files and node_of(files.database)
+        created_ms = node.born_ns // 1_000_000 if node and node.born_ns else now_ms()
+        return max(self._progress.since_ms, created_ms)
+
     async def _save(self) -> None:
         def write(data: bytes) -> None:
             with replacing(self._path) as file:
@@ -102,7 +110,7 @@ class SecretSearch:
         searched, saved_at = self._of(root), time.monotonic()
         while not searched.done:
             async with self._locks[root]:
-                step = partial(_step, position=searched.position, since_ms=self._progress.since_ms)
+                step = partial(_step, position=searched.position, since_ms=self._masked_since(root))
                 found, searched.position, last = await self._library.read(root, step, personal=True)
                 searched.found.update(found)
                 searched.done = searched.position >= last > 0

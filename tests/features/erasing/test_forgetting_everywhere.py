@@ -15,6 +15,7 @@ from aura.schema.review import Review
 from aura.schema.search import Search
 from tests import logs
 from tests.driver import Driver
+from tests.features.capture.transcripts import Transcript
 
 LEAK = "quokkazebra"
 
@@ -210,3 +211,47 @@ def test_the_page_erases_a_text_everywhere_and_keeps_no_copy_itself(fresh, other
     assert LEAK not in page.evaluate(
         "location.href + JSON.stringify([sessionStorage,localStorage])"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "stored", "is_match"),
+    [
+        ("gecko pass/9", "postgres://db/?p=gecko%20pass%2F9", True),
+        ("gecko pass/9", "p=gecko+pass%2f9", True),
+        ("Xk9&mP2vLq8wZ=r4", "It is [masked]&mP2vLq8wZ=r4", True),
+        ("Xk9&mP2vLq8wZ=r4", "It is [masked]&other", False),
+        ("ada@example.com", "See [masked]@example.com", False),
+        ("Xk9mP2);", "connect([masked]);", False),
+    ],
+)
+def test_a_text_is_found_encoded_or_half_masked(aura, text, stored, is_match):
+    aura.agent.call(Record(text=stored))
+
+    assert aura.person.call(Forget(matching=text, preview=True, confined=True)).matched == is_match
+
+
+def test_the_preview_shows_the_match_and_the_memory_that_it_retires(fresh):
+    fresh.agent.call(Record(text="filler " * 200 + f"before {LEAK} after"))
+    for key, sign in (("gateway", ["--sign"]), ("draft", [])):
+        claim = ["--layer", "high", "--key", key, "--text", f"The {key} is {LEAK}"]
+        fresh.ok("remember", *sign, *claim, terminal=True)
+
+    preview = fresh.run("forget", "--matching", LEAK, "--dry-run", terminal=True).out
+
+    assert f"before {LEAK} after" in preview
+    assert "signed memory gateway, will be retired" in preview
+    assert "signed memory draft" not in preview
+
+
+def test_erasing_the_users_whole_ledger_takes_only_its_echoes_from_workspaces(fresh, other):
+    add_taste(fresh, f"Never say {LEAK} aloud")
+    kept = other.agent.call(Record(text="This is the project's own")).id
+    log = Transcript(other)
+    log.write(log.prompt("Hello") + log.context(other.run("package").out))
+    other.ok("session", "import", log.path, terminal=True)
+
+    done = fresh.ok("forget", "--user", "--all", "--yes", terminal=True)
+
+    assert by_place(done, "erased")[str(other.workspace)] == 1
+    assert fresh.files_holding(LEAK[1:]) == []
+    assert other.agent.call(Show(id=kept)).text == "This is the project's own"

@@ -19,7 +19,7 @@ from aura.schema.events import Event
 from aura.schema.ledger import FindSecrets, NoteRecorded, NoteText, Record
 from aura.schema.memory import MemoryText
 from aura.schema.sessions import EntryBody, Image
-from tests.driver import run_async
+from tests.driver import Driver, run_async
 from tests.waiting import eventually
 
 PASSWORD = "Xk9mP2vLq8wZ"
@@ -135,6 +135,7 @@ def test_the_page_offers_to_erase_them(upgraded, browse):
     expect(page.locator("#stored-secrets")).to_contain_text("3 stored events")
     page.get_by_role("link", name="See and erase").click()
     page.get_by_role("button", name="List them").click()
+    expect(page.locator("#stored-secrets")).to_have_count(0)
     expect(page.locator("#erasure")).to_contain_text("will be erased: 3")
     assert PASSWORD not in page.content()
 
@@ -142,3 +143,31 @@ def test_the_page_offers_to_erase_them(upgraded, browse):
 
     expect(page.locator("#erasure")).to_contain_text("was erased: 3")
     expect(page.locator("#stored-secrets")).to_have_count(0)
+
+
+def test_a_find_gives_its_line_and_a_placeholder_is_none():
+    def described(text):
+        body = EntryBody(text)
+        return describe_secret(
+            Event(1, "", 0, 0, "agent", "cli", "shared", None, 1, NoteRecorded(), body)
+        )
+
+    assert described('password="test-key"\napi_key="phc_invalid_key_1"') is None
+    assert described(f"First\nLog in as {PASSWORD} with {TOKEN}") == (
+        "Log in as … with [masked], a GitHub token, in line 2"
+    )
+
+
+def test_an_export_of_an_older_version_is_searched_when_it_is_imported(fresh, tmp_path):
+    assert found(fresh) == {}
+    (tmp_path / "old").mkdir()
+    old = Driver(tmp_path / "old", tmp_path / "old" / "project")
+    store_in_clear(old, old.workspace, f"DB_PASSWORD={PASSWORD}")
+    try:
+        old.ok("export", "jsonl", "-o", tmp_path / "old.jsonl", terminal=True)
+    finally:
+        old.stop()
+
+    fresh.ok("import", "jsonl", tmp_path / "old.jsonl", terminal=True)
+
+    assert found(fresh) == {str(fresh.workspace): 1}
