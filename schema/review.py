@@ -147,6 +147,8 @@ class Reviewed(Reply):
     id: str
     # Send it with an undo, which is then refused if another review came in between.
     version: str | None = None
+    # The signed memory that accepting or editing a candidate took the place of.
+    replaced: Related | None = None
 
 
 class Review(Request[Reviewed]):

@@ -206,7 +206,10 @@ def review_command(
         _show_before_signing(aura, request)
         aura.confirm(f"{request.action.capitalize()} {request.id}?", yes=False)
     reviewed = signed(aura, request, may_ask=not yes)
-    aura.answer(reviewed, f"{reviewed.status} {reviewed.id}")
+    lines = [f"{reviewed.status} {reviewed.id}"]
+    if old := reviewed.replaced:
+        lines.append(memory_text.field(f"Replaced {old.id}", old.text))
+    aura.answer(reviewed, "\n".join(lines))
 
 
 @commands.add("open")

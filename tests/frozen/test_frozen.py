@@ -5,6 +5,7 @@ import zstandard
 from msgspec import json
 
 from aura.schema.ledger import Rebuild, Record
+from aura.schema.memory import Why
 from tests.frozen.thawing import FROZEN, state_of, thaw
 
 
@@ -22,7 +23,14 @@ def test_a_frozen_ledger_verifies_and_projects_to_the_same_state(fresh, name):
     thaw(fresh, folder := FROZEN / name)
     head = (folder / "checkpoint").read_text(encoding="utf-8").split()[0]
     then = json.decode(zstandard.decompress((folder / "state.json.zst").read_bytes()))
+    # The first release showed an agent's reason as that of the person who edited the memory.
+    edited = then["memory"]["memories"][1]
+    (changed,) = (item for item in then["inbox"]["items"] if item["id"] == edited["id"])
+    reason, edited["reason"] = changed.pop("reason"), ""
+    (history,) = fresh.person.call(Why(key=edited["id"])).histories
+    origin = history.versions[0].origin
 
+    assert (origin.proposer, origin.reason) == ("agent", reason)
     assert fresh.ok("verify", "--quick")["checkpoint"] == head
     assert known_part(state_of(fresh), then) == then
     assert fresh.ok("verify")["checkpoint"] == head

@@ -20,6 +20,7 @@ LABEL_CHARS_MAX = 80
 LEADS_MAX = 16
 
 _FRONT_MATTER = re.compile(r"\A\s*---\n[\w-]+:.*?\n---[ ]*$", re.DOTALL | re.MULTILINE)
+_TITLE = re.compile(r"^(?:title|description):[ >|+-]*(.*(?:\n[ \t]+\S.*)*)", re.I | re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 # Editors and input methods put these after a bullet, where Markdown wants a plain space.
 _OTHER_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
@@ -95,6 +96,10 @@ def _as_context(words: str) -> str:
     return line.rstrip(":： ")
 
 
+def _as_contexts(leads: list[_Piece]) -> list[str]:
+    return [_as_context(lead.words) for lead in leads]
+
+
 def _is_unindented_prose(line: str) -> bool:
     return bool(line[:1].strip()) and not line[0].islower() and not _MARKER.match(line)
 
@@ -104,6 +109,12 @@ class _Document:
         from markdown_it import MarkdownIt
         from markdown_it.tree import SyntaxTreeNode
 
+        front = _FRONT_MATTER.match(text)
+        titles = (
+            " ".join(each.split()).strip("\"'")
+            for each in _TITLE.findall(front[0] if front else "")
+        )
+        self.title = _as_context(" / ".join(filter(None, titles)))[: LEAD_CHARS_MAX * 4]
         self._text = _FRONT_MATTER.sub(lambda match: re.sub(r".", " ", match[0]), text)
         lines = _OTHER_SPACE.sub(" ", self._text).split("\n")
         self._starts = [0, *accumulate(len(line) + 1 for line in lines)]
@@ -210,7 +221,7 @@ def _in_list(
     is_next: bool,
 ) -> Iterator[Instruction]:
     """Yield a list's rules. `is_next` says that no other list lies between it and its lead-ins."""
-    context = (*headings, *(_as_context(lead.words) for lead in leads))
+    context = (*headings, *_as_contexts(leads))
     if is_next and (
         sum(len(lead.words) for lead in leads) > LEAD_CHARS_MAX
         or any(lead.is_illustrated for lead in leads)
@@ -271,13 +282,47 @@ def _in_section(
         governed.append((at, above if takes_all else labels))
         above = above if piece.is_list else [*above, piece]
     repeated = {id(lead) for _, leads in governed for lead in leads}
+    first_leads: list[_Piece] = []  # What introduced the first list since the last label.
+    run: list[_Piece] = []  # Paragraphs in a row, of which the first may govern the others.
     for at, leads in governed:
-        if id(pieces[at]) not in repeated:
-            is_next = list(map(id, pieces[at - len(leads) : at])) == list(map(id, leads))
-            below = [each for each in pieces[at + 1 : at + 2] if id(each) not in repeated]
-            closing = _closing(pieces[at], below[0]) if below and not leads else ""
-            for rule in _in_list(document, headings, leads, pieces[at], is_next=is_next):
-                yield rule._replace(closing=closing)
+        if id(piece := pieces[at]) in repeated:
+            continue
+        context = headings
+        if _is_paragraph(piece):
+            run.append(piece)
+            following = pieces[at + 1 : at + 2]
+            if not any(_is_paragraph(each) and id(each) not in repeated for each in following):
+                yield from _paragraphs(document, (*headings, *_as_contexts(leads)), run)
+                run = []
+            continue
+        if piece.is_list and leads and (not first_leads or any(map(_is_label, leads))):
+            first_leads = leads
+        elif piece.is_list and leads and leads[0] is not first_leads[0]:
+            # A sentence between two lists may be an aside, so the first lead-in may still govern.
+            context = (*headings, f"{' '.join(_as_contexts(first_leads))[:LEAD_CHARS_MAX]} […]")
+        is_next = list(map(id, pieces[at - len(leads) : at])) == list(map(id, leads))
+        below = [each for each in pieces[at + 1 : at + 2] if id(each) not in repeated]
+        closing = _closing(piece, below[0]) if below and not leads else ""
+        for rule in _in_list(document, context, leads, piece, is_next=is_next):
+            yield rule._replace(closing=closing)
+
+
+def _is_paragraph(piece: _Piece) -> bool:
+    is_plain = piece.shape in ("", "bare") and not piece.words.startswith(("<", "@"))
+    return is_plain and not (piece.is_list or piece.is_illustrated)
+
+
+def _paragraphs(
+    document: _Document, context: tuple[str, ...], run: list[_Piece]
+) -> Iterator[Instruction]:
+    """Keep paragraphs in a row as one rule. If that is too long, each takes the first along."""
+    whole = document.cut(context, run[0].first, run[-1].last)
+    if len(run) == 1 or len(whole.text) <= TEXT_CHARS_MAX // 2:
+        yield whole
+        return
+    if len(run[0].words) <= LEAD_CHARS_MAX:
+        context, run = (*context, *_as_contexts(run[:1])), run[1:]
+    yield from (document.cut(context, each.first, each.last) for each in run)
 
 
 def _opening(pieces: list[_Piece]) -> tuple[str, ...]:
@@ -294,7 +339,7 @@ def _opening(pieces: list[_Piece]) -> tuple[str, ...]:
 
 def _sections(document: _Document) -> Iterator[tuple[str, str, list["SyntaxTreeNode"]]]:
     """Yield each heading's tag and title, and the blocks up to the next heading."""
-    tag, title, blocks = "h0", "", list["SyntaxTreeNode"]()
+    tag, title, blocks = "h0", document.title, list["SyntaxTreeNode"]()
     for block in document.blocks:
         if block.type == "heading":
             yield tag, title, blocks

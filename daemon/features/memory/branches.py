@@ -8,7 +8,7 @@ from aura.daemon.core.links import git_folder
 from aura.daemon.features.memory.tables import FOREVER_MS, BranchName
 from aura.daemon.ledger.redact import mask
 
-_ENTRY = re.compile(r"(\d+) [-+]\d{4}\}?\t[Bb]ranch: (Created from|copied|renamed) (\S+)(.*)")
+_ENTRY = re.compile(r"(\d+) [-+]\d{4}\}?\t[Bb]ranch: (Created from|Reset to|copied|renamed) (\S+)")
 
 
 def _log(folder: Path, common: Path, name: str) -> tuple[list[str], int]:
@@ -33,6 +33,9 @@ def _names(name: str, log: list[str], written_ms: int) -> list[BranchName]:
         latest = earliest + 999
         if place == 0 and written_ms <= latest:
             earliest = latest = written_ms
+        is_itself = re.fullmatch(f"(.+/)?{re.escape(name)}([~^@].*)?", entry[3])
+        if entry[2] == "Reset to" and (is_itself or re.match(r"(\w+) \1 ", line)):
+            continue  # Only a reset to another branch's commit starts the work afresh.
         if entry[2] == "Created from" and re.fullmatch(f".+/{re.escape(name)}", entry[3]):
             break  # The same branch, checked out again from a remote.
         names.append(BranchName(mask(name), earliest, until_ms))

@@ -74,6 +74,25 @@ def _refuse_if_ended(batch: Batch, valid_to_ms: int | None) -> None:
         )
 
 
+def _refuse_gap(batch: Batch, subject: str | None, starts_ms: int | None) -> None:
+    current = Stored(batch.view.db).current(subject or "")
+    if not (current and starts_ms) or current.has_ended(batch.now_ms):
+        return
+    if starts_ms > max(batch.now_ms, current.valid_from_ms or 0):
+        raise Refused(
+            "bad_time",
+            f"This starts on {iso(starts_ms)[:16].replace('T', ' ')} UTC, but would replace memory "
+            f"{current.id} at once and leave its key empty until then. Sign it once it starts, "
+            "give it another key, or retire that memory first.",
+        )
+
+
+def refuse_overtaken(batch: Batch, memory: Memory, replaces: str | None) -> None:
+    current = Stored(batch.view.db).current(memory.subject)
+    if memory.status in OPEN and current and current.id != memory.proposed_against:
+        _refuse_unseen(batch, memory.subject, replaces)
+
+
 def _refuse_unseen(batch: Batch, subject: str | None, replaces: str | None) -> None:
     """Refuse to sign under a key that is in use, unless the request names that memory."""
     current = Stored(batch.view.db).current(subject or "")
@@ -140,6 +159,7 @@ def write(
     before = batch.view.get(current.id) if current else None
     if not before or _substance(proposal(before), text_of(before)) != _substance(facts, text):
         _refuse_unseen(batch, subject, replaces)
+    _refuse_gap(batch, subject, facts.valid_from_ms)
     event = batch.append(replace(facts, subject=subject), text)
     batch.append(MemoryReviewed(event.id, "accept", commit=commit), signature)
     return event
@@ -157,6 +177,7 @@ def reviewable(batch: Batch, id: str, action: MemoryAction, seen: str | None) ->
     check(memory, stored.current(memory.subject), action, seen)
     if action == "accept":
         _refuse_if_ended(batch, memory.valid_to_ms)
+        _refuse_gap(batch, memory.subject, memory.valid_from_ms)
     return memory
 
 
@@ -178,6 +199,8 @@ def edit(
     _refuse_if_ended(batch, facts.valid_to_ms)
     if subject != memory.subject:
         _refuse_unseen(batch, subject, replaces)
+    if subject != memory.subject or memory.status in OPEN:
+        _refuse_gap(batch, subject, facts.valid_from_ms)
     # The reason and the confidence are the proposer's, and stay with the proposal.
     wording = batch.append(replace(facts, confidence=None, author=None), replace(text, reason=""))
     batch.append(MemoryReviewed(memory.id, "edit", wording.id, commit), signature)

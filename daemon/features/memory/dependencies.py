@@ -96,15 +96,32 @@ def changed(
     return {id: files for id, files in found.items() if files}
 
 
+def marked_elsewhere(view: View, folder: Path) -> list[str]:
+    """Return the notes of other branches that an earlier version marked as changed.
+
+    This working tree cannot show whether their files are back as they were, so the mark stays.
+    """
+    flagged = Stored(view.db).where("status = 'current' AND watches_files AND flag_seq")
+    others = set(queries.of_other_branches(view, branches.names_of(folder))) if flagged else ()
+    return [memory.id for memory in flagged if memory.id in others]
+
+
+def marked(view: View, folder: Path) -> list[str]:
+    """Return the ids of all memories that are marked "Check first"."""
+    return [*changed(view, folder), *marked_elsewhere(view, folder)]
+
+
 def described(view: View, folder: Path, memories: Sequence[Memory]) -> list[MemoryView]:
     """Describe memories as they stand in a working tree: with its files, and its branch's name."""
     shown, names = queries.described(view, memories), branches.names_of(folder)
     changes = changed(view, folder, [memory.id for memory in memories if memory.watches_files])
     head = (repository.head_commit(folder) if changes else None) or ""
     elsewhere = set(queries.of_other_branches(view, names)) if names[1:] else None
+    kept = marked_elsewhere(view, folder) if any(each.flag for each in shown) else ()
     for memory, each in zip(memories, shown, strict=True):
-        files = changes.get(memory.id)
-        each.flag = Flag(files, head, memory.commit_id) if files else None
+        if memory.id not in kept:
+            files = changes.get(memory.id)
+            each.flag = Flag(files, head, memory.commit_id) if files else None
         if each.branch and elsewhere is not None and memory.id not in elsewhere:
             each.branch = names[0].name
     return shown

@@ -41,7 +41,7 @@ async def _count(call: Call) -> dict[str, int]:
 
 
 async def _count_changed(call: Call) -> dict[str, int]:
-    return {"changed": len(await call.read(lambda view: dependencies.changed(view, call.folder)))}
+    return {"changed": len(await call.read(lambda view: dependencies.marked(view, call.folder)))}
 
 
 def _details(shown: MemoryView, facts: MemoryProposed) -> dict[str, str]:
@@ -92,10 +92,10 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
         item.details["changed"] = "\n".join(flag.files)
         if flag.files == shown.files:
             del item.details["files"]
-        if call.is_person:  # A digest would let others test a guess at a file.
-            item.version += "@" + ",".join(dependencies.snapshot(call.folder, shown.files))
-        # The files' text is not in the ledger, and is not the agents' to see.
-        if call.is_person and (diff := dependencies.diff(view, call.folder, memory.id, flag.files)):
+        if not call.is_person or memory.id in dependencies.marked_elsewhere(view, call.folder):
+            return item  # The files' text and digests are for the person, on the memory's branch.
+        item.version += "@" + ",".join(dependencies.snapshot(call.folder, shown.files))
+        if diff := dependencies.diff(view, call.folder, memory.id, flag.files):
             item.details["diff"] = diff
         return item
     if (current := stored.current(memory.subject)) and not current.has_ended(now_ms()):
@@ -109,7 +109,7 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
 
 async def _load(call: Call, limit: int) -> list[Awaiting]:
     def load(view: View) -> list[Awaiting]:
-        changed = json.dumps(list(dependencies.changed(view, call.folder)))
+        changed = json.dumps(dependencies.marked(view, call.folder))
         waiting = Stored(view.db).where(
             f"{IS_OPEN} OR id IN (SELECT value FROM json_each(?))", changed
         )
@@ -185,7 +185,14 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
 
     def decide(batch: Batch) -> Reviewed:
         memory = deciders.reviewable(batch, named.id, action, version)
-        id = memory.id
+        id, replaced = memory.id, None
+        if action in ("accept", "edit") and memory.status in OPEN:
+            is_renamed = digest(request.key or "") != digest(text_of(batch.view.get(id)).key)
+            if not (request.key and is_renamed):
+                if version is None:
+                    deciders.refuse_overtaken(batch, memory, request.replaces)
+                current = Stored(batch.view.db).current(memory.subject)
+                replaced = related(batch.view.get(current.id)) if current else None
         if action == "edit":
             facts, text = _edited(batch.view.get(memory.id), request)
             text.digests = digests or text.digests
@@ -195,7 +202,9 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
             if digests:
                 batch.append(MemoryChecked(memory.id), FileDigests(digests))
         review = next(e for e, _ in batch.events if isinstance(e.facts, MemoryReviewed))
-        return Reviewed(status=deciders.REVIEWED_AS[action], id=id, version=review.id)
+        return Reviewed(
+            status=deciders.REVIEWED_AS[action], id=id, version=review.id, replaced=replaced
+        )
 
     return await call.write(decide, repeated=_repeated)
 

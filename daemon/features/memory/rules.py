@@ -50,6 +50,7 @@ class Memory(Struct, gc=False):
     # Set once its rule has left the imported file: the person is asked, and may keep it.
     removal: Literal["asked", "kept"] | None = None
     checked_seq: int | None = None  # The latest confirmation, or the digests recorded with it.
+    proposed_against: str | None = None  # The memory that was current when this was proposed.
 
     def has_ended(self, ms: int) -> bool:
         return self.valid_to_ms is not None and self.valid_to_ms < ms
@@ -101,9 +102,10 @@ def evolve(memories: Memories, event: Event) -> None:
         case MemoryProposed():
             subject = facts.subject or event.id
             dates = (facts.valid_from_ms, facts.valid_to_ms)
-            memories.put(
-                Memory(event.id, event.seq, subject, facts.layer, *dates, facts.watches_files)
-            )
+            new = Memory(event.id, event.seq, subject, facts.layer, *dates, facts.watches_files)
+            current = memories.current(subject) if facts.subject else None
+            new.proposed_against = current.id if current else None
+            memories.put(new)
         case MemoryReviewed():
             if memory := memories.get(facts.memory):
                 _review(memories, memory, facts, event.seq)

@@ -98,7 +98,7 @@ def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 TABLES = (
     Projection(
         name="memory",
-        version="6",
+        version="7",
         tables=("memories", "memory_names", "memory_reviews"),
         schema=(
             f"CREATE TABLE memories ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID",

@@ -32,6 +32,8 @@ BODIES = [
     "\n__Git__\n- force-push\n\n__Data__\n- drop tables",
     "\nIn Git:\n- force-push\n\nIn the database:\n- drop tables",
     "### Git\n#### Remote\n- force-push\n### Data\n- drop tables",
+    "\nDo force-push.\n\nDo drop tables.",
+    "- force-push\n\nThis applies to everyone.\n\n- drop tables",
     "- force-push\n\n<!-- a note -->\n\n* drop tables",
 ]
 
@@ -75,6 +77,17 @@ def test_a_sentence_that_closes_a_bare_list_stays_with_its_items(closing):
     markdown = f"## Git\n- force-push\n- drop tables\n\n{closing}\n"
 
     assert holding(markdown, "force-push") == [f"Git: force-push\n\n{closing}"]
+
+
+@pytest.mark.parametrize(
+    "field", ["description: Never do", 'title: "Never do"', "description: >-\n  Never\n  do"]
+)
+def test_a_title_in_front_matter_governs_the_file(field):
+    markdown = f"---\n{field}\nglobs: '*.py'\n---\n- commit to main\n# Git\n- push"
+
+    found = [each.text for each in instructions(markdown)]
+
+    assert found == ["Never do: commit to main", "Never do / Git: push"]
 
 
 def test_a_long_heading_over_many_items_is_refused(aura):

@@ -91,6 +91,18 @@ def test_a_new_branch_with_a_reused_name_has_its_own_notes(aura, git, memories, 
         assert ("Old work" in package(aura), "New work" in package(aura)) == (True, False)
 
 
+@pytest.mark.parametrize(("start", "is_kept"), [("main", False), ("fix~1", True)])
+def test_a_branch_reset_to_another_starts_without_notes(aura, git, memories, start, is_kept):
+    git("checkout", "-b", "fix")
+    git.commit("work", "Half")
+    memories.sign("progress", "Old work", layer="mid")
+    git("checkout", "main")
+
+    git("checkout", "-B", "fix", start)
+
+    assert ("Old work" in package(aura)) == is_kept
+
+
 def test_a_branch_checked_out_again_from_its_remote_keeps_its_notes(aura, git, memories):
     git("checkout", "-b", "fix")
     memories.sign("progress", "Half done", layer="mid")

@@ -160,3 +160,27 @@ def test_the_pages_show_the_memory_that_has_a_key_before_replacing_it(aura, memo
     expect(form.locator(".error .text")).to_have_text("storage: Mongo")
     form.get_by_role("button", name="Replace it").click()
     expect(page.locator(".memory .text").first).to_have_text("Duck")
+
+
+def test_a_replacement_that_starts_later_does_not_empty_its_key(aura, memories):
+    first = write(aura, "db", "Postgres")
+    later = memories.propose("db", "Oracle", valid_from="2999-01-01").id
+
+    for refused in (
+        refusal(memories.review, later, "accept"),
+        refusal(memories.review, later, "edit", text="Duck"),
+        refusal(write, aura, "db", "Duck", valid_from="2999-01-01", replaces=first),
+    ):
+        assert refused.code == "bad_time"
+    assert signed(aura) == {"db": "Postgres"}
+
+
+def test_accepting_unseen_replaces_only_what_the_candidate_was_proposed_against(aura, memories):
+    write(aura, "db", "SQLite")
+    first, second = (memories.propose("db", text).id for text in ("Postgres", "Mongo"))
+
+    assert "SQLite" in aura.run("review", first, "accept", "--yes", terminal=True).out
+    refused = aura.refused("review", second, "accept", "--yes", terminal=True)
+
+    assert ("Postgres" in refused["message"], signed(aura)) == (True, {"db": "Postgres"})
+    assert memories.review(second, "accept", replaces=first).replaced.text == "Postgres"
