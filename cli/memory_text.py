@@ -1,7 +1,7 @@
 """Formats memory, taste, inbox items and evidence as text for the terminal."""
 
 from aura.cli.wording import indented
-from aura.schema.memory import MemoryView
+from aura.schema.memory import NOTES, MemoryView, notes_of
 from aura.schema.review import Awaiting, Evidence
 from aura.schema.taste import TasteView
 from aura.schema.times import local_time
@@ -51,7 +51,7 @@ def memory(shown: MemoryView) -> str:
     lines = [indented("(erased)" if shown.erased else shown.text, 4)]
     dates = (("From", shown.valid_from), ("Until", shown.valid_to))
     fields = (
-        ("Next step", shown.next_step),
+        *((NOTES[name].label, note) for name, note in notes_of(shown).items()),
         ("Branch", shown.branch),
         ("Files", ", ".join(shown.files)),
         *((name, local_time(time)) for name, time in dates if time),

@@ -1,6 +1,6 @@
 """Memory: what agents propose, people sign, and the next conversation starts from."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -34,6 +34,22 @@ MemoryStatus = Literal[
 ]
 
 
+class Note(NamedTuple):
+    label: str
+    help: str
+
+
+# The optional text fields of a memory. Each is a field of `MemoryText`, `MemoryView`,
+# `MemoryFields` and `Review`, and has a label in templates/memory/parts.html. Rules, commands,
+# pages and the package take them from this table.
+NOTES = {"next_step": Note("Next step", "What to do next.")}
+
+
+def notes_of(memory: "MemoryText | MemoryView") -> dict[str, str]:
+    """Return the optional text fields that are filled in, by name."""
+    return {name: note for name in NOTES if (note := getattr(memory, name))}
+
+
 class MemoryText(Body):
     key: str
     text: str
@@ -44,7 +60,7 @@ class MemoryText(Body):
     digests: tuple[str, ...] = ()  # Of what each of `files` held when this was claimed.
 
     def content(self) -> str:
-        return "\n".join(filter(None, (f"{self.key}: {self.text}", self.next_step)))
+        return "\n".join((f"{self.key}: {self.text}", *notes_of(self).values()))
 
 
 class MemoryProposed(Facts, frozen=True):

@@ -1,5 +1,6 @@
 """Commands that propose memory and read what was signed."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
@@ -17,7 +18,7 @@ from aura.cli.invocation import (
 )
 from aura.cli.wording import indented
 from aura.schema.errors import Refused
-from aura.schema.memory import Remember, State, Version, Why, WriteMemory
+from aura.schema.memory import NOTES, Remember, State, Version, Why, WriteMemory
 from aura.schema.operations import Reply, Request
 from aura.schema.package import BUDGET_BYTES_DEFAULT, BUDGET_BYTES_MAX, BUDGET_BYTES_MIN, Package
 from aura.schema.review import CANDIDATES_MAX
@@ -29,6 +30,18 @@ R = TypeVar("R", bound=Reply)
 replaces_option = click.option(
     "--replaces", metavar="ID", help="The signed memory to replace, if the key is in use."
 )
+
+
+def note_options(*, editing: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add an option for each of a memory's optional text fields."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for name, note in reversed(NOTES.items()):
+            default, help = (None, "For edit.") if editing else ("", note.help)
+            click.option(f"--{name.replace('_', '-')}", default=default, help=help)(command)
+        return command
+
+    return decorate
 
 
 def signed(aura: Invocation, request: Request[R], *, may_ask: bool = True) -> R:
@@ -54,7 +67,7 @@ def signed(aura: Invocation, request: Request[R], *, may_ask: bool = True) -> R:
 @click.option("--text", required=True, help="What later conversations are told.")
 @click.option("--source", multiple=True, help="An event id, a call id or a quotation. Repeatable.")
 @click.option("--reason", default="", help="Why it is worth keeping.")
-@click.option("--next-step", default="", help="What to do next.")
+@note_options(editing=False)
 @click.option("--file", "files", multiple=True, help="A path that it depends on. Repeatable.")
 @click.option("--valid-from", metavar="TIME", help="When it starts to hold.")
 @click.option("--valid-to", metavar="TIME", help="When it stops holding.")

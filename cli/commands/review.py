@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from aura.cli import memory_text
-from aura.cli.commands.memory import replaces_option, signed
+from aura.cli.commands.memory import note_options, replaces_option, signed
 from aura.cli.invocation import (
     CommandGroup,
     Invocation,
@@ -176,7 +176,7 @@ def _confirm_changed(aura: Invocation, signer: str, yes: bool) -> None:
 )
 @click.option("--text", help="For edit: the words to sign instead.")
 @click.option("--key", help="For edit: another key.")
-@click.option("--next-step", help="For edit.")
+@note_options(editing=True)
 @click.option("--example", help="For editing a taste.")
 @click.option("--avoid", help="For editing a taste.")
 @click.option("--valid-from", metavar="TIME", help="For edit.")

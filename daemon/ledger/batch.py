@@ -124,6 +124,11 @@ class Batch:
         self._commit.flush()
         return View(self._commit.db, personal=self.author.actor != "agent")
 
+    @property
+    def next_id(self) -> str:
+        """The id that the next event will get, so that a rule can refer to it."""
+        return f"{self._first_id + len(self.events):024x}"
+
     def origins(self, origins: Sequence[bytes]) -> dict[bytes, int]:
         """Do what `view.origins` does, without making earlier batches write out first."""
         if not self._commit.waiting_origins.isdisjoint(origins):
@@ -177,7 +182,7 @@ class Batch:
         position = len(self.events)
         event = Event(
             self._first_seq + position,
-            f"{self._first_id + position:024x}",
+            self.next_id,
             self.now_ms,
             self.now_ms if sealed.occurred_ms is None else sealed.occurred_ms,
             self.author.actor,

@@ -1,21 +1,16 @@
-"""Offering what the rules find in conversations as candidates."""
+"""Finds decisions, constraints and failing checks in conversations, and offers them as memory."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, count
-
-from msgspec import Struct
+from itertools import chain
 
 from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.evidence.citations import is_evidence
 from aura.daemon.features.extraction.failures import unresolved
+from aura.daemon.features.extraction.rules import Known, Lead, unproposed
 from aura.daemon.features.extraction.statements import statements
 from aura.daemon.features.index.english import STOP_WORDS
 from aura.daemon.features.index.words import split
-from aura.daemon.features.memory import deciders
-from aura.daemon.features.memory.queries import IS_OPEN
-from aura.daemon.features.memory.tables import Stored
-from aura.daemon.features.memory.wording import digest
+from aura.daemon.features.memory import proposals, queries
 from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask
@@ -45,17 +40,6 @@ _NOTED = "+e.type = ? AND e.actor = 'person' AND e.actor != 'host'"  # By the in
 _TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')"""
 
 
-class Lead(Struct):
-    """A candidate, with the place in its source that it comes from."""
-
-    candidate: Candidate
-    start: int = 0
-    end: int = 0
-    branch: str = ""
-    next_step: str = ""
-    valid_to_ms: int | None = None
-
-
 def key_for(text: str) -> str:
     words = [word.lower() for word in split(text[: KEY_CHARS_MAX * 10])]
     topical = [word for word in words if word not in STOP_WORDS and word not in _CUE_WORDS]
@@ -63,35 +47,13 @@ def key_for(text: str) -> str:
     return "-".join(chosen)[:KEY_CHARS_MAX].rstrip("-") or "rule"
 
 
-def unproposed(
-    view: View, leads: Iterable[Lead], reserved: Iterable[str] = ()
-) -> tuple[list[Lead], int]:
-    """Return the leads that were never proposed, and the number of the others.
-
-    Each gets a key of its own: under one that is in use, signing it would replace that memory.
-    `reserved` holds the digests of further keys to keep clear of.
-    """
-    new, known = dict[str, Lead](), set[str]()
-    taken = {key for (key,) in view.db.execute("SELECT key FROM memory_names")} | {*reserved}
-    texts = "SELECT text FROM memory_names JOIN memories USING (id) WHERE status != 'withdrawn'"
-    proposed = {text for (text,) in view.db.execute(texts)}
-    numbers: dict[str, Iterator[int]] = {}
-    for lead in leads:
-        candidate = lead.candidate
-        said = digest(candidate.text)
-        if said in proposed:
-            known.add(said)
-        elif said not in new:
-            base = candidate.key
-            while candidate.rule != "failure" and digest(candidate.key) in taken:
-                candidate.key = f"{base}-{next(numbers.setdefault(base, count(2)))}"
-            taken.add(digest(candidate.key))
-            new[said] = lead
-    return list(new.values()), len(known)
+def known(view: View) -> Known:
+    rejected = queries.text_digests(view, rejected=True)
+    return Known(queries.key_digests(view), queries.text_digests(view), rejected)
 
 
 def inbox_room(view: View) -> int:
-    return max(0, CANDIDATES_MAX - Stored(view.db).count(IS_OPEN))
+    return max(0, CANDIDATES_MAX - queries.count_waiting(view))
 
 
 def file_leads(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
@@ -106,7 +68,7 @@ def file_leads(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
         # An old event may hold a secret that was not recognised when it was stored.
         key, words, then = (mask(s, guesses=False) for s in (found.key, found.text, lead.next_step))
         text = MemoryText(key, words, reason, then, branch=lead.branch)
-        filed = deciders.propose(batch, facts, text)
+        filed = proposals.propose(batch, facts, text)
         found.id, reply.created = filed.id, reply.created + (filed.status == "proposed")
     if left := len(leads[room:]):
         reply.notes.append(
@@ -163,7 +125,7 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, l
 async def extract(call: Call, request: Extract) -> Extracted:
     def look(view: View) -> tuple[list[Lead], Extracted]:
         found, scanned, notes = _scan(view, request, repository.branch_of(call.folder))
-        leads, known = unproposed(view, found)
+        leads, old = unproposed(known(view), found)
         if missing := set(request.keys) - {lead.candidate.key for lead in leads}:
             raise Refused(
                 "not_found",
@@ -175,7 +137,7 @@ async def extract(call: Call, request: Extract) -> Extracted:
         leads = leads[: request.limit]
         listed = [lead.candidate for lead in leads]
         return leads, Extracted(
-            candidates=listed, created=0, scanned=scanned, known=known, notes=notes
+            candidates=listed, created=0, scanned=scanned, known=old, notes=notes
         )
 
     leads, reply = await call.read(look)

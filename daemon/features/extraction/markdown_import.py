@@ -5,19 +5,17 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Struct
-
 from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import InboxSection
 from aura.daemon.core.links import absolute
 from aura.daemon.features.evidence import citations
+from aura.daemon.features.extraction import rules
 from aura.daemon.features.extraction.candidates import (
-    Lead,
     file_leads,
     inbox_room,
     key_for,
-    unproposed,
+    known,
 )
 from aura.daemon.features.extraction.exported import (
     Exported,
@@ -26,14 +24,12 @@ from aura.daemon.features.extraction.exported import (
     is_exported_taste,
 )
 from aura.daemon.features.extraction.instructions import Instruction, instructions
-from aura.daemon.features.extraction.matching import Place, matched, place
+from aura.daemon.features.extraction.matching import place
+from aura.daemon.features.extraction.rules import Earlier, Lead
 from aura.daemon.features.index.words import split
 from aura.daemon.features.memory import queries
-from aura.daemon.features.memory.proposals import cleaned, key_of
 from aura.daemon.features.memory.queries import proposal, text_of
-from aura.daemon.features.memory.rules import OPEN, Memory
-from aura.daemon.features.memory.tables import Stored
-from aura.daemon.features.memory.wording import digest, folded, overlap, words
+from aura.daemon.features.memory.wording import cleaned, key_of, overlap, words
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
@@ -45,9 +41,8 @@ from aura.schema.extraction import (
     ImportMarkdown,
     InstructionsImported,
     InstructionsText,
-    RuleRemoved,
 )
-from aura.schema.memory import MemoryProposed, MemoryText
+from aura.schema.memory import MemoryProposed
 from aura.schema.operations import NAME_CHARS_MAX
 from aura.schema.review import CANDIDATES_MAX, TEXT_CHARS_MAX, Awaiting, Review, inbox_full
 from aura.schema.times import now_ms, parse_time
@@ -56,23 +51,6 @@ from aura.schema.times import now_ms, parse_time
 SAME_FILE_MIN = 0.35
 # Of all rules together, each with the headings and lead-ins that it repeats.
 RULES_CHARS_MAX = 16 * INSTRUCTIONS_BYTES_MAX
-
-_AWAITS_RETIRING = "status = 'current' AND removal = 'asked'"
-
-
-class _Earlier(Struct):
-    """A rule of the earlier imports, as it was last imported."""
-
-    place: Place
-    name: MemoryText  # Its key and branch, which the person may have changed since.
-    memories: list[Memory]  # Every wording that came from the file, and the person's edits of them.
-
-
-class _Changes(Struct):
-    leads: list[Lead] = []
-    removals: list[RuleRemoved] = []
-    removed_keys: list[str] = []
-    known: int = 0
 
 
 def _read(call: Call, path: Path) -> InstructionsText:
@@ -110,7 +88,7 @@ def _exported_lead(rule: Instruction, item: Exported) -> Lead:
 
 def _leads(text: str) -> tuple[list[Lead], list[Lead], list[str]]:
     """Return a file's rules, the items that Aura exported into it, and what was left out."""
-    rules, exports, notes = [], [], []
+    plain, exports, notes = [], [], []
     size = 0
     for each in instructions(text):
         if (size := size + len(each.text)) > RULES_CHARS_MAX:
@@ -136,8 +114,8 @@ def _leads(text: str) -> tuple[list[Lead], list[Lead], list[str]]:
         elif not is_empty_export(each):
             key = key_for(" ".join((*split(" ".join(each.context[-1:]))[:2], each.words)))
             found = Candidate(rule="instruction", layer="high", key=key, text=each.text)
-            rules.append(Lead(found, each.start, each.end))
-    return rules, exports, notes
+            plain.append(Lead(found, each.start, each.end))
+    return plain, exports, notes
 
 
 def _versions(view: View, file: InstructionsText, top: Path) -> Iterator[tuple[str, str]]:
@@ -154,110 +132,50 @@ def _versions(view: View, file: InstructionsText, top: Path) -> Iterator[tuple[s
                 yield event.id, old.text
 
 
-def _earlier(view: View, versions: dict[str, str]) -> list[_Earlier]:
-    found: dict[str, _Earlier] = {}
-    stored = Stored(view.db)
+def _earlier(view: View, versions: dict[str, str]) -> list[Earlier]:
+    found: dict[str, Earlier] = {}
     for page in view.pages("e.type = ?", [MemoryProposed.event_type]) if versions else ():
         for event in page:
             source = next(iter(proposal(event).sources), None)
-            memory = stored.get(event.id) if source and source.id in versions else None
+            memory = queries.get(view, event.id) if source and source.id in versions else None
             if not (source and source.end and memory) or memory.erased:
                 continue
             text = text_of(event)
-            if edited := stored.get(memory.edits or ""):
+            if edited := queries.get(view, memory.edits or ""):
                 if memory.status != "withdrawn" and (rule := found.pop(edited.subject, None)):
-                    found[memory.subject] = _Earlier(rule.place, text, [*rule.memories, memory])
+                    found[memory.subject] = Earlier(rule.place, text, [*rule.memories, memory])
             elif memory.status != "withdrawn":
                 before = found.pop(memory.subject, None)
                 at = place(versions[source.id], source.start, source.end, text.text)
                 memories = [*(before.memories if before else ()), memory]
-                found[memory.subject] = _Earlier(at, text, memories)
+                found[memory.subject] = Earlier(at, text, memories)
     # Those that still hold come last, and so win a tie.
     return sorted(
         found.values(), key=lambda rule: any(m.status == "current" for m in rule.memories)
     )
 
 
-def _was_rejected(view: View, text: str) -> bool:
-    return any(m.status == "rejected" for m in Stored(view.db).named("text = ?", digest(text)))
-
-
-def _was_proposed(view: View, lead: Lead) -> bool:
-    found = lead.candidate
-    same = Stored(view.db).named("key = ? AND text = ?", digest(found.key), digest(found.text))
-    texts = (
-        text_of(view.get(m.id)) for m in same if m.layer == found.layer and m.status != "withdrawn"
-    )
-    said = (lead.branch, folded(lead.next_step))
-    return any((text.branch, folded(text.next_step)) == said for text in texts)
-
-
-def _update(view: View, rule: _Earlier, lead: Lead, changes: _Changes) -> None:
-    """Propose a rule's present words under its key, in place of any that still await signing."""
-    found, signed = lead.candidate, [m for m in rule.memories if m.status == "current"]
-    changes.removals += [RuleRemoved(m.id, is_back=True) for m in signed if m.removal]
-    # A rule that was retired for leaving the file is new when it comes back.
-    has_left = rule.memories[-1].status == "retired" and rule.memories[-1].removal
-    if found.text == rule.place.text and not has_left:
-        changes.known += 1
-        return
-    changes.removals += [RuleRemoved(m.id) for m in rule.memories if m.status in OPEN]
-    is_signed = any(text_of(view.get(m.id)).text == found.text for m in signed)
-    if is_signed or _was_rejected(view, found.text):
-        changes.known += 1
-    else:
-        found.key, found.updates, lead.branch = rule.name.key, True, rule.name.branch
-        found.layer = rule.memories[-1].layer
-        changes.leads.append(lead)
-
-
-def _remove(rule: _Earlier, changes: _Changes) -> None:
-    for memory in rule.memories:
-        is_signed = memory.status == "current"
-        if memory.status in OPEN or (is_signed and not memory.removal):
-            changes.removals.append(RuleRemoved(memory.id))
-        if is_signed and memory.removal != "kept":
-            changes.removed_keys.append(rule.name.key)
-
-
 def _changes(
-    view: View, file: InstructionsText, top: Path, rules: list[Lead], exports: list[Lead]
-) -> _Changes:
-    changes = _Changes()
-    named = {(digest(e.candidate.key), e.candidate.layer, e.branch): e for e in exports}
-    earlier = []
-    for rule in _earlier(view, dict(_versions(view, file, top))):
-        if (digest(rule.name.key), rule.memories[-1].layer, rule.name.branch) not in named:
-            earlier.append(rule)
-    for lead in named.values():
-        if _was_proposed(view, lead) or _was_rejected(view, lead.candidate.text):
-            changes.known += 1
-        else:
-            changes.leads.append(lead)
-    rules = list({lead.candidate.text: lead for lead in rules}.values())
-    places = [place(file.text, lead.start, lead.end, lead.candidate.text) for lead in rules]
-    pairs = matched([rule.place for rule in earlier], places)
-    for new, old in pairs.items():
-        _update(view, earlier[old], rules[new], changes)
-    for old in sorted({*range(len(earlier))} - {*pairs.values()}):
-        _remove(earlier[old], changes)
-    others = (lead for at, lead in enumerate(rules) if at not in pairs)
-    added, known = unproposed(view, others, reserved={key for key, *_ in named})
-    changes.leads = sorted([*changes.leads, *added], key=lambda lead: lead.start)
-    changes.known += known
-    return changes
+    view: View, file: InstructionsText, top: Path, found: list[Lead], exports: list[Lead]
+) -> rules.Changes:
+    earlier = _earlier(view, dict(_versions(view, file, top)))
+    for rule in earlier:
+        signed = queries.worded(view, [m for m in rule.memories if m.status == "current"])
+        rule.signed_texts = [each.text.text for each in signed]
+    same_keys = [each for lead in exports for each in queries.with_key(view, lead.candidate.key)]
+    return rules.reimport(known(view), earlier, same_keys, file.text, found, exports)
 
 
 async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
     file = await asyncio.to_thread(_read, call, absolute(request.path))
-    rules, exports, notes = await asyncio.to_thread(_leads, file.text)
+    plain, exports, notes = await asyncio.to_thread(_leads, file.text)
     changes = await call.read(
-        lambda view: _changes(view, file, repository.top_of(call.folder), rules, exports)
+        lambda view: _changes(view, file, repository.top_of(call.folder), plain, exports)
     )
     reply = Extracted(
         candidates=[lead.candidate for lead in changes.leads[:CANDIDATES_MAX]],
         created=0,
-        scanned=len(rules) + len(exports),
+        scanned=len(plain) + len(exports),
         known=changes.known,
         notes=notes,
         removed=changes.removed_keys,
@@ -279,7 +197,7 @@ async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
 
 
 async def _tally(call: Call) -> dict[str, int]:
-    count = await call.read(lambda view: Stored(view.db).count(_AWAITS_RETIRING))
+    count = await call.read(lambda view: len(queries.left_their_file(view)))
     return {"removed": count} if count else {}
 
 
@@ -296,7 +214,7 @@ def _removed(view: View, limit: int) -> list[Awaiting]:
             proposer=shown.proposer,
             evidence=citations.shown(view, proposal(view.get(shown.id)).sources),
         )
-        for shown in queries.described(view, Stored(view.db).where(_AWAITS_RETIRING)[:limit])
+        for shown in queries.described(view, queries.left_their_file(view)[:limit])
     ]
 
 

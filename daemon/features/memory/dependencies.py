@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aura.daemon.core import repository
 from aura.daemon.features.memory import branches, digests, queries
-from aura.daemon.features.memory.rules import Memory
+from aura.daemon.features.memory.lifecycle import Memory
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.ledger.view import View
 from aura.schema.memory import FileDigests, Flag, MemoryView

@@ -1,8 +1,7 @@
-"""How versions of a memory follow from each other: whose words an edit began as, and what an
-undo would bring back."""
+"""Finds the proposal that an edited memory began as, and what an undo would bring back."""
 
+from aura.daemon.features.memory.lifecycle import Memory
 from aura.daemon.features.memory.queries import proposal, related, text_of
-from aura.daemon.features.memory.rules import Memory
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.ledger.view import View
 from aura.schema.memory import Origin

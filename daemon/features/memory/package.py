@@ -10,20 +10,19 @@ from aura.daemon.features.index.postings import Filters
 from aura.daemon.features.index.query import any_of, read_query
 from aura.daemon.features.memory import branches, dependencies, queries
 from aura.daemon.ledger.view import View
-from aura.schema.memory import Layer, MemoryView
+from aura.schema.memory import NOTES, Layer, MemoryView, notes_of
 from aura.schema.package import Package
 from aura.schema.search import QUERY_CHARS_MAX
 from aura.schema.times import local_time, zoned_time
 
-# With its ids, hardly an item is shorter, so a budget bounds how many are worth describing.
+# An item with its ids is rarely shorter than this, which limits how many can fit a budget.
 ITEM_BYTES_MIN = 90
 RANKED_MAX = 60
 
 
 def memory_text(memory: MemoryView) -> str:
     lines = [f"**{memory.key}**: {memory.text}"]
-    if memory.next_step:
-        lines.append(f"Next step: {memory.next_step}")
+    lines += [f"{NOTES[name].label}: {note}" for name, note in notes_of(memory).items()]
     if memory.valid_to:
         # A date alone could be a day off, unless the memory ends with the day in this zone.
         day, _, hour = local_time(memory.valid_to).partition(" ")

@@ -1,6 +1,7 @@
-"""From a request to a memory's wording, and from there to a candidate or a signed memory."""
+"""Handles requests to propose a memory, and to write and sign one in a single step."""
 
 import asyncio
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -8,14 +9,15 @@ from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import signature
 from aura.daemon.features.evidence.citations import cite, require_sources
-from aura.daemon.features.memory import branches, deciders, dependencies
+from aura.daemon.features.memory import branches, dependencies, queries, rules
 from aura.daemon.features.memory.queries import resembling
+from aura.daemon.features.memory.tables import BranchName
+from aura.daemon.features.memory.wording import cleaned, key_of, required
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
-from aura.schema.errors import Refused
 from aura.schema.events import conversation_of
-from aura.schema.fences import visible
 from aura.schema.memory import (
+    NOTES,
     MemoryFields,
     MemoryProposed,
     MemoryText,
@@ -24,33 +26,6 @@ from aura.schema.memory import (
     WriteMemory,
 )
 from aura.schema.review import Related
-from aura.schema.times import parse_time
-
-
-def cleaned(text: str) -> str:
-    return visible(text.replace("\r\n", "\n").strip().removeprefix("\ufeff"))
-
-
-def required(text: str, what: str) -> str:
-    if not text.strip():
-        raise Refused("empty_text", f"The {what} is empty. Give one.")
-    return cleaned(text)
-
-
-def key_of(text: str) -> str:
-    return " ".join(required(text, "key").split())
-
-
-def dated(facts: MemoryProposed, valid_from: str | None, valid_to: str | None) -> MemoryProposed:
-    """Set the dates that are given. An empty one clears the date."""
-    starts, ends = facts.valid_from_ms, facts.valid_to_ms
-    if valid_from is not None:
-        starts = parse_time(valid_from) if valid_from else None
-    if valid_to is not None:
-        ends = parse_time(valid_to, end_of_day=True) if valid_to else None
-    if starts is not None and ends is not None and ends < starts:
-        raise Refused("bad_time", "The memory would end before it starts. Check both dates.")
-    return replace(facts, valid_from_ms=starts, valid_to_ms=ends)
 
 
 def _wording(call: Call, request: MemoryFields, reason: str) -> tuple[MemoryProposed, MemoryText]:
@@ -58,13 +33,42 @@ def _wording(call: Call, request: MemoryFields, reason: str) -> tuple[MemoryProp
         key_of(request.key),
         required(request.text, "text"),
         cleaned(reason),
-        cleaned(request.next_step),
-        repository.relative_paths(call.folder, request.files) if request.files else (),
-        repository.branch_of(call.folder) if request.layer == "mid" else "",
+        files=repository.relative_paths(call.folder, request.files) if request.files else (),
+        branch=repository.branch_of(call.folder) if request.layer == "mid" else "",
     )
+    text = replace(text, **{name: cleaned(getattr(request, name)) for name in NOTES})
     text.digests = dependencies.snapshot(call.folder, text.files)
     facts = MemoryProposed(request.layer, watches_files=bool(text.files))
-    return dated(facts, request.valid_from, request.valid_to), text
+    return rules.dated(facts, request.valid_from, request.valid_to), text
+
+
+def propose(
+    batch: Batch,
+    facts: MemoryProposed,
+    text: MemoryText,
+    conversation: str | None = None,
+    names: Sequence[BranchName] = (),
+) -> Remembered:
+    """File a candidate. Proposals of one batch cannot see each other, so their keys must differ."""
+    view, text, id = batch.view, batch.as_stored(text), batch.next_id
+    key = queries.key_named(view, facts.layer, text, names)
+    rejections, waiting = queries.rejections(view, text.text), queries.count_waiting(view)
+    for event in rules.propose(
+        key, facts, text, batch.now_ms, rejections, waiting + len(batch.events)
+    ):
+        batch.append(*event, conversation=conversation)
+    if same := rules.duplicate(key, facts, text):
+        if same.status == "current":
+            return Remembered(status="unchanged", id=same.id, message="It is already signed.")
+        message = "It already awaits a person's signature."
+        return Remembered(status="already_pending", id=same.id, message=message)
+    return Remembered(
+        status="proposed",
+        id=id,
+        message="It becomes memory once a person signs it.",
+        replaces=key.current.memory.id if key.current else None,
+        rivals=len(key.candidates),
+    )
 
 
 def _advice(reply: Remembered, alike: list[Related]) -> str:
@@ -97,7 +101,7 @@ async def remember(call: Call, request: Remember) -> Remembered:
     facts, text, alike = await call.read(prepare)
     names = await asyncio.to_thread(branches.names_of, call.folder) if text.branch else []
     reply = await call.write(
-        lambda batch: deciders.propose(batch, facts, text, conversation, names),
+        lambda batch: propose(batch, facts, text, conversation, names),
         repeated=lambda first: Remembered(status="proposed", id=first.id),
     )
     if reply.status == "proposed":
@@ -116,8 +120,13 @@ async def write_memory(call: Call, request: WriteMemory) -> Remembered:
     signed = signature(call, request.signer)
 
     def decide(batch: Batch) -> Remembered:
-        event = deciders.write(batch, facts, text, signed, commit, names, request.replaces)
-        return Remembered(status="signed", id=event.id)
+        key = queries.key_named(batch.view, facts.layer, text, names)
+        command = rules.Signing(
+            signed, batch.now_ms, batch.next_id, commit, replaces=request.replaces
+        )
+        for event in rules.write(key, facts, text, command):
+            batch.append(*event)
+        return Remembered(status="signed", id=command.new_id)
 
     return await call.write(decide, repeated=lambda first: Remembered(status="signed", id=first.id))
 

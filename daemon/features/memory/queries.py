@@ -1,16 +1,17 @@
-"""Memories with their text: now, in the past, and version by version."""
+"""Reads memories and their text, now or in the past. Other features read memory through this."""
 
 import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from aura.daemon.features.memory.rules import Memory, Replay, evolve, version_of
+from aura.daemon.features.memory.lifecycle import OPEN, Memory, Replay, evolve
+from aura.daemon.features.memory.rules import Key, Worded, version_of
 from aura.daemon.features.memory.tables import IS_DATED, TABLES, BranchName, Stored, on_branch
 from aura.daemon.features.memory.wording import (
     RESEMBLANCE_MIN,
+    count_contained,
     digest,
     folded,
-    holds,
     key_stem,
     overlap,
     words,
@@ -18,6 +19,7 @@ from aura.daemon.features.memory.wording import (
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.events import Event
 from aura.schema.memory import (
+    NOTES,
     ChangedFiles,
     Flag,
     Layer,
@@ -124,6 +126,67 @@ def text_of(event: Event) -> MemoryText:
     return event.body_as(MemoryText) or MemoryText("", "")
 
 
+def get(view: View, id: str) -> Memory | None:
+    return Stored(view.db).get(id)
+
+
+def current(view: View, subject: str | None) -> Memory | None:
+    return Stored(view.db).current(subject or "")
+
+
+def all_signed(view: View) -> list[Memory]:
+    return Stored(view.db).where("status = 'current'")
+
+
+def count_waiting(view: View) -> int:
+    return Stored(view.db).count(IS_OPEN)
+
+
+def left_their_file(view: View) -> list[Memory]:
+    """Return the signed memories whose imported rule was removed, until they are reviewed."""
+    return Stored(view.db).where("status = 'current' AND removal = 'asked'")
+
+
+def key_digests(view: View) -> set[str]:
+    return {key for (key,) in view.db.execute("SELECT key FROM memory_names")}
+
+
+def text_digests(view: View, *, rejected: bool = False) -> set[str]:
+    """Return the digests of the texts that were proposed and not withdrawn, or were rejected."""
+    status = "= 'rejected'" if rejected else "!= 'withdrawn'"
+    sql = f"SELECT text FROM memory_names JOIN memories USING (id) WHERE status {status}"
+    return {text for (text,) in view.db.execute(sql)}
+
+
+def worded(view: View, memories: Sequence[Memory]) -> list[Worded]:
+    events = view.by_seq(memory.seq for memory in memories)
+    pairs = ((memory, events[memory.seq]) for memory in memories)
+    return [Worded(memory, proposal(e), text_of(e), e.occurred_ms) for memory, e in pairs]
+
+
+def with_key(view: View, key: str) -> list[Worded]:
+    return worded(view, Stored(view.db).named("key = ?", digest(key)))
+
+
+def rejections(view: View, text: str) -> list[tuple[Worded, Signed]]:
+    same = [m for m in Stored(view.db).named("text = ?", digest(text)) if m.status == "rejected"]
+    return [(each, reviews_of(view, each.memory.id)[-1]) for each in worded(view, same)]
+
+
+def key_state(view: View, subject: str | None) -> Key:
+    where = f"subject = ? AND (status = 'current' OR {IS_OPEN})"
+    live = worded(view, Stored(view.db).where(where, subject))
+    signed = next((each for each in live if each.memory.status == "current"), None)
+    return Key(subject, signed, [each for each in live if each.memory.status in OPEN])
+
+
+def key_named(view: View, layer: Layer, text: MemoryText, names: Sequence[BranchName] = ()) -> Key:
+    """Return what a text's key holds. Without the branch's `names`, any of its name will do."""
+    own, values = on_branch(names if names and text.branch else [BranchName(text.branch)])
+    same = Stored(view.db).named(f"key = ? AND {own}", digest(text.key), *values)[::-1]
+    return key_state(view, next((each.subject for each in same if each.layer == layer), None))
+
+
 def related(event: Event) -> Related:
     text = text_of(event)
     return Related(event.id, text.key, text.text)
@@ -153,7 +216,6 @@ def described(view: View, memories: Sequence[Memory]) -> list[MemoryView]:
                 key=text.key,
                 text=text.text,
                 reason=_own_reason(view, memory, text),
-                next_step=text.next_step,
                 branch=text.branch,
                 files=text.files,
                 sources=event.facts.cited(),
@@ -166,6 +228,7 @@ def described(view: View, memories: Sequence[Memory]) -> list[MemoryView]:
                 valid_to=None if memory.valid_to_ms is None else iso(memory.valid_to_ms),
                 flag=_flag(flagging) if flagging else None,
                 erased=event.body is None,
+                **{name: getattr(text, name) for name in NOTES},
             )
         )
     return found
@@ -202,8 +265,8 @@ def resembling(view: View, key: str, text: str, branch: str) -> list[Related]:
     for event in view.select(live, limit=MANY):
         other = text_of(event)
         # Splitting every text into words is slow, and most lack these words even as substrings.
-        same_stem = holds(other.key, stem) == len(stem) and key_stem(other.key) == stem
-        if not same_stem and holds(other.text, said) < RESEMBLANCE_MIN * len(said):
+        same_stem = count_contained(other.key, stem) == len(stem) and key_stem(other.key) == stem
+        if not same_stem and count_contained(other.text, said) < RESEMBLANCE_MIN * len(said):
             continue
         if folded(other.key) == folded(key) or (branch and other.branch not in ("", branch)):
             continue

@@ -10,12 +10,11 @@ from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import InboxSection, signature
 from aura.daemon.features.evidence import citations
-from aura.daemon.features.memory import deciders, dependencies
-from aura.daemon.features.memory.proposals import cleaned, dated, key_of, required
-from aura.daemon.features.memory.queries import IS_OPEN, proposal, related, text_of
-from aura.daemon.features.memory.rules import OPEN, Memory
+from aura.daemon.features.memory import dependencies, queries, rules
+from aura.daemon.features.memory.lifecycle import OPEN, Memory
+from aura.daemon.features.memory.queries import IS_OPEN, proposal, related
 from aura.daemon.features.memory.tables import Stored
-from aura.daemon.features.memory.wording import digest
+from aura.daemon.features.memory.wording import digest, key_of
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.errors import Refused
@@ -23,21 +22,30 @@ from aura.schema.events import Event
 from aura.schema.memory import (
     Confirmed,
     ConfirmMemories,
-    FileDigests,
-    MemoryChecked,
+    MemoryAction,
     MemoryProposed,
     MemoryReviewed,
     MemoryText,
     MemoryView,
+    notes_of,
 )
-from aura.schema.review import Awaiting, Review, Reviewed
+from aura.schema.review import Awaiting, Related, Review, Reviewed
 from aura.schema.times import now_ms
 
 RIVALS_SHOWN_MAX = 5
+REVIEWED_AS: dict[MemoryAction, str] = {
+    "accept": "accepted",
+    "reject": "rejected",
+    "defer": "deferred",
+    "edit": "edited",
+    "retire": "retired",
+    "confirm": "confirmed",
+    "undo": "undone",
+}
 
 
 async def _count(call: Call) -> dict[str, int]:
-    return {"memory": await call.read(lambda view: Stored(view.db).count(IS_OPEN))}
+    return {"memory": await call.read(queries.count_waiting)}
 
 
 async def _count_changed(call: Call) -> dict[str, int]:
@@ -47,7 +55,7 @@ async def _count_changed(call: Call) -> dict[str, int]:
 def _details(shown: MemoryView, facts: MemoryProposed) -> dict[str, str]:
     details = {
         "layer": shown.layer,
-        "next_step": shown.next_step,
+        **notes_of(shown),
         "branch": shown.branch,
         "files": "\n".join(shown.files),
         "valid_from": shown.valid_from,
@@ -128,43 +136,31 @@ async def _load(call: Call, limit: int) -> list[Awaiting]:
     return await call.read(load)
 
 
-def _says_more(view: View, memory: Memory) -> bool:
-    """Tell whether a candidate has parts besides its text, which an edit would keep."""
-    text = text_of(view.get(memory.id))
-    return any((text.next_step, text.files, memory.valid_from_ms, memory.valid_to_ms))
-
-
 def _named(view: View, request: Review) -> Memory | None:
-    stored = Stored(view.db)
     if id := as_event_id(request.id):
-        return stored.get(id)
-    same_key = stored.named("key = ?", digest(request.id))
-    waiting = [memory for memory in same_key if memory.status in OPEN]
-    signed = [memory for memory in same_key if memory.status == "current"]
-    found = signed if request.action in ("retire", "confirm") else waiting or signed
-    if request.action == "edit" and any(_says_more(view, memory) for memory in waiting):
-        found = waiting + signed  # The person may not know of the candidate, and would sign it.
-    if len(found) > 1:
-        ids = ", ".join(memory.id for memory in found)
-        raise Refused("ambiguous_key", f"The key {request.id!r} could mean {ids}. Use one id.")
-    return next(iter(found or same_key[-1:]), None)
+        return queries.get(view, id)
+    return rules.meant_by_key(queries.with_key(view, request.id), request)
 
 
-def _edited(event: Event, request: Review) -> tuple[MemoryProposed, MemoryText]:
-    text = replace(text_of(event), request=None)
-    if request.text is not None:
-        text.text = required(request.text, "text")
-    if request.key is not None:
-        text.key = key_of(request.key)
-    if request.next_step is not None:
-        text.next_step = cleaned(request.next_step)
-    return dated(proposal(event), request.valid_from, request.valid_to), text
+def _target(
+    view: View, id: str, action: MemoryAction, version: str | None
+) -> tuple[rules.Worded, str | None]:
+    """Return the memory that a review is about, and the version that it must still have."""
+    stored, (seen, _) = Stored(view.db), _as_shown(version)
+    if not (memory := stored.get(id)):
+        raise Refused("not_found", f"There is no memory {id} here. See `aura state`.")
+    if action == "undo" and memory.status == "edited":  # Undo the edit, which is another memory.
+        memory = next(iter(stored.where("edits = ? AND status = 'current'", id)), memory)
+    if action == "undo" and as_event_id(seen or ""):  # It names the review that it takes back.
+        reviews = queries.reviews_of(view, memory.id)
+        seen = None if reviews and reviews[-1].id == seen else seen
+    return queries.worded(view, [memory])[0], seen
 
 
 def _repeated(first: Event) -> Reviewed:
     if isinstance(first.facts, MemoryReviewed):
-        return Reviewed(status=deciders.REVIEWED_AS[first.facts.action], id=first.facts.memory)
-    return Reviewed(status=deciders.REVIEWED_AS["edit"], id=first.id)
+        return Reviewed(status=REVIEWED_AS[first.facts.action], id=first.facts.memory)
+    return Reviewed(status=REVIEWED_AS["edit"], id=first.id)
 
 
 async def _review(call: Call, request: Review) -> Reviewed | None:
@@ -175,7 +171,6 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
         raise Refused("bad_transition", f"Only taste can {action}. A memory can be retired.")
     vouches = named.watches_files and action in ("accept", "edit", "confirm")
     commit = await asyncio.to_thread(repository.head_commit, call.folder) if vouches else None
-    version, _ = _as_shown(request.version)
     # A candidate keeps the digests of its proposal, since its signer is shown no files.
     digests = (
         await call.read(lambda view: _vouched(call, view, named.id, request.version))
@@ -184,27 +179,24 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
     )
 
     def decide(batch: Batch) -> Reviewed:
-        memory = deciders.reviewable(batch, named.id, action, version)
-        id, replaced = memory.id, None
-        if action in ("accept", "edit") and memory.status in OPEN:
-            is_renamed = digest(request.key or "") != digest(text_of(batch.view.get(id)).key)
-            if not (request.key and is_renamed):
-                if version is None:
-                    deciders.refuse_overtaken(batch, memory, request.replaces)
-                current = Stored(batch.view.db).current(memory.subject)
-                replaced = related(batch.view.get(current.id)) if current else None
-        if action == "edit":
-            facts, text = _edited(batch.view.get(memory.id), request)
-            text.digests = digests or text.digests
-            id = deciders.edit(batch, memory, facts, text, signed, commit, request.replaces).id
-        else:
-            batch.append(MemoryReviewed(memory.id, action, commit=commit), signed)
-            if digests:
-                batch.append(MemoryChecked(memory.id), FileDigests(digests))
-        review = next(e for e, _ in batch.events if isinstance(e.facts, MemoryReviewed))
-        return Reviewed(
-            status=deciders.REVIEWED_AS[action], id=id, version=review.id, replaced=replaced
+        view, (target, seen) = batch.view, _target(batch.view, named.id, action, request.version)
+        new_key = key = queries.key_state(view, target.memory.subject)
+        if request.key and digest(name := key_of(request.key)) != digest(target.text.key):
+            new_key = queries.key_named(view, named.layer, replace(target.text, key=name))
+        command = rules.Signing(
+            signed, batch.now_ms, batch.next_id, commit, digests, seen, request.replaces
         )
+        if action == "edit":
+            id, events = command.new_id, rules.edit(target, key, new_key, request, command)
+        else:
+            id, events = target.memory.id, rules.review(target, key, action, command)
+        added = [batch.append(*event) for event in events]
+        review = next(event for event in added if isinstance(event.facts, MemoryReviewed))
+        reply = Reviewed(status=REVIEWED_AS[action], id=id, version=review.id)
+        old = new_key.current
+        if action in ("accept", "edit") and old and old.memory.id != target.memory.id:
+            reply.replaced = Related(old.memory.id, old.text.key, old.text.text)
+        return reply
 
     return await call.write(decide, repeated=_repeated)
 
@@ -218,10 +210,13 @@ async def confirm_memories(call: Call, request: ConfirmMemories) -> Confirmed:
 
     def decide(batch: Batch) -> Confirmed:
         for id, shown in request.versions.items():
-            memory = deciders.reviewable(batch, id, "confirm", _as_shown(shown)[0])
-            batch.append(MemoryReviewed(memory.id, "confirm", commit=head), replace(signed))
-            if digests[id]:
-                batch.append(MemoryChecked(memory.id), FileDigests(digests[id]))
+            target, seen = _target(batch.view, id, "confirm", shown)
+            key = queries.key_state(batch.view, target.memory.subject)
+            command = rules.Signing(
+                signed, batch.now_ms, commit=head, digests=digests[id], seen=seen
+            )
+            for event in rules.review(target, key, "confirm", command):
+                batch.append(*event)
         return Confirmed(confirmed=len(request.versions))
 
     return await call.write(decide, repeated=lambda _: Confirmed(confirmed=len(request.versions)))

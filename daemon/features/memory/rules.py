@@ -1,24 +1,29 @@
-"""The life of a memory. Nothing here reads text, a clock or a disk."""
+"""Every decision about proposing and signing memory. State and a command go in, events come out."""
 
-from typing import Literal, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
+from aura.daemon.features.memory.lifecycle import OPEN, Memory
+from aura.daemon.features.memory.wording import cleaned, key_of, required
 from aura.schema.errors import Refused
-from aura.schema.events import Event
-from aura.schema.extraction import RuleRemoved
-from aura.schema.ledger import BodiesErased
+from aura.schema.events import Body, Facts
 from aura.schema.memory import (
-    Layer,
+    NOTES,
+    FileDigests,
     MemoryAction,
     MemoryChecked,
-    MemoryFlagged,
     MemoryProposed,
     MemoryReviewed,
     MemoryStatus,
+    MemoryText,
+    notes_of,
 )
+from aura.schema.review import CANDIDATES_MAX, Review, Signature, Signed, inbox_full
+from aura.schema.times import iso, parse_time
 
-OPEN: tuple[MemoryStatus, ...] = ("pending", "deferred")
+NewEvents = list[tuple[Facts, Body]]
 
 ALLOWED: dict[MemoryStatus, tuple[MemoryAction, ...]] = {
     "pending": ("accept", "reject", "defer", "edit"),
@@ -32,49 +37,41 @@ ALLOWED: dict[MemoryStatus, tuple[MemoryAction, ...]] = {
 }
 
 
-class Memory(Struct, gc=False):
-    id: str
-    seq: int
-    subject: str
-    layer: Layer
-    valid_from_ms: int | None = None
-    valid_to_ms: int | None = None
-    watches_files: bool = False
-    status: MemoryStatus = "pending"
-    erased: bool = False
-    replaces: str | None = None  # The memory that was current until this one was signed.
-    edits: str | None = None  # The memory whose wording the person changed into this.
-    signed_seq: int | None = None
-    commit_id: str | None = None  # Where its files stood when the person last vouched for it.
-    flag_seq: int | None = None
-    # Set once its rule has left the imported file: the person is asked, and may keep it.
-    removal: Literal["asked", "kept"] | None = None
-    checked_seq: int | None = None  # The latest confirmation, or the digests recorded with it.
-    proposed_against: str | None = None  # The memory that was current when this was proposed.
+class Worded(NamedTuple):
+    """A memory with the event that proposed it."""
 
-    def has_ended(self, ms: int) -> bool:
-        return self.valid_to_ms is not None and self.valid_to_ms < ms
-
-    def holds_at(self, ms: int) -> bool:
-        starts, ends = self.valid_from_ms, self.valid_to_ms
-        in_force = (starts is None or starts <= ms) and (ends is None or ms <= ends)
-        return self.status == "current" and in_force
+    memory: Memory
+    facts: MemoryProposed
+    text: MemoryText
+    proposed_ms: int = 0
 
 
-class Memories(Protocol):
-    """Where `evolve` finds and keeps memories: the projection, or a replay of the past."""
+class Key(NamedTuple):
+    """What one key holds in one layer and branch."""
 
-    def get(self, id: str) -> Memory | None: ...
-    def current(self, subject: str) -> Memory | None: ...
-    def put(self, memory: Memory) -> None: ...
+    subject: str | None = None
+    current: Worded | None = None
+    candidates: Sequence[Worded] = ()
+
+
+class Signing(NamedTuple):
+    """The parts of a command that every signature has."""
+
+    signature: Signature
+    now_ms: int
+    new_id: str = ""  # The id that the first new event will get.
+    commit: str | None = None
+    digests: tuple[str, ...] = ()  # Of the files that the person vouches for.
+    seen: str | None = None  # The version that the person was shown, if any.
+    replaces: str | None = None  # The memory that the person agreed to replace.
 
 
 def version_of(memory: Memory, current: Memory | None) -> str:
-    """Name all that can change about what a reviewer sees. A wording itself never does."""
+    """Return a token that changes whenever what a reviewer is shown about a memory changes."""
     return f"{current.seq if current else 0}.{memory.flag_seq or 0}"
 
 
-def check(memory: Memory, current: Memory | None, action: MemoryAction, seen: str | None) -> None:
+def _check(memory: Memory, current: Memory | None, action: MemoryAction, seen: str | None) -> None:
     """Refuse a review that the memory's state does not allow, or that was made on an old view."""
     allowed = () if memory.erased else ALLOWED[memory.status]
     if action not in allowed:
@@ -97,105 +94,169 @@ def check(memory: Memory, current: Memory | None, action: MemoryAction, seen: st
         )
 
 
-def evolve(memories: Memories, event: Event) -> None:
-    match facts := event.facts:
-        case MemoryProposed():
-            subject = facts.subject or event.id
-            dates = (facts.valid_from_ms, facts.valid_to_ms)
-            new = Memory(event.id, event.seq, subject, facts.layer, *dates, facts.watches_files)
-            current = memories.current(subject) if facts.subject else None
-            new.proposed_against = current.id if current else None
-            memories.put(new)
-        case MemoryReviewed():
-            if memory := memories.get(facts.memory):
-                _review(memories, memory, facts, event.seq)
-        case MemoryFlagged():
-            if memory := memories.get(facts.memory):
-                memory.flag_seq = event.seq
-                memories.put(memory)
-        case RuleRemoved():
-            if memory := memories.get(facts.memory):
-                memory.removal = None if facts.is_back else "asked"
-                _move(memories, memory, "withdrawn" if memory.status in OPEN else memory.status)
-        case MemoryChecked():
-            if memory := memories.get(facts.memory):
-                memory.checked_seq = event.seq
-                memories.put(memory)
-        case BodiesErased():
-            for memory in filter(None, map(memories.get, facts.events)):
-                memory.erased = True
-                _move(memories, memory, memory.status)
+def dated(facts: MemoryProposed, valid_from: str | None, valid_to: str | None) -> MemoryProposed:
+    """Set the dates that are given. An empty one clears the date."""
+    starts, ends = facts.valid_from_ms, facts.valid_to_ms
+    if valid_from is not None:
+        starts = parse_time(valid_from) if valid_from else None
+    if valid_to is not None:
+        ends = parse_time(valid_to, end_of_day=True) if valid_to else None
+    if starts is not None and ends is not None and ends < starts:
+        raise Refused("bad_time", "The memory would end before it starts. Check both dates.")
+    return replace(facts, valid_from_ms=starts, valid_to_ms=ends)
 
 
-def _move(memories: Memories, memory: Memory, status: MemoryStatus) -> None:
-    """Set a status. Erased text can be neither signed memory nor a candidate."""
-    if memory.erased and status in (*OPEN, "current"):
-        status = "retired" if status == "current" else "withdrawn"
-    memory.status = status
-    memories.put(memory)
+def _substance(facts: MemoryProposed, text: MemoryText) -> tuple[object, ...]:
+    """Return the parts that tell two memories apart. The reason and the sources do not count."""
+    return (text.text, notes_of(text), {*text.files}, facts.valid_from_ms, facts.valid_to_ms)
 
 
-def _review(memories: Memories, memory: Memory, review: MemoryReviewed, seq: int) -> None:
-    match review.action:
-        case "accept":
-            _sign(memories, memory, review, seq)
-        case "edit":
-            _move(memories, memory, "superseded" if memory.status == "current" else "edited")
-            if wording := memories.get(review.wording or ""):
-                wording.edits = memory.id
-                _sign(memories, wording, review, seq)
-        case "reject":
-            _move(memories, memory, "rejected")
-        case "defer":
-            _move(memories, memory, "deferred")
-        case "retire":
-            _move(memories, memory, "retired")
-        case "confirm":
-            memory.removal = memory.removal and "kept"
-            memory.commit_id, memory.flag_seq, memory.checked_seq = review.commit, None, seq
-            memories.put(memory)
-        case "undo":
-            _undo(memories, memory)
+def says_the_same(other: Worded | None, facts: MemoryProposed, text: MemoryText) -> bool:
+    return other is not None and _substance(other.facts, other.text) == _substance(facts, text)
 
 
-def _sign(memories: Memories, memory: Memory, review: MemoryReviewed, seq: int) -> None:
-    if previous := memories.current(memory.subject):
-        _move(memories, previous, "superseded")
-    memory.replaces = previous.id if previous else None
-    memory.signed_seq, memory.commit_id = seq, review.commit
-    _move(memories, memory, "current")
+def _minute(ms: int) -> str:
+    return f"{iso(ms)[:16].replace('T', ' ')} UTC"
 
 
-def _undo(memories: Memories, memory: Memory) -> None:
-    if memory.status != "current":
-        _move(memories, memory, "current" if memory.status == "retired" else "pending")
+def _refuse_if_ended(facts: MemoryProposed, now_ms: int) -> None:
+    if facts.valid_to_ms is not None and facts.valid_to_ms < now_ms:
+        raise Refused(
+            "bad_time",
+            f"This memory holds until {_minute(facts.valid_to_ms)}, which has passed. Give it a "
+            "later date, or reject or retire it.",
+        )
+
+
+def _refuse_gap(key: Key, facts: MemoryProposed, now_ms: int) -> None:
+    """Refuse a replacement that would leave its key empty until it starts."""
+    if not (key.current and facts.valid_from_ms) or key.current.memory.has_ended(now_ms):
         return
-    earlier = [memories.get(id) for id in (memory.replaces, memory.edits) if id]
-    memory.replaces = memory.signed_seq = memory.commit_id = memory.flag_seq = None
-    memory.checked_seq = None
-    _move(memories, memory, "withdrawn" if memory.edits else "pending")
-    for each in filter(None, earlier):
-        if each.status == "edited":
-            _move(memories, each, "pending")
-        elif not memories.current(each.subject):  # A renamed key may have been taken since.
-            _move(memories, each, "current")
+    if facts.valid_from_ms > max(now_ms, key.current.memory.valid_from_ms or 0):
+        raise Refused(
+            "bad_time",
+            f"This starts on {_minute(facts.valid_from_ms)}, but would replace memory "
+            f"{key.current.memory.id} at once and leave its key empty until then. Sign it once it "
+            "starts, give it another key, or retire that memory first.",
+        )
 
 
-class Replay:
-    """Memories as they stood after some of the events."""
+def _refuse_unseen(key: Key, command: Signing) -> None:
+    """Refuse to sign under a key that is in use, unless the command names that memory."""
+    if not key.current or key.current.memory.has_ended(command.now_ms):
+        return
+    id, text = key.current.memory.id, key.current.text
+    if (command.replaces or "").strip().lower() in (id, id[-8:]):
+        return
+    notes = (f"{NOTES[name].label}: {note}" for name, note in notes_of(text).items())
+    said = "\n".join((text.text, *notes))
+    raise Refused(
+        "key_in_use",
+        f"The key {text.key!r} is in use, and nothing was signed. Its memory says:\n{said}\n"
+        f"Choose another key, or replace that memory by adding `--replaces {id}`.",
+        replaces={"id": id, "title": text.key, "text": said},
+    )
 
-    def __init__(self) -> None:
-        self.all: dict[str, Memory] = {}
-        self._current: dict[str, Memory] = {}
 
-    def get(self, id: str) -> Memory | None:
-        return self.all.get(id)
+def _refuse_overtaken(memory: Memory, key: Key, command: Signing) -> None:
+    """Without a version, a candidate replaces only the memory that it was proposed against."""
+    if command.seen is None and key.current and key.current.memory.id != memory.proposed_against:
+        _refuse_unseen(key, command)
 
-    def current(self, subject: str) -> Memory | None:
-        memory = self._current.get(subject)
-        return memory if memory and memory.status == "current" else None
 
-    def put(self, memory: Memory) -> None:
-        self.all[memory.id] = memory
-        if memory.status == "current":
-            self._current[memory.subject] = memory
+def duplicate(key: Key, facts: MemoryProposed, text: MemoryText) -> Memory | None:
+    live = sorted(filter(None, (key.current, *key.candidates)), key=lambda each: each.memory.seq)
+    return next((each.memory for each in live if says_the_same(each, facts, text)), None)
+
+
+def propose(
+    key: Key,
+    facts: MemoryProposed,
+    text: MemoryText,
+    now_ms: int,
+    rejections: Sequence[tuple[Worded, Signed]] = (),
+    waiting: int = 0,
+) -> NewEvents:
+    """File a candidate, unless it says nothing new. `rejections` are those of the same text."""
+    if duplicate(key, facts, text):
+        return []
+    _refuse_if_ended(facts, now_ms)
+    for rejected, review in rejections:
+        if notes_of(rejected.text) == notes_of(text):
+            why = f"saying: {review.reason}" if review.reason else "giving no reason."
+            raise Refused(
+                "rejected_before",
+                f"{review.signer or 'A person'} rejected this on {review.time[:10]} (memory "
+                f"{rejected.memory.id}), {why}\nDo not propose it again unless you change it.",
+            )
+    if waiting >= CANDIDATES_MAX:
+        raise inbox_full("memory")
+    return [(replace(facts, subject=key.subject), text)]
+
+
+def write(key: Key, facts: MemoryProposed, text: MemoryText, command: Signing) -> NewEvents:
+    """Add a memory that the person wrote, and sign it."""
+    _refuse_if_ended(facts, command.now_ms)
+    if not says_the_same(key.current, facts, text):
+        _refuse_unseen(key, command)
+    _refuse_gap(key, facts, command.now_ms)
+    review = MemoryReviewed(command.new_id, "accept", commit=command.commit)
+    return [(replace(facts, subject=key.subject), text), (review, command.signature)]
+
+
+def review(target: Worded, key: Key, action: MemoryAction, command: Signing) -> NewEvents:
+    """Carry out any review but an edit."""
+    memory = target.memory
+    _check(memory, key.current.memory if key.current else None, action, command.seen)
+    if action == "accept":
+        _refuse_if_ended(target.facts, command.now_ms)
+        _refuse_gap(key, target.facts, command.now_ms)
+        _refuse_overtaken(memory, key, command)
+    reviewed = MemoryReviewed(memory.id, action, commit=command.commit)
+    events: NewEvents = [(reviewed, replace(command.signature))]
+    if command.digests:
+        events.append((MemoryChecked(memory.id), FileDigests(command.digests)))
+    return events
+
+
+def edit(target: Worded, key: Key, new_key: Key, request: Review, command: Signing) -> NewEvents:
+    """Sign new words in place of a candidate or a signed memory, and move it to `new_key`."""
+    memory, old = target.memory, target.text
+    _check(memory, key.current.memory if key.current else None, "edit", command.seen)
+    # The reason and the confidence are the proposer's, so they stay with the proposal.
+    text = replace(old, request=None, reason="", digests=command.digests or old.digests)
+    text.text = old.text if request.text is None else required(request.text, "text")
+    text.key = old.key if request.key is None else key_of(request.key)
+    for name in NOTES:
+        if (note := getattr(request, name)) is not None:
+            setattr(text, name, cleaned(note))
+    facts = replace(
+        dated(target.facts, request.valid_from, request.valid_to),
+        subject=new_key.subject,
+        resembles=(),
+        noted_ms=(target.facts.noted_ms or target.proposed_ms) if text.branch else None,
+        confidence=None,
+        author=None,
+    )
+    _refuse_if_ended(facts, command.now_ms)
+    if new_key.subject != memory.subject:
+        _refuse_unseen(new_key, command)
+    elif memory.status in OPEN:
+        _refuse_overtaken(memory, key, command)
+    if new_key.subject != memory.subject or memory.status in OPEN:
+        _refuse_gap(new_key, facts, command.now_ms)
+    reviewed = MemoryReviewed(memory.id, "edit", command.new_id, command.commit)
+    return [(facts, text), (reviewed, command.signature)]
+
+
+def meant_by_key(same_key: Sequence[Worded], request: Review) -> Memory | None:
+    """Choose which of a key's memories a review by key is about."""
+    waiting = [each for each in same_key if each.memory.status in OPEN]
+    signed = [each for each in same_key if each.memory.status == "current"]
+    found = signed if request.action in ("retire", "confirm") else waiting or signed
+    if request.action == "edit" and any(any(_substance(w.facts, w.text)[1:]) for w in waiting):
+        found = waiting + signed  # An edit would sign parts of a candidate that nobody was shown.
+    if len(found) > 1:
+        ids = ", ".join(each.memory.id for each in found)
+        raise Refused("ambiguous_key", f"The key {request.id!r} could mean {ids}. Use one id.")
+    return next((each.memory for each in found or same_key[-1:]), None)

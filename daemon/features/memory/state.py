@@ -5,9 +5,9 @@ from pathlib import Path
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.evidence import citations
 from aura.daemon.features.memory import dependencies, queries
+from aura.daemon.features.memory.lifecycle import Memory
 from aura.daemon.features.memory.lineage import origin_of, restored_by_undo
 from aura.daemon.features.memory.queries import Moment
-from aura.daemon.features.memory.rules import Memory
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from aura.daemon.features.memory.rules import Memory, evolve
+from aura.daemon.features.memory.lifecycle import Memory, evolve
 from aura.daemon.features.memory.wording import digest
 from aura.daemon.ledger.projection import Projection
 from aura.schema.events import Event

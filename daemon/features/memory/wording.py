@@ -1,8 +1,11 @@
-"""When two keys or two texts are the same, and when they only resemble each other."""
+"""Cleans the keys and texts of memories, and compares them with each other."""
 
 import re
 import unicodedata
 from hashlib import blake2b
+
+from aura.schema.errors import Refused
+from aura.schema.fences import visible
 
 # The share of their words that two texts must have in common to be taken for one memory.
 RESEMBLANCE_MIN = 0.6
@@ -36,5 +39,19 @@ def overlap(first: frozenset[str], second: frozenset[str]) -> float:
     return len(first & second) / (len(first | second) or 1)
 
 
-def holds(text: str, parts: frozenset[str]) -> int:
+def count_contained(text: str, parts: frozenset[str]) -> int:
     return sum(map(text.casefold().__contains__, parts))
+
+
+def cleaned(text: str) -> str:
+    return visible(text.replace("\r\n", "\n").strip().removeprefix("\ufeff"))
+
+
+def required(text: str, what: str) -> str:
+    if not text.strip():
+        raise Refused("empty_text", f"The {what} is empty. Give one.")
+    return cleaned(text)
+
+
+def key_of(text: str) -> str:
+    return " ".join(required(text, "key").split())

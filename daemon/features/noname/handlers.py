@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.links import absolute
-from aura.daemon.features.memory.queries import text_of
-from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.memory.queries import all_signed, text_of
 from aura.daemon.features.memory.wording import folded
 from aura.daemon.features.noname import rows
 from aura.daemon.features.noname.database import NonameFile, Span, Taste, Wording, read_noname
@@ -67,7 +66,7 @@ def _keep_keys_apart(file: NonameFile) -> None:
 
 
 def _signed_here(view: View) -> set[Subject]:
-    current = Stored(view.db).where("status = 'current'")
+    current = all_signed(view)
     events = view.by_seq(seq for memory in current for seq in (memory.seq, memory.signed_seq or 0))
     return {
         (memory.layer, folded(text_of(events[memory.seq]).key))

@@ -1,4 +1,4 @@
-"""Deciders that each turn one of NoName's rows into events.
+"""Turns each of NoName's rows into events.
 
 A row's id is the origin key of its last event. That is how later rows find it, and why importing
 again adds only what is new and brings back nothing that was erased.
@@ -12,30 +12,26 @@ from typing import Any
 from msgspec import ValidationError, convert
 from msgspec.structs import replace
 
-from aura.daemon.features.memory.deciders import subject_of
-from aura.daemon.features.memory.proposals import cleaned, key_of
-from aura.daemon.features.memory.queries import proposal, text_of
-from aura.daemon.features.memory.rules import OPEN, Memory
-from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.memory import queries as memories
+from aura.daemon.features.memory.rules import Worded
+from aura.daemon.features.memory.wording import cleaned, key_of
 from aura.daemon.features.noname import database as noname
-from aura.daemon.features.taste.tables import item_of
+from aura.daemon.features.noname import rules
+from aura.daemon.features.taste import queries as tastes
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.codec import draft
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event, Facts, conversation_id, origin_key
-from aura.schema.memory import MemoryProposed, MemoryReviewed, MemoryText
+from aura.schema.memory import MemoryProposed, MemoryText
 from aura.schema.noname import NonameEventImported, NonameText
 from aura.schema.review import Citation, Signature
 from aura.schema.taste import (
     CardImage,
     CardProposed,
     CardText,
-    TasteAction,
     TasteProposed,
-    TasteReviewed,
-    TasteStatus,
     TasteText,
 )
 from aura.schema.times import parse_time
@@ -93,7 +89,7 @@ def _wording(batch: Batch, row: noname.Wording) -> tuple[MemoryProposed, MemoryT
     )
     sources = tuple(Citation(event.id) for event in brought(batch.view, row.source_event_ids))
     facts = MemoryProposed(row.layer, None, sources, _ms(row.valid_from), _ms(row.valid_to))
-    return replace(facts, subject=subject_of(batch, facts, words)), words
+    return replace(facts, subject=memories.key_named(batch.view, row.layer, words).subject), words
 
 
 def add_candidate(batch: Batch, row: noname.Wording) -> None:
@@ -104,51 +100,34 @@ def add_candidate(batch: Batch, row: noname.Wording) -> None:
     _add(batch, facts, text, row.created_at, row.id)
 
 
-def _candidate(view: View, id: str) -> Memory | None:
-    found = [Stored(view.db).get(event.id) for event in brought(view, [id])]
-    return next(filter(None, found), None)
+def _add_all(batch: Batch, events: rules.NewEvents, at: datetime, row: str) -> None:
+    for event in events:
+        _add(batch, *event, at, row if event is events[-1] else None)
 
 
-def _overtaken() -> Refused:
-    return Refused("overtaken", "Reviews that do not apply to the state that they were made on")
+def _candidate(view: View, id: str) -> Worded | None:
+    found = (memories.get(view, event.id) for event in brought(view, [id]))
+    return next(iter(memories.worded(view, list(filter(None, found)))), None)
 
 
 def add_review(batch: Batch, row: noname.Review) -> None:
     """Bring a rejection or a deferral. The other reviews come with their revisions."""
-    if not (memory := _candidate(batch.view, row.proposal_id)) or memory.status not in OPEN:
-        raise _overtaken()
     signature = Signature(row.reviewer_id, row.reason or "")
-    _add(batch, MemoryReviewed(memory.id, row.action), signature, row.reviewed_at, row.id)
+    events = rules.review(_candidate(batch.view, row.proposal_id), row.action, signature)
+    _add_all(batch, events, row.reviewed_at, row.id)
 
 
 def add_revision(batch: Batch, row: noname.Revision, reason: str) -> None:
     view, (facts, text) = batch.view, _wording(batch, row)
-    memory = _candidate(view, row.origin_proposal_id)
-    waiting = memory if memory and memory.status in OPEN else None
-    signature, at = Signature(row.approved_by, reason), row.created_at
-    if memory and memory.erased:
-        raise Refused("erased", "Signatures of memory that was erased in Aura")
+    candidate, signature = (
+        _candidate(view, row.origin_proposal_id),
+        Signature(row.approved_by, reason),
+    )
     if row.status == "retired":
-        current = Stored(view.db).current(facts.subject or "")
-        closings = [MemoryReviewed(waiting.id, "reject")] if waiting else []
-        closings += [MemoryReviewed(current.id, "retire")] if current else []
-        if not closings:
-            raise _overtaken()
-        for closing in closings:
-            _add(batch, closing, signature, at, row.id if closing is closings[-1] else None)
-        return
-    if waiting and _same(view.get(waiting.id), facts, text):
-        review = MemoryReviewed(waiting.id, "accept")
+        events = rules.retire(candidate, memories.current(view, facts.subject), signature)
     else:
-        id = _add(batch, facts, text, at)
-        review = MemoryReviewed(waiting.id, "edit", id) if waiting else MemoryReviewed(id, "accept")
-    _add(batch, review, signature, at, row.id)
-
-
-def _same(event: Event, facts: MemoryProposed, text: MemoryText) -> bool:
-    before, words = proposal(event), text_of(event)
-    dates = (before.valid_from_ms, before.valid_to_ms) == (facts.valid_from_ms, facts.valid_to_ms)
-    return dates and (words.text, words.next_step) == (text.text, text.next_step)
+        events = rules.sign(candidate, facts, text, signature, batch.next_id)
+    _add_all(batch, events, row.created_at, row.id)
 
 
 def add_taste(batch: Batch, row: noname.Taste, sources: dict[str, str]) -> None:
@@ -160,8 +139,8 @@ def add_taste(batch: Batch, row: noname.Taste, sources: dict[str, str]) -> None:
 
 
 def add_card(batch: Batch, row: noname.Card) -> None:
-    tastes = brought(batch.view, row.taste_ids)
-    if len(tastes) < len({*row.taste_ids}):
+    grouped = brought(batch.view, row.taste_ids)
+    if len(grouped) < len({*row.taste_ids}):
         raise Refused("bad_card", "Cards whose tastes were left behind")
     try:
         image = convert(row.image, CardImage | None, strict=False)
@@ -169,23 +148,8 @@ def add_card(batch: Batch, row: noname.Card) -> None:
         image = None
     words = map(cleaned, (row.title, row.attitude, row.tensions or "", row.influence or ""))
     title, attitude, tensions, influence = words
-    facts = CardProposed(row.track, tuple(taste.id for taste in tastes))
+    facts = CardProposed(row.track, tuple(taste.id for taste in grouped))
     _add_version(batch, row, facts, CardText(title, attitude, tensions, influence, image))
-
-
-_ACTIONS: dict[tuple[TasteStatus, TasteStatus], tuple[TasteAction, ...]] = {
-    ("candidate", "active"): ("adopt",),
-    ("candidate", "paused"): ("adopt", "pause"),
-    ("candidate", "retired"): ("retire",),
-    ("active", "paused"): ("pause",),
-    ("active", "retired"): ("retire",),
-    ("paused", "active"): ("resume",),
-    ("paused", "retired"): ("retire",),
-}
-
-
-def _said(text: Body | None) -> Body | None:
-    return replace(text, reason="") if isinstance(text, TasteText) else text
 
 
 def _add_version(
@@ -194,24 +158,14 @@ def _add_version(
     facts: TasteProposed | CardProposed,
     text: TasteText | CardText,
 ) -> None:
-    view, at = batch.view, row.recorded_at
-    if not row.supersedes_id:
-        actions = _ACTIONS.get(("candidate", row.status), ())
-        id = _add(batch, facts, text, at, None if actions else row.id)
-        reviews = [TasteReviewed(id, action) for action in actions]
+    view, signature = batch.view, Signature(row.actor_id, row.reason or "")
+    if row.supersedes_id:
+        before = next((event.id for event in brought(view, [row.supersedes_id])), "")
+        item = tastes.find(view, before)
+        old = view.get(item.wording).body if item else None
+        events = rules.next_version(
+            item, old, before, facts, text, row.status, signature, batch.next_id
+        )
     else:
-        before = next(iter(brought(view, [row.supersedes_id])), None)
-        item = before and item_of(view.db, before.id)
-        if not (before and item) or item.head != before.id or item.status == "retired":
-            raise _overtaken()
-        reworded = _said(view.get(item.wording).body) != _said(text)
-        if reworded or item.status == row.status:
-            wording = _add(batch, replace(facts, item=item.id), text, at)
-            reviews = [TasteReviewed(item.id, "edit", wording)]
-        elif actions := _ACTIONS.get((item.status, row.status), ()):
-            reviews = [TasteReviewed(item.id, action) for action in actions]
-        else:
-            raise _overtaken()
-    signature = Signature(row.actor_id, row.reason or "")
-    for review in reviews:
-        _add(batch, review, signature, at, row.id if review is reviews[-1] else None)
+        events = rules.first_version(facts, text, row.status, signature, batch.next_id)
+    _add_all(batch, events, row.recorded_at, row.id)

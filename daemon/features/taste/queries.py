@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from aura.daemon.features.taste.rules import Item
+from aura.daemon.features.taste.lifecycle import Item
+from aura.daemon.features.taste.rules import Worded
 from aura.daemon.features.taste.tables import item_of, items
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.errors import Refused
-from aura.schema.events import Event
+from aura.schema.events import Event, Facts
 from aura.schema.review import Related, signed
 from aura.schema.taste import (
     CardProposed,
@@ -19,11 +20,48 @@ from aura.schema.taste import (
 )
 from aura.schema.times import iso
 
+_COUNTS = """
+    SELECT kind, count(*) FROM tastes WHERE status = 'candidate' GROUP BY kind
+    UNION ALL SELECT 'request', count(*) FROM taste_requests"""
+
+
+def find(view: View, id: str) -> Item | None:
+    """Return the taste or card of which an event is a wording or a version."""
+    return item_of(view.db, id)
+
 
 def item_named(view: View, id: str) -> Item:
     if item := item_of(view.db, as_event_id(id) or ""):
         return item
     raise Refused("not_found", f"There is no taste or card {id[:80]!r}. See `aura taste list`.")
+
+
+def worded(view: View, id: str) -> Worded:
+    item = item_named(view, id)
+    event = view.get(item.wording)
+    if isinstance(facts := event.facts, CardProposed):
+        tastes = [worded(view, taste) for taste in facts.tastes]
+        return Worded(item, facts, event.body_as(CardText) or CardText("", ""), tastes)
+    assert isinstance(facts, TasteProposed)
+    return Worded(item, facts, text_of(event))
+
+
+def living_tastes(view: View) -> list[Worded]:
+    return [worded(view, t.id) for t in items(view.db, "kind = 'taste' AND status != 'retired'")]
+
+
+def all_wordings(view: View) -> list[tuple[Facts, TasteText | None]]:
+    pages = view.pages("e.type = ?", [TasteProposed.event_type])
+    return [(event.facts, event.body_as(TasteText)) for page in pages for event in page]
+
+
+def counts(view: View) -> dict[str, int]:
+    """Count the tastes, cards and requests that await the person."""
+    return dict(view.db.execute(_COUNTS).fetchall())
+
+
+def count_waiting(view: View) -> int:
+    return sum(counts(view).values())
 
 
 def statuses(view: View, ids: Sequence[str]) -> dict[str, str]:

@@ -5,18 +5,14 @@ from functools import partial
 from aura.daemon.core.call import Call
 from aura.daemon.core.inbox import InboxSection, signature
 from aura.daemon.features.taste import queries, rules
-from aura.daemon.features.taste.cards import recarded
-from aura.daemon.features.taste.handlers import LEDGER_OF, add_evidence, both_scopes, reworded
+from aura.daemon.features.taste.handlers import LEDGER_OF, add_evidence, both_scopes
+from aura.daemon.features.taste.lifecycle import reviewed
 from aura.daemon.features.taste.tables import item_of
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
-from aura.schema.errors import Refused
 from aura.schema.events import Event
 from aura.schema.review import Action, Awaiting, Related, Review, Reviewed, Signature
 from aura.schema.taste import (
-    CardEdit,
-    RequestDismissed,
-    TasteAction,
     TasteRequested,
     TasteReviewed,
     TasteScope,
@@ -24,29 +20,10 @@ from aura.schema.taste import (
 )
 from aura.schema.times import iso
 
-_MEANS: dict[Action, TasteAction] = {
-    "accept": "adopt",
-    "reject": "retire",
-    "edit": "edit",
-    "retire": "retire",
-    "confirm": "confirm",
-    "pause": "pause",
-    "resume": "resume",
-    "undo": "undo",
-}
-_COUNTS = """
-    SELECT kind, count(*) FROM tastes WHERE status = 'candidate' GROUP BY kind
-    UNION ALL SELECT 'request', count(*) FROM taste_requests"""
-
 
 async def _count(call: Call) -> dict[str, int]:
-    counts = dict.fromkeys(("taste", "card", "request"), 0)
-    for ledger in LEDGER_OF.values():
-        for kind, count in await call.read(
-            lambda view: view.db.execute(_COUNTS).fetchall(), ledger
-        ):
-            counts[kind] += count
-    return counts
+    found = [await call.read(queries.counts, ledger) for ledger in LEDGER_OF.values()]
+    return {kind: sum(each.get(kind, 0) for each in found) for kind in ("taste", "card", "request")}
 
 
 def _candidate(shown: TasteView) -> Awaiting:
@@ -110,44 +87,23 @@ async def _load(call: Call, limit: int) -> list[Awaiting]:
     return sorted(found, key=lambda item: item.time)
 
 
-def _stays_paused(item: rules.Item, action: TasteAction) -> bool:
-    return action == "edit" and item.status == "paused"
-
-
 def _answer(batch: Batch, event: Event, action: Action, signed: Signature) -> Reviewed:
     assert isinstance(asked := event.facts, TasteRequested)
-    if event.id not in (each.id for each in queries.open_requests(batch.view)):
-        raise Refused(
-            "already_reviewed",
-            f"Request {event.id} was answered, or its taste has changed. See `aura taste list`.",
-        )
+    is_open = event.id in (each.id for each in queries.open_requests(batch.view))
+    item = queries.item_named(batch.view, asked.item)
+    (answer,) = rules.answer(item, asked, is_open, event.id, action, signed)
+    id = batch.append(*answer).id
     if action == "reject":
-        batch.append(RequestDismissed(event.id), signed)
         return Reviewed(status="rejected", id=event.id)
-    if action != "accept":
-        raise Refused("bad_transition", "An agent's request can only be accepted or rejected.")
-    paused = _stays_paused(queries.item_named(batch.view, asked.item), asked.action)
-    review = TasteReviewed(asked.item, asked.action, asked.wording, event.id, stays_paused=paused)
-    return Reviewed(status="accepted", id=batch.append(review, signed).id)
+    return Reviewed(status="accepted", id=id)
 
 
 def _decide(batch: Batch, event: Event, request: Review, signed: Signature) -> Reviewed:
-    item = queries.item_named(batch.view, event.id)
-    if not (action := _MEANS.get(request.action)):
-        raise Refused("bad_transition", "Taste is not deferred. Leave it in the inbox instead.")
-    rules.check(item, event.id, action)
-    wording = None
-    if action == "edit" and item.kind == "card":
-        wording = recarded(
-            batch, item, CardEdit(id=item.head, title=request.key, attitude=request.text)
-        )
-    elif action == "edit":
-        wording = reworded(
-            batch, item, attitude=request.text, example=request.example, avoid=request.avoid
-        )
-    review = TasteReviewed(item.id, action, wording, stays_paused=_stays_paused(item, action))
-    version = batch.append(review, signed)
-    return Reviewed(status=rules.reviewed(item, version, review).status, id=version.id)
+    target = queries.worded(batch.view, event.id)
+    events = rules.review(target, request, event.id, signed, batch.next_id)
+    version = [batch.append(*each) for each in events][-1]
+    assert isinstance(version.facts, TasteReviewed)
+    return Reviewed(status=reviewed(target.item, version, version.facts).status, id=version.id)
 
 
 async def _review(call: Call, request: Review) -> Reviewed | None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import astuple
 
-from aura.daemon.features.taste import rules
-from aura.daemon.features.taste.rules import Item
+from aura.daemon.features.taste import lifecycle
+from aura.daemon.features.taste.lifecycle import Item
 from aura.daemon.ledger.projection import Projection
 from aura.schema.events import Event
 from aura.schema.ledger import BodiesErased
@@ -44,14 +44,14 @@ def _evolve(db: sqlite3.Connection, event: Event) -> None:
         case TasteProposed() | CardProposed():
             db.execute(link, (event.id, event.seq, facts.item or event.id))
             if facts.item is None:
-                kind: rules.Kind = "card" if isinstance(facts, CardProposed) else "taste"
+                kind: lifecycle.Kind = "card" if isinstance(facts, CardProposed) else "taste"
                 _put(db, Item(event.id, event.seq, kind, event.id, event.id, event.occurred_ms))
         case TasteReviewed():
             db.execute(link, (event.id, event.seq, facts.item))
             # Every open request was about the version that this one supersedes.
             db.execute("DELETE FROM taste_requests WHERE item = ?", (facts.item,))
             for item in items(db, "id = ?", facts.item):
-                _put(db, rules.reviewed(item, event, facts))
+                _put(db, lifecycle.reviewed(item, event, facts))
         case TasteRequested():
             row = (event.id, event.seq, facts.item, facts.wording)
             db.execute("INSERT INTO taste_requests VALUES (?, ?, ?, ?)", row)
@@ -65,7 +65,7 @@ def _evolve(db: sqlite3.Connection, event: Event) -> None:
 def _erased(db: sqlite3.Connection, id: str) -> None:
     db.execute("DELETE FROM taste_requests WHERE ? IN (id, wording)", (id,))
     if (item := item_of(db, id)) and id in (item.wording, item.prior_wording):
-        _put(db, rules.erased(item, id))
+        _put(db, lifecycle.erased(item, id))
         if id == item.wording:
             db.execute("DELETE FROM taste_requests WHERE item = ?", (item.id,))
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from aura.daemon.features.taste.handlers import says
+from aura.daemon.features.taste.quoting import says
 from aura.schema.archive import Show
 from aura.schema.errors import Refused
 from aura.schema.ledger import Forget, Record, Verify

@@ -12,8 +12,8 @@ from aura.daemon.features.maps.runs.queries import (
 )
 from aura.daemon.features.maps.tree import unknown_node
 from aura.daemon.features.memory import branches
-from aura.daemon.features.memory.deciders import propose
-from aura.daemon.features.memory.proposals import cleaned, key_of
+from aura.daemon.features.memory.proposals import propose
+from aura.daemon.features.memory.wording import cleaned, key_of
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
