@@ -47,7 +47,8 @@ class Reader:
                         return
             assert not last, f"The page no longer has `aura {shlex.join(last)}`"
 
-        getattr(self, self.page.stem.lower(), lambda _: None)(type_through)
+        name = self.page.stem.lower().replace("-", "_")
+        getattr(self, name, lambda _: None)(type_through)
         type_through()
 
     def type(self, *arguments):
@@ -123,6 +124,12 @@ class Reader:
         program = [sys.executable, self.example("python", "example.py")]
         printed = subprocess.check_output(program, env=self.aura.env, cwd=self.aura.workspace)
         assert b"Orders are stored in PostgreSQL" in printed
+
+    def ledger_format(self, type_through):
+        self.sign_a_decision()
+        type_through()
+        (value,) = re.findall(r"aura1:[0-9a-f:]+", self.said)
+        self.type("verify", "--against", value)
 
     def files(self, type_through):
         source = "retries = 3\n\n\nclass Cart:\n    def total(self):\n        return 42\n"
