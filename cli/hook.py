@@ -14,6 +14,7 @@ from aura.cli.connection import Connection
 from aura.cli.hook_options import parse
 from aura.schema.errors import Refused
 from aura.schema.home import Home
+from aura.schema.known_hosts import basics_of, host_of_log
 
 PAYLOAD_BYTES_MAX = 64 << 20
 # A start may have to wait for the daemon to come up. Each prompt must not.
@@ -61,12 +62,12 @@ class _Hook:
         text = sys.stdin.buffer.read(PAYLOAD_BYTES_MAX).decode("utf-8-sig", "replace")
         self.payload = payload = dict(json.loads(text))
         options = parse(self._arguments)
-        is_codex = "rollout-" in str(payload.get("transcript_path"))
-        self.host = options.get("host") or ("codex" if is_codex else "claude-code")
+        self.host = options.get("host") or host_of_log(str(payload.get("transcript_path")))
+        basics = basics_of(self.host)
         if self.event not in (_START, _PROMPT) or payload.get("agent_id"):
             return {}
-        # Claude Code's `cwd` follows the agent's `cd`, while its log stays with the project.
-        project = self.host == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR")
+        # The payload's `cwd` may follow the agent's `cd`, while the log stays with the project.
+        project = os.environ.get(basics.project_variable)
         folder = options.get("workspace") or project or payload.get("cwd") or "."
         request = {
             "workspace": os.path.abspath(folder),  # noqa: PTH100 - the daemon resolves it.
@@ -83,7 +84,7 @@ class _Hook:
         self._told = home.root / "told" / f"{session}.told"
         operation = "host_started" if self.event == _START else "host_prompted"
         body = json.dumps(request).encode()
-        channel = "plugin" if self.host == "dsh" else "hook"
+        channel = "plugin" if basics.has_plugin else "hook"
         started_in = "." if "workspace" in options else folder
         connection = Connection.ensure(home).confined_unless_configured(started_in)
         reply = connection.post(operation, body, channel=channel)
@@ -109,7 +110,7 @@ class _Hook:
         if (reply := self.reply) is None:
             notice = f"Aura is not serving this conversation. {self.trouble} Run `aura doctor`."
             reply = {"notice": notice} if self.is_first_trouble() else {}
-        if self.host == "dsh":
+        if basics_of(self.host).has_plugin:
             return reply
         output: Json = {"systemMessage": reply["notice"]} if reply.get("notice") else {}
         if context := reply.get("context"):

@@ -16,6 +16,7 @@ from aura.cli.connection import Connection
 from aura.cli.hook_options import parse
 from aura.schema.errors import Refused
 from aura.schema.home import Home
+from aura.schema.known_hosts import DEFAULT_HOST, basics_of
 
 MESSAGE_BYTES_MAX = 8 << 20
 REQUESTS_AT_ONCE_MAX = 32
@@ -42,12 +43,13 @@ class Relay:
     def __init__(self, options: dict[str, str]) -> None:
         self._home = Home(options.get("home"))
         host = options.get("host", "")
-        claude = os.environ if host in ("", "claude-code") else {}
-        folder = options.get("workspace") or claude.get("CLAUDE_PROJECT_DIR") or "."
+        basics = basics_of(host or DEFAULT_HOST)
+        folder = options.get("workspace") or os.environ.get(basics.project_variable) or "."
+        session = os.environ.get(basics.session_variable, "") if basics.session_by_process else ""
         caller = {
             "workspace": os.path.abspath(os.path.expanduser(folder)),  # noqa: PTH100, PTH111
             "host": host,
-            "session": claude.get("CLAUDE_CODE_SESSION_ID", ""),
+            "session": session,
             "pid": os.getppid(),
         }
         self._query = urlencode(caller, errors="replace")

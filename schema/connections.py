@@ -1,35 +1,15 @@
 """Which hosts are captured in which workspaces. The daemon keeps it, and the CLI reads it."""
 
-import os
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from aura.schema.home import Home
+from aura.schema.known_hosts import KNOWN_HOSTS, usual_log_folders
 from aura.schema.sessions import Host
 from aura.schema.stored import load_state
 
 EVERYWHERE = "*"
-
-
-class Places(NamedTuple):
-    """Where a host keeps its settings and its logs."""
-
-    variable: str
-    default: str  # In the user's home.
-    logs: tuple[str, ...]
-
-    def folder(self) -> Path:
-        usual = os.environ.get(self.variable) or Path.home() / self.default
-        return Path(usual).expanduser().resolve()
-
-
-PLACES: dict[Host, Places] = {
-    "dsh": Places("DSH_HOME", ".dsh", ("sessions",)),
-    "claude-code": Places("CLAUDE_CONFIG_DIR", ".claude", ("projects",)),
-    "codex": Places("CODEX_HOME", ".codex", ("sessions", "archived_sessions")),
-}
 
 
 class Connected(Struct):
@@ -38,7 +18,7 @@ class Connected(Struct):
     scopes: list[str]  # Workspaces, or EVERYWHERE.
 
     def log_folders(self) -> list[Path]:
-        return [Path(self.folder, name) for name in PLACES[self.host].logs]
+        return [Path(self.folder, name) for name in KNOWN_HOSTS[self.host].log_folders]
 
     def scopes_over(self, root: Path) -> list[str]:
         return [scope for scope in self.scopes if scope in (EVERYWHERE, str(root))]
@@ -85,9 +65,8 @@ class Connections(Struct):
 
     def log_folders(self) -> list[Path]:
         """Return where hosts keep the logs of all projects, whether or not they are connected."""
-        usual = (places.folder() / name for places in PLACES.values() for name in places.logs)
         followed = (path for each in self.connected for path in each.log_folders())
-        return list(dict.fromkeys([*followed, *usual]))
+        return list(dict.fromkeys([*followed, *usual_log_folders()]))
 
     def is_hosts_log(self, path: Path) -> bool:
         return any(path.resolve().is_relative_to(each.resolve()) for each in self.log_folders())

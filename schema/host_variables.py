@@ -2,26 +2,17 @@
 
 from collections.abc import Mapping
 
-# Set by hosts in the shells that they give to agents, and not by people in their own.
+from aura.schema.known_hosts import DEFAULT_HOST, KNOWN_HOSTS
+
+SESSION_VARIABLES = tuple(sorted(host.session_variable for host in KNOWN_HOSTS.values()))
+PROJECT_VARIABLE = KNOWN_HOSTS[DEFAULT_HOST].project_variable
+# Hosts set these in the shells that they give to agents, and people do not set them in their own.
 HOST_VARIABLES = (
-    "AI_AGENT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_PROJECT_DIR",
-    "CODEX_CI",
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "CODEX_THREAD_ID",
-    "CURSOR_AGENT",
-    "DSH_SESSION_ID",
-    "DSH_SESSION_JSONL",
-    "DSH_SHELL",
-    "GEMINI_CLI",
+    *("AI_AGENT", "CURSOR_AGENT", "GEMINI_CLI"),  # From hosts whose logs Aura does not read.
+    *SESSION_VARIABLES,
+    *(name for host in KNOWN_HOSTS.values() for name in host.other_variables),
+    *(host.project_variable for host in KNOWN_HOSTS.values() if host.project_variable),
 )
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "DSH_SESSION_ID")
-# Claude Code gives this to the hooks and servers in its settings.
-PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
 
 
 def host_variables(environment: Mapping[str, str]) -> dict[str, str]:

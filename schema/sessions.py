@@ -9,9 +9,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from aura.schema.events import Body, Facts
+from aura.schema.known_hosts import KNOWN_HOSTS, HostName
 
-Host = Literal["dsh", "claude-code", "codex"]
-HOST_NAMES: dict[Host, str] = {"dsh": "DSH", "claude-code": "Claude Code", "codex": "Codex"}
+Host = HostName
+HOST_NAMES = {name: basics.title for name, basics in KNOWN_HOSTS.items()}
 Kind = Literal[
     "prompt",
     "reply",

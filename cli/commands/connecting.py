@@ -19,7 +19,7 @@ from aura.schema.sessions import HOST_NAMES, Host
 from aura.schema.settings import SetConfig, load_settings
 
 if TYPE_CHECKING:
-    from aura.cli.hosts.setup import Setup
+    from aura.daemon.hosts.setup import Setup
 
 commands = CommandGroup()
 
@@ -58,7 +58,7 @@ def _terms(aura: Invocation, setup: Setup, where: Path | str) -> list[str]:
 
 
 def _connect(aura: Invocation, setup: Setup, everywhere: bool, allow: bool) -> dict[str, object]:
-    from aura.cli.hosts.known import changed
+    from aura.cli.hosts.changes import changed
 
     folder = str(setup.folder)
     was_connected = Connections.load(aura.home).find(setup.host, folder)
@@ -100,10 +100,11 @@ def connect_command(
     It shows what it will change, edits only its own entries, and is safe to repeat.
     """
     from aura.cli.hosts import welcome
-    from aura.cli.hosts.known import SETUPS, changed, changes, require_person
+    from aura.cli.hosts.changes import changed, changes, require_person
     from aura.daemon.core.places import workspace_root
+    from aura.daemon.hosts import known
 
-    setup, root = SETUPS[host](aura.home), workspace_root(aura.workspace)
+    setup, root = known.HOSTS[host].setup()(aura.home), workspace_root(aura.workspace)
     plan = setup.new_plan()
     setup.install(plan, "allow-tools" in extras)
     terms = _terms(aura, setup, "every workspace" if everywhere else root)
@@ -148,9 +149,10 @@ def disconnect_command(
     What was captured stays. `aura forget` erases it.
     """
     from aura.cli.filing import filed_root
-    from aura.cli.hosts.known import SETUPS, changed, changes, require_person
+    from aura.cli.hosts.changes import changed, changes, require_person
+    from aura.daemon.hosts import known
 
-    setup, root = SETUPS[host](aura.home), filed_root(aura)
+    setup, root = known.HOSTS[host].setup()(aura.home), filed_root(aura)
     connected = Connections.load(aura.home).find(host, str(setup.folder))
     left = connected.scopes_without(None if everywhere else root) if connected else []
     plan = setup.new_plan()

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from aura.cli import launch
 from aura.cli.client import Client, TerminalClient
-from aura.schema.connections import PLACES
 from aura.schema.home import Home
+from aura.schema.known_hosts import KNOWN_HOSTS
 
 PREFIX = "aura-demo-"
 SESSION = "demo-checkout-retries"
@@ -34,8 +34,8 @@ class Demo:
         self.home.create()
         self.home.throwaway.touch()
         # The demo's daemon must not find the person's hosts, or their settings.
-        for places in PLACES.values():
-            os.environ.pop(places.variable, None)
+        for host in KNOWN_HOSTS.values():
+            os.environ.pop(host.folder_variable, None)
         os.environ.update(HOME=str(self.folder), USERPROFILE=str(self.folder))
         self.agent = Client(self.project, home=self.home.root)
         self.person = _Owner(self.project, home=self.home.root)

@@ -12,10 +12,10 @@ from typing import Any
 from msgspec import Struct
 
 from aura.cli.commands.daemon import EXCLUDED, NO_HOST, last_capture
-from aura.cli.hosts.known import SETUPS
-from aura.cli.hosts.setup import Setup
 from aura.cli.invocation import Invocation
 from aura.cli.wording import counted
+from aura.daemon.hosts.known import HOSTS
+from aura.daemon.hosts.setup import Setup
 from aura.schema import VERSION
 from aura.schema.daemon import Status
 from aura.schema.errors import Refused
@@ -159,8 +159,8 @@ def _server(aura: Invocation, setup: Setup) -> str:
 
 
 def _logs(aura: Invocation, state: HostState) -> str:
-    here = SETUPS[state.host](aura.home)
-    variable = here.places.variable
+    here = HOSTS[state.host].setup()(aura.home)
+    variable = here.basics.folder_variable
     if os.environ.get(variable) and str(here.folder) not in state.folders:
         raise _Failed(f"{variable} names {here.folder}, which is not followed.", _again(here))
     if state.problems:
@@ -194,10 +194,10 @@ def checks(aura: Invocation) -> Iterator[Check]:
         yield Check("workspace", True, hosts.doubt)
     yield _check("capture", partial(_capture, hosts))
     for state in (state for state in hosts.hosts if state.scope):
-        for setup in (SETUPS[state.host](aura.home, folder) for folder in state.folders):
+        for setup in (HOSTS[state.host].setup()(aura.home, folder) for folder in state.folders):
             yield _check(f"{state.host} settings", partial(_settings, setup))
             yield _check(f"{state.host} hook", partial(_hook, aura, setup))
-            if state.host != "dsh":  # Its plugin registers the tools that the hook returned.
+            if not setup.basics.has_plugin:
                 yield _check(f"{state.host} mcp", partial(_server, aura, setup))
         yield _check(f"{state.host} logs", partial(_logs, aura, state))
         yield _check(f"{state.host} backlog", partial(_backlog, state))

@@ -6,11 +6,11 @@ import click
 from msgspec.structs import replace
 
 from aura.cli.candidates import described
-from aura.cli.hosts.setup import Setup
 from aura.cli.invocation import Invocation
 from aura.cli.progress import progress_bar
 from aura.cli.wording import counted
 from aura.daemon.features.capture.history import logs_of
+from aura.daemon.hosts.setup import Setup
 from aura.schema.capture import ImportSession
 from aura.schema.connections import Connections
 from aura.schema.errors import Refused

@@ -1,21 +1,21 @@
 """Find session logs in folders and where the hosts keep them."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from aura.daemon.hosts.known import HOSTS
 from aura.schema.errors import Refused
 from aura.schema.sessions import Host, SessionBody
 
 SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.zstd")
 PEEK_BYTES = 16 << 10
 
-_GENERATION = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
-
 
 class Opening(NamedTuple):
+    """What the first records of a log say about its conversation."""
+
     host: Host
     session: str
     folder: Path | None  # Where the agent worked, if that is a path on this kind of system.
@@ -50,13 +50,13 @@ def logs_under(root: Path) -> Iterator[Path]:
 
 def live_names(names: list[str]) -> list[str]:
     """Return the logs among one folder's files, less those that another has replaced."""
-    generations = {name: int(m[1] or 0) for name in names if (m := _GENERATION.fullmatch(name))}
-    newest, present = max(generations.values(), default=0), set(names)
+    outdated = {name for host in HOSTS.values() for name in host.outdated_logs(names)}
+    present = set(names)
     return sorted(
         name
         for name in names
         if name.endswith(SUFFIXES)
-        and generations.get(name, newest) == newest
+        and name not in outdated
         and not (name.endswith(".zst") and name.removesuffix(".zst") in present)
     )
 

@@ -1,9 +1,17 @@
 """What is wrong with a log, line by line."""
 
-from aura.daemon.hosts.unreadable import Unreadable
 from aura.schema.capture import Finding, Severity, Verdict
 
 FINDINGS_MAX = 10_000  # Of each severity, in one file.
+
+
+class Unreadable(Exception):
+    """Damage or a limit keeps the rest of the log from being read."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
 
 
 class Findings:

@@ -10,24 +10,23 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from aura.daemon.hosts.claude_code.reader import ClaudeReader, is_claude
-from aura.daemon.hosts.codex.reader import CodexReader, is_codex
-from aura.daemon.hosts.dsh.reader import DshReader, is_dsh
-from aura.daemon.hosts.findings import Findings
-from aura.daemon.hosts.frames import MAGIC, Frames
+from aura.daemon.hosts.findings import Findings, Unreadable
+from aura.daemon.hosts.known import HOSTS
 from aura.daemon.hosts.lines import LINE_BYTES_MAX, TOO_LONG, Lines
 from aura.daemon.hosts.reader import Entry, Reader
 from aura.daemon.hosts.records import TOO_DEEP, records_in
-from aura.daemon.hosts.unpacking import unpacked_apart
-from aura.daemon.hosts.unreadable import Unreadable
+from aura.daemon.hosts.zstd_process import decompressed_in_child
+from aura.daemon.hosts.zstd_stream import MAGIC, ZstdStream
 from aura.schema.capture import Severity
+from aura.schema.sessions import HOST_NAMES
 
 READ_BYTES = 512 << 10
 UNRECOGNISED_LINES_MAX = 1_000
 
-_READERS = ((is_dsh, DshReader), (is_claude, ClaudeReader), (is_codex, CodexReader))
+_READERS = [host.reader() for host in HOSTS.values()]
 _OPENING_BRACE = ord("{")
-_NOT_A_LOG = "This is not a session log of DSH, Claude Code or Codex."
+*_TITLES, _LAST_TITLE = HOST_NAMES.values()
+_NOT_A_LOG = f"This is not a session log of {', '.join(_TITLES)} or {_LAST_TITLE}."
 
 
 class Log:
@@ -42,7 +41,7 @@ class Log:
         self.reader: Reader | None = None  # Chosen by the first record that tells the host.
         self.is_stopped = False  # Damage or a limit ended the reading; see the findings.
         self._keeps_entries = keeps_entries
-        self._frames: Frames | None = None
+        self._frames: ZstdStream | None = None
         self._lines = Lines()
         self._start = b""  # Too few bytes to tell whether the file is compressed.
         self.plain_bytes = 0
@@ -56,16 +55,6 @@ class Log:
         if self._frames:
             return self._frames.offset
         return self.plain_bytes - self._lines.waiting_bytes
-
-    @classmethod
-    def resumed(cls, path: Path, offset: int) -> "Log":
-        """Return a log that goes on from a stored `offset`, by reading up to it again."""
-        log = cls(path)
-        with path.open("rb") as stream:
-            while data := stream.read(min(READ_BYTES, offset - stream.tell())):
-                for _ in log.feed(data):
-                    pass
-        return log
 
     def poll(self) -> Iterator[list[Entry]]:
         """Read what the file has gained. A partial last line or frame waits for the next poll."""
@@ -86,7 +75,8 @@ class Log:
 
     def read(self, stream: BinaryIO, step: int = READ_BYTES) -> Iterator[list[Entry]]:
         """Read a whole log, to its last byte."""
-        yield from self._feed_all(stream, step)
+        while not self.is_stopped and (data := stream.read(step)):
+            yield from self.feed(data)
         yield from self.finish()
 
     def feed(self, data: bytes) -> Iterator[list[Entry]]:
@@ -97,14 +87,14 @@ class Log:
             if len(data) < len(MAGIC) and MAGIC.startswith(data):
                 self._start = data
                 return
-            self._frames = Frames() if data.startswith(MAGIC) else None
+            self._frames = ZstdStream() if data.startswith(MAGIC) else None
         yield from self._feed_texts(self._frames.feed(data) if self._frames else [data])
 
     def read_apart(self, stream: BinaryIO) -> Iterator[list[Entry]]:
         """Do what `read` does for a compressed file, with a second process to decompress it."""
         assert self.path is not None
-        self._frames = Frames()
-        with closing(unpacked_apart(self.path, self._frames)) as texts:
+        self._frames = ZstdStream()
+        with closing(decompressed_in_child(self.path, self._frames)) as texts:
             yield from self._feed_texts(texts)
         stream.seek(self.offset)
         yield from self.read(stream)
@@ -117,12 +107,12 @@ class Log:
                 if self._frames:
                     self._frames.check_lines(self._line + len(lines))
                 self._take(lines)
-                yield from self._made()
+                yield from self._new_entries()
                 if self.is_stopped:
                     break
         except Unreadable as reason:
             self._stop(reason)
-            yield from self._made()
+            yield from self._new_entries()
 
     def finish(self) -> Iterator[list[Entry]]:
         """Take the end of what was fed as the end of the log."""
@@ -135,13 +125,9 @@ class Log:
                 self._give_up()
         except Unreadable as reason:
             self._stop(reason)
-        yield from self._made()
+        yield from self._new_entries()
 
-    def _feed_all(self, stream: BinaryIO, step: int) -> Iterator[list[Entry]]:
-        while not self.is_stopped and (data := stream.read(step)):
-            yield from self.feed(data)
-
-    def _made(self) -> Iterator[list[Entry]]:
+    def _new_entries(self) -> Iterator[list[Entry]]:
         if self.reader and self.reader.entries:
             entries, self.reader.entries = self.reader.entries, []
             yield entries
@@ -150,8 +136,8 @@ class Log:
         if not self.is_stopped:
             self.findings.stopped(self._line + 1, reason)
         self.is_stopped = True
-        if isinstance(self.reader, DshReader):
-            self.reader.host_loads = False
+        if self.reader:
+            self.reader.on_unloadable()
 
     def _take(self, lines: list[bytes]) -> None:
         if self.reader is None:
@@ -173,10 +159,8 @@ class Log:
     def _take_unusual(self, reader: Reader, line: bytes) -> None:
         bare = line.removeprefix(BOM_UTF8)
         is_blank = not bare.strip()
-        if (is_blank or bare != line) and isinstance(reader, DshReader):
-            reader.spoil()
-            message = "DSH does not accept a blank line or a byte order mark. Aura reads past it."
-            reader.report("note", "stray_bytes", message)
+        if is_blank or bare != line:
+            reader.on_stray_bytes()
         if not is_blank:
             reader.read(bare)
             self.findings.stop_if_overwhelmed()
@@ -186,10 +170,13 @@ class Log:
         for index, line in enumerate(lines):
             for record in records_in(line.removeprefix(BOM_UTF8), _ignore):
                 self._has_objects = True
-                if made := next((made for is_host, made in _READERS if is_host(record)), None):
+                if made := next((each for each in _READERS if each.recognises(record)), None):
                     self.reader = made(self.path, self.findings, self._keeps_entries)
                     lines, self._undecided = self._undecided + lines[index:], []
-                    self._check_first_frame(lines[0])
+                    if self._frames:
+                        header_bytes = len(lines[0].removesuffix(b"\n")) + 1
+                        is_alone = self._frames.first_frame_bytes == header_bytes
+                        self.reader.on_compressed(header_has_own_frame=is_alone)
                     return lines
             self._undecided.append(line)
             too_many = len(self._undecided) >= UNRECOGNISED_LINES_MAX
@@ -197,14 +184,6 @@ class Log:
                 self._give_up()
                 break
         return []
-
-    def _check_first_frame(self, header: bytes) -> None:
-        if isinstance(self.reader, DshReader) and self._frames:
-            self.reader.is_committed = True
-            if self._frames.first_frame_bytes != len(header.removesuffix(b"\n")) + 1:
-                self.reader.host_loads = False
-                message = "DSH opens a log only if its first zstd frame is the header alone."
-                self.findings.add(1, "error", "bad_first_frame", message)
 
     def _give_up(self) -> None:
         self.is_stopped = True
@@ -218,24 +197,20 @@ class Log:
 
     def _take_tail(self) -> None:
         is_torn = bool(self._start) or (self._frames is not None and self._frames.is_torn)
-        if isinstance(self.reader, DshReader):
-            if self.reader.is_committed and self._lines.waiting_bytes and not is_torn:
-                self.reader.fault(
-                    "torn_record", "A whole frame ends inside a line.", self._line + 1
-                )
-            self.reader.is_committed = False
+        if self.reader:
+            is_cut = self._lines.waiting_bytes and not is_torn
+            self.reader.on_end_of_bytes(cut_line=self._line + 1 if is_cut else None)
         if self._frames and is_torn:
             self._take(self._lines.feed(self._frames.rest()))
         tail = self._lines.take_waiting()
         is_whole = tail == TOO_LONG or records_in(tail.removeprefix(BOM_UTF8), _ignore)
-        if is_whole and self.reader is None:
+        if is_whole and self.reader:
+            self.reader.on_missing_line_end()
             self._take([tail])
-            if isinstance(self.reader, DshReader):
-                self.reader.host_loads = False
         elif is_whole:
-            if isinstance(self.reader, DshReader):
-                self.reader.leave_unfinished()
             self._take([tail])
+            if self.reader:
+                self.reader.on_unloadable()
         elif self.reader is None and tail:
             self._undecided.append(tail)
         if is_torn or (self.reader and tail.strip() and not is_whole):

@@ -40,7 +40,7 @@ class Derived(Struct, gc=False):
 
 
 class Entry(Struct, gc=False):
-    """One event's worth of a log. `key` is unique within its host, and holds across copies."""
+    """A part of a log that becomes one event. `key` is unique in its host, and copies share it."""
 
     key: str
     session: str
@@ -85,7 +85,7 @@ def exited(code: int, content: Any) -> Result:
 
 
 class Reader:
-    """Takes a log's lines in order and leaves what it makes of them in `entries`."""
+    """Reads a log's lines in order, and appends the entries that it finds to `entries`."""
 
     host: ClassVar[Host]
     # Raise it with a fix that changes entries: importing again then supersedes the old ones.
@@ -105,11 +105,17 @@ class Reader:
         self.is_scripted = False
         self.now_ms = 0
         self.calls: dict[str, Call] = {}
+        self.host_loads: bool | None = None  # Whether the host would open the log, if known.
         self.tool_calls = 0
         self.failed_calls = 0
         self.unknown: Counter[str] = Counter()
         self.tokens = (0, 0)  # In and out, for the next entry to carry.
         self._described: dict[tuple[str, str], tuple[str, int]] = {}
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        """Return whether a record shows that the log is this host's."""
+        raise NotImplementedError
 
     def read(self, line: bytes) -> None:
         for record in records_in(line, self.report):
@@ -124,6 +130,23 @@ class Reader:
             if call.outcome is None:
                 message = f"The call {call_id} of {call.tool} has no result."
                 self.findings.add(call.line, "warning", "call_without_result", message)
+
+    # `Log` tells the reader how the bytes were laid out, for hosts that are strict about that.
+
+    def on_compressed(self, *, header_has_own_frame: bool) -> None:
+        """The log is a run of zstd frames."""
+
+    def on_stray_bytes(self) -> None:
+        """The current line is blank or starts with a byte order mark."""
+
+    def on_end_of_bytes(self, *, cut_line: int | None) -> None:
+        """No more bytes follow. `cut_line` is a line that is unfinished though no frame is."""
+
+    def on_missing_line_end(self) -> None:
+        """The next record is whole, but has no line end."""
+
+    def on_unloadable(self) -> None:
+        """Reading stopped early, or the log's first record has no line end."""
 
     def report(self, severity: Severity, code: str, message: str) -> None:
         self.findings.add(self.line, severity, code, message)

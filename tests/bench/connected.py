@@ -3,7 +3,7 @@
 import random
 from contextlib import contextmanager
 
-from aura.cli.hosts.claude_code import ClaudeCode
+from aura.daemon.hosts.claude_code.setup import ClaudeCodeSetup
 from aura.schema.ledger import Record
 from aura.schema.memory import Remember
 from aura.schema.review import Review
@@ -31,6 +31,6 @@ def connected(folder, old_logs=0):
             fields = {"key": prose(rng, 30).replace(" ", "-"), "text": prose(rng, 200)}
             proposal = aura.agent.call(Remember(layer="high", source=source, reason="x", **fields))
             aura.person.call(Review(id=proposal.id, action="accept"))
-        yield aura, ClaudeCode(aura.home, host["CLAUDE_CONFIG_DIR"])
+        yield aura, ClaudeCodeSetup(aura.home, host["CLAUDE_CONFIG_DIR"])
     finally:
         aura.stop()

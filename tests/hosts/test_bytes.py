@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from aura.daemon.features.sessions.recording import seal
 from aura.daemon.features.sessions.validation import validate
-from aura.daemon.hosts import frames, lines
+from aura.daemon.hosts import lines, zstd_stream
 from aura.daemon.hosts.log import Log
 from aura.schema.capture import CaptureSettings
 from tests.logs import BUILDERS, Claude, Dsh, Reading, conversation, framed, line
@@ -81,7 +81,9 @@ def test_following_resumes_from_any_point_without_loss_or_repeat(tmp_path, data,
     before = flat(first.poll())
     path.write_bytes(data)
 
-    resumed = flat(Log.resumed(path, first.offset).poll())
+    second = Log(path)
+    flat(second.feed(path.read_bytes()[: first.offset]))
+    resumed = flat(second.poll())
 
     assert before + resumed == Reading(data, path).all
     assert flat(first.poll()) == resumed
@@ -194,7 +196,7 @@ def test_a_compression_bomb_is_refused_before_it_has_expanded(filler):
     flat(log.read(io.BytesIO(bomb)))
 
     assert [found.code for found in log.findings.in_order()] == ["expands_too_much"]
-    assert log.plain_bytes <= frames.EXPANDED_BYTES_FREE
+    assert log.plain_bytes <= zstd_stream.EXPANDED_BYTES_FREE
 
 
 @pytest.mark.parametrize(

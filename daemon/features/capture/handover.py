@@ -1,4 +1,4 @@
-"""What hooks and the DSH plugin are handed."""
+"""What hooks and plugins are told when a conversation starts, and with each prompt."""
 
 import asyncio
 import shutil
@@ -31,6 +31,7 @@ from aura.schema.hosts import (
     ToolResult,
     Woken,
 )
+from aura.schema.known_hosts import KNOWN_HOSTS
 from aura.schema.package import BUDGET_BYTES_DEFAULT, Package
 from aura.schema.sessions import CONTEXT_MARK
 from aura.schema.times import now_ms
@@ -48,9 +49,9 @@ def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
     remember(call.library.presence.folders, request.session, str(call.root))
     if request.log and "\0" not in request.log:
         follower.look_at([Path(request.log).resolve()])
-    if request.pid and request.host == "claude-code":
+    if request.pid and KNOWN_HOSTS[request.host].session_by_process:
         call.library.presence.note_hook(request.pid, request.session)
-    if handover.connected and request.host == "dsh":
+    if handover.connected and KNOWN_HOSTS[request.host].has_plugin:
         handover.tools, handover.instructions = tools_for(call, request.session), INSTRUCTIONS
         handover.forwards_reasoning = not call.library.connections.paused
     return handover

@@ -6,8 +6,8 @@ from pathlib import Path
 from aura.daemon.core.atlas import Atlas
 from aura.daemon.core.places import Place, place_at
 from aura.daemon.hosts.discovery import Opening, described, logs_under
-from aura.schema.connections import PLACES
 from aura.schema.home import Home
+from aura.schema.known_hosts import usual_log_folders
 from aura.schema.sessions import Host
 
 
@@ -26,8 +26,7 @@ def logs_of(home: Home, workspace: Path) -> list[tuple[Path, Host]]:
     place = place_at(atlas.top_of(workspace.resolve()))
     # A separate Git folder does not lead back to its main folder, but it is the same repository.
     roots, found = {atlas.filed_under(workspace), place.git}, []
-    folders = [places.folder() / name for places in PLACES.values() for name in places.logs]
-    for path in (path for folder in folders for path in logs_under(folder)):
+    for path in (path for folder in usual_log_folders() for path in logs_under(folder)):
         with suppress(OSError):
             opening = described(path)
             if opening and opening.folder and workspace_of(opening, atlas, place) in roots:

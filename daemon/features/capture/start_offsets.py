@@ -1,4 +1,4 @@
-"""What the logs held when capture began or resumed, none of which is ever followed."""
+"""Record how long each log was when capture began or resumed. Capture starts after that."""
 
 import logging
 import os
@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct
 
 from aura.daemon.hosts.discovery import logs_under
+from aura.daemon.hosts.known import HOSTS
 from aura.schema.connections import Connected, Connections, Gap
 from aura.schema.events import conversation_id
 from aura.schema.home import Home
@@ -34,7 +35,7 @@ class _Survey(Struct):
 
 def log_key(host: Host, path: Path) -> str:
     """Name a log so that archiving, compressing or migrating it keeps the name."""
-    own = {"dsh": path.parts[-3:-1], "claude-code": path.parts[-3:], "codex": path.parts[-1:]}[host]
+    own = HOSTS[host].log_identity(path)
     return conversation_id(ascii("/".join((host, *own)).removesuffix(".zst")))
 
 
@@ -51,7 +52,7 @@ def _survey_file(home: Home, connected: Connected, scope: str) -> Path:
 
 
 def survey(home: Home, connected: Connected, scope: str) -> _Survey:
-    """Put all that a host has written so far out of the follower's reach, within a scope."""
+    """Record the size of each of a host's logs, so that a scope captures only what follows."""
     found = _Survey(now_ms())
     for path, status in logs_of(connected):
         found.logs[log_key(connected.host, path)] = f"{status.st_size} {status.st_ino}"
@@ -60,7 +61,7 @@ def survey(home: Home, connected: Connected, scope: str) -> _Survey:
 
 
 def _surveyed(home: Home, connected: Connected, scope: str) -> _Survey:
-    """Without a connection's survey, what came before consent cannot be told from the rest."""
+    """Load a survey. If it was lost, take a new one, so that nothing older is captured."""
     found = load_state(_survey_file(home, connected, scope), _Survey)
     if found.since_ms or scope not in connected.scopes:
         return found

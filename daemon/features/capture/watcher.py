@@ -1,10 +1,9 @@
-"""Hints that a log has changed. They may be lost or repeated: the follower's sweeps make up."""
+"""Tell the follower which logs have changed. It also sweeps them, in case a change is missed."""
 
 import logging
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from aura.daemon.hosts.discovery import SUFFIXES, logs_under
@@ -13,13 +12,9 @@ log = logging.getLogger("aura")
 
 # A change is reported one to two steps later. Each step wakes the thread, even when idle.
 STEP_MS = 25
-BUSY_STEP_MS = 5
-BUSY_SECONDS = 10
 TICK_MS = 250 if sys.platform == "darwin" else 1000
 ABSENT_POLL_SECONDS = 0.25
 UNWATCHED_SWEEP_SECONDS = 3
-
-_ADDED = 1
 
 
 class Watcher(threading.Thread):
@@ -58,30 +53,30 @@ class Watcher(threading.Thread):
                 continue
         return found
 
-    def _hints(self, folders: list[str]) -> Iterator[set[tuple[int, str]]]:
-        """Yield an empty set once the watch is in place, and at each tick without changes."""
-        # The library's documented backend: its `watch` cannot change the step while it runs.
-        from watchfiles._rust_notify import RustNotify
-
-        changed_at = float("-inf")
-        with RustNotify(folders, False, False, TICK_MS, True, True) as notify:
-            yield set()
-            while not self._ending.is_set():
-                step = BUSY_STEP_MS if time.monotonic() - changed_at < BUSY_SECONDS else STEP_MS
-                changes = notify.watch(1, step, TICK_MS, self._ending)
-                if isinstance(changes, set):
-                    changed_at = time.monotonic()
-                yield changes if isinstance(changes, set) else set()
-
     def _watch(self) -> None:
         if not (present := self._present()):
             return
-        for number, changes in enumerate(self._hints(list(map(str, present)))):
-            if number == 0:  # What was written before the watch began.
+        from watchfiles import Change, watch  # Slow to import, and unused until a host connects.
+
+        logging.getLogger("watchfiles").setLevel(logging.WARNING)
+        self._lost()
+        hints = watch(
+            *present,
+            watch_filter=None,
+            debounce=1,
+            step=STEP_MS,
+            stop_event=self._ending,
+            rust_timeout=TICK_MS,
+            yield_on_timeout=True,
+            force_polling=False,
+            ignore_permission_denied=True,
+        )
+        for number, changes in enumerate(hints):
+            if number == 0:  # A log may have been written just before the watch began.
                 self._lost()
             logs = {Path(name) for _, name in changes if name.endswith(SUFFIXES)}
             # A new folder may have got its log before it could be watched.
-            for added in (Path(name) for change, name in changes if change == _ADDED):
+            for added in (Path(name) for change, name in changes if change == Change.added):
                 logs.update(logs_under(added))
             self._changed(logs)
             if present != self._present() or any(Path(name) in present for _, name in changes):

@@ -19,6 +19,7 @@ class Sealed(Struct):
     drafts: dict[bytes, Draft]  # By origin key.
     opening: str  # See `Entry.opening`.
     wholes: dict[bytes, bytes] = {}  # See `Entry.part_of`.
+    host: str = ""
 
 
 def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
@@ -27,7 +28,7 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
     for entry in filter(None, map(_tools_only, entries)) if settings.keep == "tools" else entries:
         if entry.session != session:
             session, conversation = entry.session, conversation_id(entry.session)
-            sealed.opening = entry.opening
+            sealed.opening, sealed.host = entry.opening, entry.facts.host
         origin = origin_key(entry.facts.host, entry.key)
         if entry.part_of:
             sealed.wholes[origin] = origin_key(entry.facts.host, entry.part_of)
@@ -44,7 +45,7 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
 
 
 def joined(pieces: Sequence[Sealed]) -> Sealed:
-    whole = Sealed({}, pieces[-1].opening)
+    whole = Sealed({}, pieces[-1].opening, host=pieces[-1].host)
     for piece in pieces:
         whole.wholes |= piece.wholes
         for origin, entry in piece.drafts.items():
@@ -55,7 +56,7 @@ def joined(pieces: Sequence[Sealed]) -> Sealed:
 def record(batch: Batch, sealed: Sealed) -> int:
     """Append the entries that are new, and return their number."""
     known = batch.origins(list(sealed.drafts))
-    conversation = _conversation(batch, sealed.opening) if sealed.opening else None
+    conversation = _conversation(batch, sealed.host, sealed.opening) if sealed.opening else None
     added = len(batch.events)
     for origin, entry in sealed.drafts.items():
         if origin not in known and not _is_erased(batch, known.get(sealed.wholes.get(origin, b""))):
@@ -91,9 +92,9 @@ def _supersede(batch: Batch, old: Event, new: Draft) -> None:
         )
 
 
-def _conversation(batch: Batch, opening: str) -> str:
-    """The first session with an id is known by that id. A later one adds its creation time."""
-    origin, view = origin_key("dsh", opening), batch.view
+def _conversation(batch: Batch, host: str, opening: str) -> str:
+    """Name a conversation by its session's id, or by id and start time if that is taken."""
+    origin, view = origin_key(host, opening), batch.view
     for first in view.by_seq(view.origins([origin]).values()).values():
         return first.conversation or ""
     by_id = conversation_id(opening.rpartition("@")[0])

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from aura.daemon.features.sessions.folding import Turn, fold
 from aura.daemon.features.sessions.session import Session
 from aura.daemon.hosts.discovery import SUFFIXES, described
+from aura.daemon.hosts.known import HOSTS
 from aura.daemon.hosts.log import Log
 from aura.daemon.hosts.reader import Entry
 from aura.daemon.ledger.redact import mask, masked
@@ -76,12 +77,8 @@ def _event(seq: int, entry: Entry) -> Event:
 
 def _neighbours(path: Path) -> Iterator[Path]:
     """Yield the files among which the hosts put a log's subagents."""
-    folder = path.resolve().parent
-    found = chain(
-        (folder / path.name.partition(".")[0]).glob("subagents/**/*"),
-        folder.parent.glob("*/session*") if path.name.startswith("session.") else (),
-        folder.glob("*"),
-    )
+    path = path.resolve()
+    found = chain(*(host.subagent_logs(path) for host in HOSTS.values()), path.parent.glob("*"))
     return islice((p for p in found if p.name.endswith(SUFFIXES) and p.is_file()), NEIGHBOURS_MAX)
 
 

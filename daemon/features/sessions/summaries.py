@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from aura.daemon.features.sessions.folding import Item, Step, one_line
+from aura.daemon.hosts.known import tool_kind
 
 Language = Literal["en", "zh-CN"]
 _Phrase = tuple[Any, ...]  # A name in _PHRASES, then its values.
@@ -13,17 +14,8 @@ LANGUAGES: tuple[Language, ...] = ("en", "zh-CN")
 SUBJECT_CHARS_MAX = 40
 QUOTE_CHARS_MAX = 160
 
-_TOOLS = {
-    "run": "bash pwsh shell exec exec_command local_shell terminal_send",
-    "read": "read read_image view_image notebookread",
-    "edit": "edit multiedit apply_patch notebookedit",
-    "write": "write",
-    "search": "grep glob websearch web_search tool_search toolsearch",
-    "fetch": "webfetch web_fetch",
-    "delegate": "task agent subagent subagent_fork spawn_agent",
-    "plan": "todowrite todo_write update_plan",
-}
-_ACTIONS = {tool: action for action, tools in _TOOLS.items() for tool in tools.split()}
+# The phrase for each kind of tool whose name is not itself one.
+_ACTIONS: dict[str | None, str] = {"shell": "run", "patch": "edit", "todo_list": "plan"}
 # A title is in the imperative, so that it says what was tried and not how that ended.
 _PHRASES = {
     "run": ("Run {}", "运行 {}"),
@@ -106,10 +98,11 @@ def _title(step: Step) -> _Phrase:
 
 def _action(call: Item) -> _Phrase:
     tool = call.body.tool
-    action, subject = _ACTIONS.get(tool.lower()), call.brief
+    kind = tool_kind(call.facts.host, tool)
+    action, subject = _ACTIONS.get(kind, kind or ""), call.brief
     if action == "plan":
         return (action,)
-    if not (action and subject) or subject.startswith("{"):
+    if action not in _PHRASES or not subject or subject.startswith("{"):
         return "call", tool.removeprefix("mcp__").replace("__", " ") or "…"
     if action in ("read", "edit", "write"):
         subject = subject.replace("\\", "/").rpartition("/")[2]

@@ -6,9 +6,8 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from aura.daemon.hosts.dsh.reader import DshReader
-from aura.daemon.hosts.frames import MAGIC
 from aura.daemon.hosts.log import Log
+from aura.daemon.hosts.zstd_stream import MAGIC
 from aura.schema.capture import Finding, Verdict
 from aura.schema.errors import Refused
 
@@ -59,5 +58,5 @@ def report_of(log: Log) -> Report:
     if reader := log.reader:
         report.host, report.unknown_records = reader.host, dict(reader.unknown)
         report.tool_calls, report.failed_calls = reader.tool_calls, reader.failed_calls
-        report.host_loads = reader.host_loads if isinstance(reader, DshReader) else None
+        report.host_loads = reader.host_loads
     return report

@@ -15,6 +15,7 @@ from aura.daemon.features.outbox import queries as messages
 from aura.daemon.features.sessions.queries import is_subagent, known_conversation
 from aura.daemon.features.todos import extensions, marker, queries
 from aura.daemon.features.todos.reading import Reading
+from aura.daemon.hosts.known import HOSTS
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -144,7 +145,7 @@ def is_taught(library: Library) -> bool:
 
 
 async def hidden_tools(call: Call, started: HostStarted) -> list[str]:
-    return ["todo_write"] if is_taught(call.library) else []
+    return list(HOSTS[started.host].replaced_todo_tools) if is_taught(call.library) else []
 
 
 def _package_parts(view: View, session: str | None) -> list[Part]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from aura.daemon.features.todos.rules import TodoList
+from aura.daemon.hosts.host import ToolKind
 from aura.daemon.hosts.records import obj, objects, parsed, string
 from aura.daemon.ledger.redact import mask
 from aura.schema.todos import SUBJECT_CHARS_MAX, TODOS_PER_CONVERSATION_MAX, TodoStatus
@@ -78,13 +79,13 @@ def _update_task(todos: TodoList, arguments: dict[str, Any], output: str) -> Non
         _set_status(todos, number, arguments)
 
 
-TOOLS: dict[str, Callable[[TodoList, dict[str, Any], str], None]] = {
-    **dict.fromkeys(("TodoWrite", "todo_write", "update_plan"), _replace),
-    "TaskCreate": _create_task,
-    "TaskUpdate": _update_task,
+ACTIONS: dict[ToolKind | None, Callable[[TodoList, dict[str, Any], str], None]] = {
+    "todo_list": _replace,
+    "todo_create": _create_task,
+    "todo_update": _update_task,
 }
 
 
-def apply(todos: TodoList, tool: str, arguments: object, output: str) -> None:
+def apply(todos: TodoList, kind: ToolKind | None, arguments: object, output: str) -> None:
     with suppress(ValueError):  # The host has answered the agent, so there is no one to tell.
-        TOOLS[tool](todos, obj(arguments), output)
+        ACTIONS[kind](todos, obj(arguments), output)

@@ -9,6 +9,8 @@ from aura.daemon.features.sessions.queries import unanswered_call
 from aura.daemon.features.todos import extensions, host_tools, marker, queries
 from aura.daemon.features.todos.rules import TodoList
 from aura.daemon.features.todos.scanning import OPENING, markers_in
+from aura.daemon.hosts.host import ToolKind
+from aura.daemon.hosts.known import tool_kind
 from aura.daemon.ledger.batch import Batch
 from aura.schema.events import Body, Event, origin_key
 from aura.schema.sessions import EntryBody, EntryCaptured, SessionDescribed
@@ -67,12 +69,13 @@ class Reading:
             if not isinstance(facts, EntryCaptured) or facts.supersedes:
                 continue
             assert isinstance(body, EntryBody)
+            kind = tool_kind(facts.host, body.tool)
             if facts.kind == "reply" and OPENING.search(body.text):
                 self._read_reply(event, body.text)
-            elif body.tool in host_tools.TOOLS and facts.kind == "tool_call":
+            elif kind in host_tools.ACTIONS and facts.kind == "tool_call":
                 self._calls[facts.call] = event
-            elif body.tool in host_tools.TOOLS and not facts.failed and facts.call:
-                self._read_result(event, facts.call, body)
+            elif kind in host_tools.ACTIONS and not facts.failed and facts.call:
+                self._read_result(event, facts.call, kind, body.text)
 
     def _read_reply(self, reply: Event, text: str) -> None:
         found, lines = markers_in(text, self._names, imported=self._imported), []
@@ -100,12 +103,12 @@ class Reading:
             self._append(facts, MarkerState(found.name, after), reply)
         return feedback and f"{found.name}: {feedback}"
 
-    def _read_result(self, result: Event, reference: str, body: EntryBody) -> None:
+    def _read_result(self, result: Event, reference: str, kind: ToolKind | None, text: str) -> None:
         call = self._calls.pop(reference, None)
         call = call or unanswered_call(self._batch.view, self._conversation, reference)
         if call and (asked := call.body_as(EntryBody)):
             self._todos.source = call.id
-            host_tools.apply(self._todos, body.tool, asked.arguments, body.text)
+            host_tools.apply(self._todos, kind, asked.arguments, text)
             self._append_changes(result)
 
     def _inherit(self, opening: Event, parent: str) -> None:

@@ -1,5 +1,6 @@
 """The latest moments of followed conversations that deserve a sound."""
 
+from aura.daemon.hosts.known import tool_kind
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
 from aura.schema.sessions import EntryBody, EntryCaptured
@@ -9,13 +10,6 @@ from aura.schema.workbench import Cue
 FRESH_MS = 90_000
 EVENTS_SEARCHED_MAX = 40
 
-_QUESTIONS = (
-    "AskUserQuestion",
-    "ExitPlanMode",
-    "ask_user_question",
-    "request_user_input",
-    "exit_plan_mode",
-)
 _RECENT = """e.seq > ? AND e.occurred_ms > ? AND e.channel = 'follow'
     AND json_extract(e.facts, '$.kind') IN ('prompt', 'reply', 'tool_call', 'other', 'usage')
     AND e.conversation NOT IN (SELECT conversation FROM session_parents)"""
@@ -27,7 +21,7 @@ def _cue(event: Event) -> Cue | None:
         return None
     if facts.failed:
         return "error"
-    if body.tool in _QUESTIONS or body.label == "approval/asked":
+    if tool_kind(facts.host, body.tool) == "question" or body.label == "approval/asked":
         return "question"
     return "done" if facts.ends_turn else "start" if facts.typed else None
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from aura.daemon.features.sessions.queries import descriptions
+from aura.daemon.hosts.host import ToolKind
+from aura.daemon.hosts.known import tool_kind
 from aura.daemon.hosts.records import obj, string
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event, conversation_id
@@ -24,18 +26,20 @@ COMMAND_CHARS_MAX = 600
 
 READING_TOOLS = ("read", "grep", "glob")
 
-_SHELL = re.compile(
-    r"(?i)bash|pwsh|powershell|(local_)?shell(_command)?|exec(_command)?|monitor"
-    r"|write_stdin|terminal_send"
-)
-_EDITOR = re.compile(r"(?i)(multi|notebook)?edit|write|str_replace\w*|(\w*_)?file_(edit|write)")
+# The usual names of the editing tools that plugins and MCP servers add to any host.
+_ADDED_EDITOR = re.compile(r"(?i)str_replace\w*|(\w*_)?file_(edit|write)")
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?:\\n|[\r\n]|$)")
 _WRITING = r"(?:>\s*|\b(?:sed\s+-\w*i|perl\s+-\w*i|tee|mv|cp|rm|touch)\b[^|;&\n]{0,400}?\s)[\"']?"
 
 
-def command_of(body: EntryBody) -> str:
+def _kind(call: Event, body: EntryBody) -> ToolKind | None:
+    assert isinstance(call.facts, EntryCaptured)
+    return "edit" if _ADDED_EDITOR.fullmatch(body.tool) else tool_kind(call.facts.host, body.tool)
+
+
+def command_of(event: Event, body: EntryBody) -> str:
     """Return the shell command that a call ran, if it ran one."""
-    if not _SHELL.fullmatch(body.tool):
+    if _kind(event, body) != "shell":
         return ""
     fields = obj(body.arguments)
     return " ".join(strings_in(fields.get("command") or fields.get("cmd") or body.arguments))
@@ -43,7 +47,7 @@ def command_of(body: EntryBody) -> str:
 
 def _described(event: Event, body: EntryBody) -> ToolCall:
     assert isinstance(event.facts, EntryCaptured) and event.conversation
-    command = command_of(body)[:COMMAND_CHARS_MAX]
+    command = command_of(event, body)[:COMMAND_CHARS_MAX]
     host, time = event.facts.host, event.occurred_ms
     return ToolCall(event.id, event.conversation, host, body.tool, command, time)
 
@@ -70,7 +74,7 @@ def shell_calls_at(view: View, session: str, time_ms: int) -> list[ToolCall]:
     return [
         _described(event, body)
         for event in view.by_seq(seq for (seq,) in rows).values()
-        if (body := event.body_as(EntryBody)) and command_of(body)
+        if (body := event.body_as(EntryBody)) and command_of(event, body)
     ]
 
 
@@ -82,17 +86,13 @@ def _named_paths(value: Any) -> Iterator[str]:
             yield from _named_paths(inner)
 
 
-def _written_paths(body: EntryBody, name: str) -> Iterator[str]:
-    fields, text = obj(body.arguments), body.content()
-    if (
-        _EDITOR.fullmatch(body.tool)
-        and fields.get("command") != "view"
-        and not fields.get("dry_run")
-    ):
+def _written_paths(event: Event, body: EntryBody, name: str) -> Iterator[str]:
+    kind, fields, text = _kind(event, body), obj(body.arguments), body.content()
+    if kind in ("edit", "write") and fields.get("command") != "view" and not fields.get("dry_run"):
         yield from _named_paths(fields)
-    elif body.tool == "apply_patch":
+    elif kind == "patch":
         yield from (*_PATCHED.findall(text), *string(fields.get("path")).split(", "))
-    elif command := command_of(body):
+    elif command := command_of(event, body):
         yield from _PATCHED.findall(command)
         path = rf"((?:[^\s\"'>|;&]{{0,400}}/)?{re.escape(name)})(?![\w./-])"
         yield from re.findall(_WRITING + path, command)
@@ -133,10 +133,10 @@ def calls_that_changed(view: View, top: Path, file: Path, suspects: list[int]) -
             body = event.body_as(EntryBody)
             if body is None or file.name not in str(body.arguments):
                 continue
-            paths = _written_paths(body, file.name)
+            paths = _written_paths(event, body, file.name)
             is_written = any(place.is_meant(path, cwd_of(event.conversation)) for path in paths)
             # A command may write a file and then fail. An edit that fails has written nothing.
-            if is_written and _counts(view, event, if_failed=bool(command_of(body))):
+            if is_written and _counts(view, event, if_failed=bool(command_of(event, body))):
                 found.append(_described(event, body))
         if len(found) >= CALLS_LISTED_MAX:
             break

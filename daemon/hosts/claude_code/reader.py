@@ -35,15 +35,6 @@ _NOT_TYPED = re.compile(
 )
 
 
-def is_claude(record: Record) -> bool:
-    kind = string(record.get("type"))
-    return (
-        not record.keys().isdisjoint(("sessionId", "parentUuid", "leafUuid", "agentId"))
-        or kind in _SKIPPED
-        or (kind in ("user", "assistant", "") and type(record.get("message")) is dict)
-    )
-
-
 class ClaudeReader(Reader):
     host = "claude-code"
 
@@ -62,6 +53,15 @@ class ClaudeReader(Reader):
         self._children: dict[str, str] = {}  # By call.
         self._tasks: dict[str, str] = {}  # By background task: its call.
         self._early: dict[str, tuple[int, Result]] = {}  # Results that no call has claimed.
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        kind = string(record.get("type"))
+        return (
+            not record.keys().isdisjoint(("sessionId", "parentUuid", "leafUuid", "agentId"))
+            or kind in _SKIPPED
+            or (kind in ("user", "assistant", "") and type(record.get("message")) is dict)
+        )
 
     def take(self, record: Record) -> None:
         kind = string(record.get("type")) or string(obj(record.get("message")).get("role"))

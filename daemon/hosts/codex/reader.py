@@ -35,13 +35,6 @@ _INJECTED = re.compile(r"\s*(?:<([a-z]+[_ ][a-z_ ]+|skill)[ >]|# (AGENTS\.md) in
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def is_codex(record: Record) -> bool:
-    kind = string(record.get("type"))
-    if kind:
-        return kind in _ENVELOPES or kind in _BARE_ITEMS or "payload" in record
-    return "record_type" in record or _is_flat_header(record)
-
-
 def _is_flat_header(record: Record) -> bool:
     return "type" not in record and "id" in record and "timestamp" in record
 
@@ -65,6 +58,13 @@ class CodexReader(Reader):
         self._unmatched: Counter[tuple[Kind, bool, str]] = Counter()
         self._said: set[tuple[str, bool]] = set()
         self._totals: tuple[int, int] | None = None
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        kind = string(record.get("type"))
+        if kind:
+            return kind in _ENVELOPES or kind in _BARE_ITEMS or "payload" in record
+        return "record_type" in record or _is_flat_header(record)
 
     def take(self, record: Record) -> None:
         kind, payload = string(record.get("type")), record.get("payload")

@@ -51,17 +51,12 @@ _NEITHER = (UNSET, UNSET)
 _UNPARSABLE = ("invalid_json", "not_an_object", "nul_bytes", "fused_records")
 
 
-def is_dsh(record: Record) -> bool:
-    kind = string(record.get("type"))
-    return kind == "session" or (kind in KNOWN_TYPES and "data" in record)
-
-
 class DshReader(Reader):
     host = "dsh"
 
     def __init__(self, path: Path | None, findings: Findings, keeps_entries: bool) -> None:
         super().__init__(path, findings, keeps_entries)
-        self.host_loads = True
+        self.host_loads: bool = True
         # Whole frames of format 4 are committed. Elsewhere DSH drops a bad row and all after
         # it, as the remains of a crash, unless a turn ends there.
         self.is_committed = False
@@ -74,6 +69,11 @@ class DshReader(Reader):
         self._is_inheriting = False
         self._map: History | None = None
         self._configure({}, VERSION_MAX, "")
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        kind = string(record.get("type"))
+        return kind == "session" or (kind in KNOWN_TYPES and "data" in record)
 
     def read(self, line: bytes) -> None:
         if self._version == VERSION_MAX:
@@ -130,9 +130,28 @@ class DshReader(Reader):
             self.host_loads = False
         self._is_dropping = True
 
-    def leave_unfinished(self) -> None:
-        """Note that the next row has no line end, so DSH will not look at it."""
+    def on_compressed(self, *, header_has_own_frame: bool) -> None:
+        self.is_committed = True
+        if not header_has_own_frame:
+            self.host_loads = False
+            message = "DSH opens a log only if its first zstd frame is the header alone."
+            self.findings.add(1, "error", "bad_first_frame", message)
+
+    def on_stray_bytes(self) -> None:
+        self.spoil()
+        message = "DSH does not accept a blank line or a byte order mark. Aura reads past it."
+        self.report("note", "stray_bytes", message)
+
+    def on_end_of_bytes(self, *, cut_line: int | None) -> None:
+        if self.is_committed and cut_line:
+            self.fault("torn_record", "A whole frame ends inside a line.", cut_line)
         self.is_committed = False
+
+    def on_unloadable(self) -> None:
+        self.host_loads = False
+
+    def on_missing_line_end(self) -> None:
+        """DSH does not look at such a row."""
         self.spoil()
         self._is_unfinished = True
 

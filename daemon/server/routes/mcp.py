@@ -22,6 +22,7 @@ from aura.daemon.server.site import site_of
 from aura.schema import VERSION
 from aura.schema.errors import Refused
 from aura.schema.hosts import Tool
+from aura.schema.known_hosts import basics_of
 from aura.schema.operations import NAME_CHARS_MAX
 
 
@@ -41,7 +42,7 @@ class Caller:
         library, host, root = self.site.library, query.get("host"), self.call.root
         self.is_served = library.connections.serves(host, root)
         self.session = query.get("session", "")[:NAME_CHARS_MAX] or None
-        if host == "claude-code":  # Its id in the environment is stale after /clear or a resume.
+        if basics_of(host).session_by_process:  # The relay's id is stale after /clear or a resume.
             self.session = library.presence.session_of(query.get("pid", "")) or self.session
 
     def tools(self) -> list[dict[str, Any]]:

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aura.cli.hosts.json_text import JsonText
-from aura.cli.hosts.known import SETUPS
+from aura.daemon.hosts import known
+from aura.daemon.hosts.json_text import JsonText
 from aura.schema.errors import Refused
 from aura.schema.home import Home
 
@@ -51,7 +51,7 @@ SAVED = {
 
 def made(host, folder):
     (folder / "host").mkdir()
-    return SETUPS[host](Home(folder), str(folder / "host"))
+    return known.HOSTS[host].setup()(Home(folder), str(folder / "host"))
 
 
 def contents(setup):

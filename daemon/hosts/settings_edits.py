@@ -1,4 +1,4 @@
-"""Planned changes to a host's files, and the receipt by which they are taken back exactly."""
+"""Plan changes to a host's settings files, and record enough to undo them exactly."""
 
 import difflib
 import json
@@ -8,8 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from aura.cli.hosts import json_text
-from aura.cli.hosts.json_text import JsonText
+from aura.daemon.hosts import json_text
+from aura.daemon.hosts.json_text import JsonText
 from aura.schema.errors import Refused
 from aura.schema.replacing import replacing
 
@@ -18,7 +18,7 @@ LINE_CHARS_MAX = 600
 
 
 class Receipt(Struct, omit_defaults=True):
-    """It holds none of the person's own settings, which may have secrets in them."""
+    """What `disconnect` needs to undo a change. It holds no settings, which may be secret."""
 
     # Objects, arrays and files that were there but empty, with the blanks that were in them.
     found_empty: dict[str, str] = {}

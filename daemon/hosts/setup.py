@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import aura.vendor
-from aura.cli.hosts.edits import JsonFile, Plan, Receipt
-from aura.schema.connections import PLACES
+from aura.daemon.hosts.settings_edits import JsonFile, Plan, Receipt
 from aura.schema.home import Home
+from aura.schema.known_hosts import KNOWN_HOSTS
 from aura.schema.sessions import Host
 from aura.schema.stored import load_state, save_state
 
@@ -39,8 +39,8 @@ class Setup:
 
     def __init__(self, home: Home, folder: str | None = None) -> None:
         self.home = home
-        self.places = PLACES[self.host]
-        self.folder = Path(folder) if folder else self.places.folder()
+        self.basics = KNOWN_HOSTS[self.host]
+        self.folder = Path(folder) if folder else self.basics.folder()
         self._receipts = home.root / "receipts.json"
 
     def install(self, plan: Plan, allow_tools: bool) -> None:
@@ -54,7 +54,8 @@ class Setup:
         raise NotImplementedError
 
     def installed_server(self) -> list[str] | None:
-        raise NotImplementedError
+        """Return the command of Aura's MCP server. A host with a plugin has none."""
+        return None
 
     def obstacle(self) -> tuple[str, str] | None:
         """Return what in the host's settings keeps Aura's entries from running, and its fix."""
@@ -101,7 +102,7 @@ class Setup:
             return str(file.json.get((*own[0][0], "command"))) if all(own) else None
 
     def is_own_server(self, entry: object) -> bool:
-        """One that the person wrote under the same name is theirs, and stays as it is."""
+        """Tell Aura's entry from one that the person wrote under the same name."""
         arguments = entry.get("args") if isinstance(entry, dict) else None
         return isinstance(arguments, list) and arguments[-5:-1] == self.arguments("mcp")[-5:-1]
 

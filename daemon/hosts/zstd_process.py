@@ -10,15 +10,15 @@ from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
 
-from aura.daemon.hosts.frames import Frames
-from aura.daemon.hosts.unreadable import Unreadable
+from aura.daemon.hosts.findings import Unreadable
+from aura.daemon.hosts.zstd_stream import ZstdStream
 
 READ_BYTES = 1 << 20
 
 _SIZES = struct.Struct("<QQ")  # Of some frames, and of their text, which follows.
 
 
-def unpacked_apart(path: Path, frames: Frames) -> Generator[bytes, None, None]:
+def decompressed_in_child(path: Path, frames: ZstdStream) -> Generator[bytes, None, None]:
     """Yield the text of the file's first frames, and move `frames` past them."""
     import subprocess  # The second process starts sooner without it.
 
@@ -35,7 +35,7 @@ def unpacked_apart(path: Path, frames: Frames) -> Generator[bytes, None, None]:
 
 
 def _pass_on(path: Path) -> None:
-    frames, sent, output = Frames(), 0, sys.stdout.buffer
+    frames, sent, output = ZstdStream(), 0, sys.stdout.buffer
     with path.open("rb") as stream, suppress(Unreadable):
         while data := stream.read(READ_BYTES):
             for text in frames.feed(data):

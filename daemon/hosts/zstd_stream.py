@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import zstandard
 
-from aura.daemon.hosts.unreadable import Unreadable
+from aura.daemon.hosts.findings import Unreadable
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 BLOCKS_AT_ONCE = 64  # A block holds at most 128 KiB.
@@ -24,7 +24,7 @@ _HEADER_BYTES = [
 ]
 
 
-class Frames:
+class ZstdStream:
     """A partial frame waits for its remainder, unless it is too long to hold."""
 
     def __init__(self) -> None:

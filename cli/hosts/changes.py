@@ -1,16 +1,9 @@
-"""The hosts that can be connected, and what their commands share."""
+"""What `aura connect` and `aura disconnect` share."""
 
-from aura.cli.hosts.claude_code import ClaudeCode
-from aura.cli.hosts.codex import Codex
-from aura.cli.hosts.dsh import Dsh
-from aura.cli.hosts.edits import Plan
-from aura.cli.hosts.setup import Setup
 from aura.cli.invocation import Invocation
+from aura.daemon.hosts.settings_edits import Plan
 from aura.daemon.ledger.redact import mask
 from aura.schema.errors import Refused
-from aura.schema.sessions import Host
-
-SETUPS: dict[Host, type[Setup]] = {setup.host: setup for setup in (Dsh, ClaudeCode, Codex)}
 
 
 def changes(plan: Plan) -> list[str]:

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from aura.cli.hosts.edits import Plan, read_text, unreadable
-from aura.cli.hosts.setup import VENDOR, Setup, aura_program
+from aura.daemon.hosts.settings_edits import Plan, read_text, unreadable
+from aura.daemon.hosts.setup import VENDOR, Setup, aura_program
 
 _MARK = "# added by `aura connect dsh`"
 _OWN = re.compile(
@@ -19,7 +19,7 @@ _LIST = re.compile(
 )
 
 
-class Dsh(Setup):
+class DshSetup(Setup):
     host = "dsh"
     next_step = "Restart DSH."
 
@@ -62,9 +62,6 @@ class Dsh(Setup):
         if not (config := (self._plugin() or {}).get("config")):
             return None
         return [*config["command"], "hook", "--host", self.host, "--home", config["home"]]
-
-    def installed_server(self) -> None:
-        """The plugin registers the tools itself."""
 
     def obstacle(self) -> tuple[str, str] | None:
         if (plugin := self._plugin()) and not Path(plugin["name"]).is_file():

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from aura.cli.hosts.edits import Plan
-from aura.cli.hosts.setup import Setup, command_of
+from aura.daemon.hosts.settings_edits import Plan
+from aura.daemon.hosts.setup import Setup, command_of
 from aura.schema.catalog import operations
 from aura.schema.toolsets import CORE
 
@@ -12,7 +12,7 @@ _SERVER = ("mcpServers", "aura")
 _ALLOWED = ("permissions", "allow")
 
 
-class ClaudeCode(Setup):
+class ClaudeCodeSetup(Setup):
     host = "claude-code"
     asks_before_tools = True
     next_step = "Start a new Claude Code conversation."
@@ -23,8 +23,8 @@ class ClaudeCode(Setup):
 
     @property
     def _state(self) -> Path:
-        is_usual = self.folder == (Path.home() / self.places.default).resolve()
-        beside = is_usual and not os.environ.get(self.places.variable)
+        is_usual = self.folder == (Path.home() / self.basics.default_folder).resolve()
+        beside = is_usual and not os.environ.get(self.basics.folder_variable)
         return (Path.home() if beside else self.folder) / ".claude.json"
 
     def install(self, plan: Plan, allow_tools: bool) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 
 import tomlkit
 
-from aura.cli.hosts.edits import Plan, read_text, unreadable
-from aura.cli.hosts.setup import HOOKS, Setup, command_of
+from aura.daemon.hosts.settings_edits import Plan, read_text, unreadable
+from aura.daemon.hosts.setup import HOOKS, Setup, command_of
 
 # Codex passes a server only the variables that are named. These let Aura open a browser.
 _DESKTOP = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "SSH_CONNECTION"]
@@ -41,7 +41,7 @@ def _with_server(text: str, entry: dict[str, Any] | None) -> str:
     return text[: len(text) - len(bare)] + tomlkit.dumps(document)
 
 
-class Codex(Setup):
+class CodexSetup(Setup):
     host = "codex"
     next_step = _TRUST
 
