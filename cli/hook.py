@@ -42,7 +42,7 @@ class _Hook:
         return self.payload.get("hook_event_name")
 
     def run(self) -> None:
-        """Work on another thread, so that nothing it waits for can outlast the deadline."""
+        """Ask the daemon on another thread, and stop waiting for it at the deadline."""
         self._done.acquire()
         _thread.start_new_thread(self._work, ())
         if not self._done.acquire(timeout=PROMPT_WAIT_SECONDS) and self.event == _START:
@@ -92,7 +92,7 @@ class _Hook:
         return dict(json.loads(reply))
 
     def is_first_trouble(self) -> bool:
-        """Each conversation is told once. An empty file remembers that even on a full disk."""
+        """Report trouble once per conversation. The mark is an empty file, for full disks."""
         if self.payload.get("source") == "doctor":
             return True
         try:

@@ -1,4 +1,4 @@
-"""What `aura connect` offers, so that the first inbox is not empty."""
+"""After connecting, offer to import earlier logs and to propose memory from them."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""Reading the hosts' logs: a kit that all readers share, and a folder for each host."""
+"""Reading hosts' logs and editing their settings: shared code, and a folder for each host."""

@@ -51,7 +51,7 @@ class Log:
 
     @property
     def offset(self) -> int:
-        """Where the last whole line or frame ends. All before it has been yielded."""
+        """Where the last whole line or frame ends. Every entry before it has been yielded."""
         if self._frames:
             return self._frames.offset
         return self.plain_bytes - self._lines.waiting_bytes
@@ -115,7 +115,7 @@ class Log:
             yield from self._new_entries()
 
     def finish(self) -> Iterator[list[Entry]]:
-        """Take the end of what was fed as the end of the log."""
+        """Treat the bytes fed so far as the whole log, and report anything unfinished."""
         try:
             if not self.is_stopped:
                 self._take_tail()

@@ -25,7 +25,7 @@ _HEADER_BYTES = [
 
 
 class ZstdStream:
-    """A partial frame waits for its remainder, unless it is too long to hold."""
+    """Holds an incomplete frame until the rest arrives. A very long frame is read in parts."""
 
     def __init__(self) -> None:
         self.offset = 0  # Of the first byte that is still waiting.

@@ -78,7 +78,7 @@ def _is_erased(batch: Batch, seq: int | None) -> bool:
 
 
 def _supersede(batch: Batch, old: Event, new: Draft) -> None:
-    """Record a later reader's different reading. What was erased stays erased."""
+    """Replace an entry that a newer reader reads differently, unless it was erased."""
     was, now = old.facts, new.facts
     assert isinstance(was, EntryCaptured) and isinstance(now, EntryCaptured)
     if old.body is None or was.reader >= now.reader:

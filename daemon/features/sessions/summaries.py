@@ -1,4 +1,4 @@
-"""Summarise a step with no model. Its words are quoted, and only its results are reported."""
+"""Summarise a step without a model, by quoting the agent and reporting how its calls ended."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Read a Claude Code transcript in file order, since a walk up the parents loses history."""
+"""Read a Claude Code transcript in file order. Following parent links would lose history."""
 
 import re
 from pathlib import Path
@@ -270,7 +270,7 @@ class ClaudeReader(Reader):
 
 
 def _id(value: Any) -> str:
-    """Logs that were cleaned for sharing hold a phrase where each id was."""
+    """Ignore the phrase that replaces each id in a log that was cleaned for sharing."""
     return value if type(value) is str and " " not in value else ""
 
 

@@ -1,4 +1,4 @@
-"""Claude Code: two hooks and the allowed tools in settings.json, and a server in .claude.json."""
+"""Connect Claude Code by adding hooks to settings.json and an MCP server to .claude.json."""
 
 import os
 from pathlib import Path

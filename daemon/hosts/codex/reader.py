@@ -152,7 +152,7 @@ class CodexReader(Reader):
         self._scope, self._copy_ends_ms = scope, 0
 
     def _key(self, kind: str) -> str:
-        """Older records have no ids, so each is known by its turn and its number in that turn."""
+        """Older records have no ids, so a record's key is its turn and its number in that turn."""
         name = f"{self._scope}:{kind}"
         self._numbers[name] += 1
         return f"{name}:{self._numbers[name]}"
@@ -240,7 +240,7 @@ class CodexReader(Reader):
             self.say("prompt", self._key("prompt"), [text, *images])
 
     def _release(self) -> None:
-        """No display event claimed the held message, so it is a prompt only in a log with none."""
+        """Add a message that was never displayed. It is a prompt only if the log displays none."""
         if self._held is None:
             return
         now_ms = self.now_ms
@@ -255,7 +255,7 @@ class CodexReader(Reader):
         self.now_ms = now_ms
 
     def _once(self, kind: Kind, shown: bool, item: Record, parts: list[str]) -> None:
-        """Add the parts that the other account has not already given."""
+        """Add the parts of a message that its other copy in the log has not already given."""
         self._release()
         if item_id := string(item.get("id")):
             if (item_id, shown) in self._said and " " not in item_id:

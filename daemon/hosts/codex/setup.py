@@ -1,4 +1,4 @@
-"""Codex: two hooks in hooks.json, and a server in config.toml."""
+"""Connect Codex by adding two hooks to hooks.json and an MCP server to config.toml."""
 
 import os
 import re

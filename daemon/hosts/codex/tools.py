@@ -1,4 +1,4 @@
-"""Merge the two accounts that Codex gives of a tool call: the model's and the display's."""
+"""Codex logs a tool call twice, as the model saw it and as it was shown. Merge the two."""
 
 import re
 from typing import Any

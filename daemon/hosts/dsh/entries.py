@@ -72,7 +72,7 @@ class Entries:
         self._settled.clear()
 
     def _is_new(self, row: Row, message_id: str) -> bool:
-        """A replacement rewrites what the model sees. It is not something that happened."""
+        """A replacement only changes what the model sees, so it is not a new message."""
         place = f"{self._life.last_step}:{message_id}"
         if type(row.surface_op) is dict or (message_id and place in self._messages):
             return False

@@ -36,7 +36,7 @@ class Migration:
         self._is_stray = self._has_finished = False
 
     def take(self, event: Record) -> None:
-        """Check the event, then spell it as format 4 does."""
+        """Check the event, then convert it to format 4."""
         version, kind = self._version, string(event.get("type"))
         if version == 3 and event.get("ignorable") is True and not self._has(kind):
             event["type"] = f"plugin:{kind}"  # It does not take on another format's meaning.
@@ -73,7 +73,7 @@ class Migration:
         self._has_finished = obj(data.get("chunk")).get("type") == "finish"
 
     def end_request(self) -> None:
-        """Chunks that no reply cites become an event of their own, where the last one stood."""
+        """Chunks that no reply refers to become one event, at the position of the last chunk."""
         if self._chunks and self._is_stray:
             self._fault("outside_step", "A piece of a reply before this line is outside its step.")
         self._chunks = []

@@ -124,7 +124,7 @@ class DshReader(Reader):
             self._seq = -1 if self._header is not None else 0  # The next row says where we are.
 
     def spoil(self) -> None:
-        """Note a row that DSH cannot take."""
+        """Note a row that makes DSH refuse the log, or drop the log from this row on."""
         is_strict = self.is_committed and self._version == VERSION_MAX
         if is_strict or self._header is None or self._awaits_seed():
             self.host_loads = False
@@ -151,7 +151,7 @@ class DshReader(Reader):
         self.host_loads = False
 
     def on_missing_line_end(self) -> None:
-        """DSH does not look at such a row."""
+        """DSH ignores a last row that has no line end."""
         self.spoil()
         self._is_unfinished = True
 
@@ -290,7 +290,7 @@ class DshReader(Reader):
             self.keep_unknown(self._entries.key(kind), kind, obj(parsed(line)).get("data"))
 
     def _brainstorm(self, kind: str, line: bytes) -> None:
-        """These rows hold personal notes, so none of them is ever kept as it stands."""
+        """These rows hold personal notes, so they are never stored as plain entries."""
         from aura.daemon.hosts.dsh.ariadne.history import History  # Few logs need it.
 
         self._map = self._map or History(self.opening, self.report)

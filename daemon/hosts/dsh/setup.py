@@ -1,4 +1,4 @@
-"""DSH: one line in the home's patch file, which loads the plugin in every profile."""
+"""Connect DSH by adding a line to its patch file, which loads the plugin in every profile."""
 
 import json
 import re

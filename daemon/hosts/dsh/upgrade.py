@@ -1,4 +1,4 @@
-"""Spell the events of formats 0 to 3 as format 4 does, so that one reader serves them all."""
+"""Convert events of formats 0 to 3 to format 4, so that one reader serves them all."""
 
 from aura.daemon.hosts.dsh.rows import TITLE_PRODUCER
 from aura.daemon.hosts.records import Record, array, as_json, obj, objects, string
