@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 
 import aura.templates
 from aura.daemon.core.differences import word_difference
+from aura.schema.sessions import HOST_NAMES
 from aura.schema.times import iso, now_ms
 
 if TYPE_CHECKING:
@@ -112,6 +113,7 @@ def environment(language: Language) -> "Environment":
     )
     phrases = _Phrases(language)
     env.globals.update(_=phrases.say, n_=phrases.count, label=phrases.label, href=href)
+    env.globals.update(host_names=HOST_NAMES)
     env.globals.update(language=language, offline=language == "both", difference=word_difference)
     env.filters["time"] = _time
     return env
