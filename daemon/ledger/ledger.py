@@ -4,8 +4,8 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Container, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -16,7 +16,7 @@ from aura.daemon.ledger import checkpoint, storage
 from aura.daemon.ledger.batch import Author, Batch
 from aura.daemon.ledger.chain import Head
 from aura.daemon.ledger.progress import advance
-from aura.daemon.ledger.projection import Projection, Tables, installed
+from aura.daemon.ledger.projection import Tables, installed
 from aura.daemon.ledger.replica import (
     FEW_EVENTS,
     Rebuilding,
@@ -232,18 +232,20 @@ class Ledger:
             await self.catch_up()
         return self.head.seq
 
-    async def catch_up(self, projections: Sequence[Projection] | None = None) -> None:
-        """Finish the replicas of these projections, or of all, and drop the tables they replace.
-
-        If this fails or is interrupted, the work goes on in the background.
-        """
+    async def catch_up(self) -> None:
+        """Finish the replicas, and drop the tables that they replace."""
         db, every = self._writer.db, self.tables.projections
-        try:
-            wanted = partial(wanted_replicas, db, every if projections is None else projections)
-            for replica in await self._run(wanted):
+        with self._or_later():
+            for replica in await self._run(partial(wanted_replicas, db, every)):
                 await self._build(replica)
             while await self._step(partial(drop_some_leftovers, db, every)):
                 pass
+
+    @contextmanager
+    def _or_later(self) -> Iterator[None]:
+        """If this work fails or is interrupted, have it go on in the background."""
+        try:
+            yield
         except BaseException:
             if not self._closed.is_set():
                 self._finish_in_background()
@@ -331,16 +333,20 @@ class Ledger:
     async def compact(self) -> None:
         """Give unused space back to the system. Writes wait meanwhile. Hold `upkeep`."""
         await self._run(self._writer.vacuum)
-        await self._empty_log(SCRUB_WAIT_SECONDS)
+        await self.scrub()
 
     async def scrub(self, wait_seconds: float = SCRUB_WAIT_SECONDS) -> None:
         """Remove what erasure leaves in the indexes and the write-ahead log. Hold `upkeep`."""
-        # One that is behind has no live tables, and dropping its leftovers is enough.
-        live = await self._run(lambda: installed(self._writer.db, self.tables.projections))
-        await self.catch_up([each for each in live if each.keeps_text])
-        await self._empty_log(wait_seconds)
+        db, every = self._writer.db, self.tables.projections
 
-    async def _empty_log(self, wait_seconds: float) -> None:
+        def step() -> bool:
+            # Dropping comes first, so that each new table can use the pages of the last old one.
+            is_dropping = drop_some_leftovers(db, every)
+            return is_dropping or any(each.scrub(db) for each in installed(db, every))
+
+        with self._or_later():
+            while await self._step(step):
+                advance("Removing erased words from the index", 0, 0)
         deadline = time.monotonic() + wait_seconds
         while not await self._run(self._writer.finish_scrub):
             if time.monotonic() > deadline:

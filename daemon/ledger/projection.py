@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from aura.schema.events import Event, Facts
 
+PART_PREFIX = "part_"
+
 Apply = Callable[[sqlite3.Connection, Sequence[Event]], None]
 
 
@@ -34,9 +36,14 @@ class Projection(Struct, frozen=True, kw_only=True):
     follows: tuple[type[Facts], ...] | None = None
     # Rows that are equal exactly when two copies agree. By default, those of `tables`.
     contents: Callable[[sqlite3.Connection], Iterable[object]] | None = None
-    # Deleted rows leave stray bytes in the pages of a table, so tables that keep words from
-    # bodies are replaced by a replica after each erasure.
-    keeps_text: bool = False
+    # Tables that only earlier versions had, which an upgrade drops.
+    former_tables: tuple[str, ...] = ()
+    # Names the tables that `apply` and `scrub` have created and still use. Their names begin with
+    # `PART_PREFIX`, and the ledger drops every such table that no projection names.
+    parts: Callable[[sqlite3.Connection], Iterable[str]] = lambda db: ()
+    # Deleted rows leave stray bytes in the pages of a table, so tables that keep words from bodies
+    # are replaced after an erasure. This takes one short step, and returns whether it found one.
+    scrub: Callable[[sqlite3.Connection], bool] = lambda db: False
 
     def create(self, db: sqlite3.Connection) -> None:
         for statement in self.schema:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
-from aura.daemon.ledger.projection import Projection
+from aura.daemon.ledger.projection import PART_PREFIX, Projection
 from aura.daemon.ledger.view import View
 from aura.schema.catalog import event_types
 from aura.schema.errors import Refused
@@ -97,7 +97,7 @@ class Replica:
         self._save(None, 0)
 
     def retire_live_tables(self) -> None:
-        self._set_aside(self.projection.tables)
+        self._set_aside((*self.projection.former_tables, *self.projection.tables))
         self.db.execute("INSERT OR REPLACE INTO projections VALUES (?, '')", [self.projection.name])
 
     def _set_aside(self, tables: Iterable[str]) -> None:
@@ -105,13 +105,19 @@ class Replica:
             self.db.execute(f"ALTER TABLE {table} RENAME TO {_OUTGOING}{os.urandom(6).hex()}")
 
     def note_erasure(self, events: Sequence[Event]) -> None:
-        """Start again if the replica, or a live table that keeps text, has seen these bodies."""
-        if seqs := [event.seq for event in self.projection.followed(events)]:
-            is_live = self.projection.is_installed(self.db)
-            if min(seqs) <= self.position() or (
-                self.projection.keeps_text and is_live and not self.is_wanted()
-            ):
-                self.restart()
+        """Start again if the replica has already read one of these bodies."""
+        seqs = [event.seq for event in self.projection.followed(events)]
+        if seqs and min(seqs) <= self.position():
+            self.restart()
+
+    def tables_in_use(self) -> list[str]:
+        if not self.position():
+            return []
+        own = [_INCOMING + table for table in self.projection.tables]
+        return [*own, *self.projection.parts(self._redirected())]
+
+    def _redirected(self) -> sqlite3.Connection:
+        return cast(sqlite3.Connection, _Redirected(self.db, self.projection.tables))
 
     def _followed_types(self) -> dict[str, type[Facts]]:
         follows = self.projection.follows or Facts
@@ -145,8 +151,7 @@ class Replica:
             self._create()
         seqs = self._next_seqs(position)
         if events := list(self._view.by_seq(seqs).values()):
-            redirected = _Redirected(self.db, self.projection.tables)
-            self.projection.apply(cast(sqlite3.Connection, redirected), events)
+            self.projection.apply(self._redirected(), events)
         if len(seqs) < EVENTS_PER_STEP:
             self._go_live()
             return False
@@ -191,15 +196,14 @@ def refusing_if_behind(db: sqlite3.Connection, projections: Iterable[Projection]
 
 
 def leftovers(db: sqlite3.Connection, projections: Iterable[Projection]) -> list[str]:
-    """Return the tables that were set aside, or that no replica is using, virtual ones first."""
-    used = [
-        _INCOMING + table
-        for projection in projections
-        if Replica(db, projection).position()
-        for table in projection.tables
-    ]
+    """Return the tables that were set aside, or that nothing is using, virtual ones first."""
+    used = set[str]()
+    for projection in projections:
+        used.update(Replica(db, projection).tables_in_use())
+        used.update(projection.parts(db) if projection.is_installed(db) else ())
     passing = f"""SELECT name, rootpage FROM sqlite_master WHERE type = 'table' AND name != ?
-        AND (name GLOB '{_INCOMING}*' OR name GLOB '{_OUTGOING}*') ORDER BY rootpage"""
+        AND (name GLOB '{_INCOMING}*' OR name GLOB '{_OUTGOING}*' OR name GLOB '{PART_PREFIX}*')
+        ORDER BY rootpage"""
     found = db.execute(passing, [_POSITIONS]).fetchall()
     # A virtual table keeps its rows in tables named after it, which only SQLite may change.
     owners = tuple(f"{name}_" for name, rootpage in found if not rootpage)

@@ -20,6 +20,7 @@ APPLICATION_ID = 0x41555241  # "AURA"
 BUSY_WAIT_SECONDS = 5.0
 WAL_BYTES_KEPT = 8 << 20
 PARAMETERS_PER_STATEMENT_MAX = 4000  # A cached statement keeps 200 bytes or more for each.
+STATEMENTS_CACHED_PER_READER = 512  # A search runs one for each part of the index.
 
 EVENT_COLUMNS = ", ".join((*HEADER_FIELDS, "hash"))
 
@@ -71,6 +72,7 @@ def connect_reader(path: Path, *, immutable: bool = False) -> sqlite3.Connection
         timeout=BUSY_WAIT_SECONDS,
         isolation_level=None,
         check_same_thread=False,
+        cached_statements=STATEMENTS_CACHED_PER_READER,
     )
 
 

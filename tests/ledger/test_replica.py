@@ -60,7 +60,12 @@ class Stepped:
         for each in wanted_replicas(self.db, self.projections):
             self.writer.step(each.step)
             return True
-        return self.writer.step(lambda: drop_some_leftovers(self.db, self.projections))
+        return self.writer.step(
+            lambda: (
+                drop_some_leftovers(self.db, self.projections)
+                or any(each.scrub(self.db) for each in self.projections)
+            )
+        )
 
 
 @pytest.fixture

@@ -75,10 +75,10 @@ def searchable(event: Event) -> str:
     return f"{event.content()}\n{reason}".lstrip("\n") if reason else event.content()
 
 
-def document(event: Event) -> tuple[int, str] | None:
-    """Return an event's row number and words, or None if it is not to be found."""
+def documents(event: Event) -> list[tuple[int, str]]:
+    """Return an event's rows, each with its number and words."""
     if event.audience != "shared" or not (text := searchable(event)):
-        return None
+        return []
     facts, body, kind = event.facts, event.body, kind_of(event)
     role, is_evidence = _ROLES.get(kind, ASIDE), facts.is_evidence
     if isinstance(body, Signature):  # A reviewer's reason is about a judgement, and is not one.
@@ -100,4 +100,4 @@ def document(event: Event) -> tuple[int, str] | None:
         words.append(JUDGED)
     if is_evidence:
         words.append(EVIDENCE)
-    return row if is_evidence else row | OWN, " ".join(words)
+    return [(row if is_evidence else row | OWN, " ".join(words))]

@@ -4,10 +4,12 @@ import re
 import sqlite3
 from collections.abc import Sequence
 from math import log
+from typing import Any
 
 from msgspec import Struct, json
 
 from aura.daemon.features.index.documents import JUDGED, SHOWN_BY_TRAITS, TRAIT_BITS, TRAIT_MASK
+from aura.daemon.features.index.parts import TALK, WORK, on_shelf
 from aura.daemon.features.index.query import Term
 from aura.daemon.features.index.tables import SPAN_BITS
 
@@ -20,10 +22,10 @@ ALL_TIME = (-(2**63), 2**63 - 1)
 
 _NUMBERS = json.Decoder(list[int])
 _NEWEST = """SELECT json_group_array(number) FROM (
-    SELECT rowid AS number FROM search_words WHERE search_words MATCH ? AND rowid BETWEEN ? AND ?
-    {} ORDER BY rowid DESC LIMIT ?)"""
+    SELECT rowid AS number FROM {0} AS part WHERE {0} MATCH ? AND rowid BETWEEN ? AND ?
+    {1} ORDER BY rowid DESC LIMIT ?)"""
 _IN_PERIOD = f""" AND (
-    SELECT occurred_ms FROM events WHERE seq = search_words.rowid >> {TRAIT_BITS}
+    SELECT occurred_ms FROM events WHERE seq = part.rowid >> {TRAIT_BITS}
 ) BETWEEN ? AND ?"""
 
 
@@ -50,6 +52,7 @@ class Index:
 
     def __init__(self, db: sqlite3.Connection, last_seq: int, filters: Filters) -> None:
         self._db, self._size, self._period = db, last_seq, filters.period_ms
+        self._shelves = [on_shelf(db, TALK), on_shelf(db, WORK)]
         self._narrowing = self._tests = ""
         for expression in filters.required:
             if test := self._trait_test(expression):
@@ -89,8 +92,18 @@ class Index:
             ranges.append((first, last, inside))
         return ranges
 
-    def _select(self, tests: str, parameters: Sequence[object]) -> list[int]:
-        return _NUMBERS.decode(self._db.execute(_NEWEST.format(tests), parameters).fetchone()[0])
+    def _select(self, tests: str, parameters: Sequence[Any]) -> list[int]:
+        match, low, high, *rest, limit = parameters
+        rows: list[int] = []
+        for shelf in self._shelves:
+            found: list[int] = []
+            for name, first, last in shelf:
+                if first <= high and low <= last and len(found) < limit:
+                    values = (match, low, high, *rest, limit - len(found))
+                    (listed,) = self._db.execute(_NEWEST.format(name, tests), values).fetchone()
+                    found += _NUMBERS.decode(listed)
+            rows += found
+        return sorted(rows, reverse=True)[:limit]
 
     def newest(self, expression: str, limit: int, *, below: int = 2**62) -> list[int]:
         """Return the numbers of the newest rows that match, newest first."""

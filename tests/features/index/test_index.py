@@ -2,12 +2,11 @@
 
 import random
 from contextlib import closing
-from functools import partial
 
 import pytest
 
-from aura.daemon.features.index import lookup, postings
-from aura.daemon.features.index.documents import document, facet, is_echo
+from aura.daemon.features.index import lookup, parts, postings
+from aura.daemon.features.index.documents import documents, facet, is_echo
 from aura.daemon.features.index.lookup import evidence_for, find, holding
 from aura.daemon.features.index.postings import Filters
 from aura.daemon.features.index.query import any_of, read_query
@@ -15,7 +14,7 @@ from aura.daemon.features.index.tables import TABLES
 from aura.daemon.ledger import storage
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.projection import Tables
-from aura.daemon.ledger.replica import Replica, drop_some_leftovers
+from aura.daemon.ledger.replica import drop_some_leftovers
 from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
 from aura.daemon.ledger.view import View
@@ -41,6 +40,10 @@ class Indexed:
         entry, header = EntryCaptured(kind, host, **facts), dict(header)
         return self.write(lambda b: [b.append(entry, EntryBody(t), **header).id for t in texts])
 
+    def scrub_step(self):
+        db = self.view.db
+        return self.writer.step(lambda: parts.scrub(db) or drop_some_leftovers(db, TABLES))
+
     def find(self, query, **filters):
         return find(self.view, read_query(query), Filters(**filters), 10)
 
@@ -57,7 +60,7 @@ def index(tmp_path):
 def test_a_personal_event_is_never_indexed(index):
     index.add("a private thought", header={"audience": "personal"})
 
-    assert index.view.db.execute("SELECT * FROM search_postings").fetchall() == []
+    assert list(parts.contents(index.view.db)) == []
 
 
 def test_evidence_leaves_out_echoes_memory_older_readings_and_one_conversation(index):
@@ -117,7 +120,7 @@ def test_the_index_tells_apart_any_number_of_hosts():
     def indexed(host, echo):
         facts = EntryCaptured("reply", host, echo=echo)
         event = Event(1, "", 0, 0, "host", "import", "shared", None, 1, facts, EntryBody("kiwi"))
-        row, words = document(event)
+        ((row, words),) = documents(event)
         return is_echo(row), [each for each in hosts if facet("host", each) in words.split()]
 
     hosts = [f"host {number}" for number in range(9)]
@@ -135,7 +138,9 @@ def test_a_period_is_exact_when_events_arrive_out_of_order(index):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_erased_words_leave_no_byte_whatever_shape_the_index_has(index, seed):
+def test_erased_words_leave_no_byte_whatever_shape_the_index_has(index, seed, monkeypatch):
+    monkeypatch.setitem(parts.EVENTS_PER_PART, parts.TALK, 256)
+    monkeypatch.setattr(parts, "EVENTS_PER_STEP", 50)
     rng, living = random.Random(seed), {}
     for _ in range(10):
         for size in rng.choices((1, 3, 200), (10, 4, seed % 3), k=rng.choice((1, 5, 20))):
@@ -143,10 +148,7 @@ def test_erased_words_leave_no_byte_whatever_shape_the_index_has(index, seed):
             living.update(zip(index.add(*(f"common {w}" for w in words)), words, strict=True))
         doomed = rng.sample(sorted(living), min(len(living), rng.choice((1, 2, 50, 1000))))
         index.write(lambda batch, doomed=doomed: batch.erase(doomed))
-        db = index.view.db
-        while index.writer.step(Replica(db, TABLES[0]).step) or index.writer.step(
-            partial(drop_some_leftovers, db, TABLES)
-        ):
+        while index.scrub_step():
             if rng.random() < 0.3:
                 index.add("written between the steps")
         assert index.writer.finish_scrub()
@@ -155,4 +157,33 @@ def test_erased_words_leave_no_byte_whatever_shape_the_index_has(index, seed):
         # The index keeps only what a word does not share with the one before it.
         erased = [living.pop(id)[8:].encode() for id in doomed]
         assert [word for word in erased[:60] if word in stored] == []
+    assert verify(index.files, TABLES).faults == []
+
+
+def test_erasing_replaces_only_the_part_that_held_the_event(index, monkeypatch):
+    monkeypatch.setitem(parts.EVENTS_PER_PART, parts.WORK, 16)
+    index.add("kiwi said")
+    ids = index.add(*(f"kiwi n{number}" for number in range(100)), kind="tool_result")
+    before = set(parts.in_use(index.view.db))
+
+    index.write(lambda batch: batch.erase([ids[40]]))
+    while index.scrub_step():
+        pass
+
+    assert (len(before), len(before - set(parts.in_use(index.view.db)))) == (8, 1)
+    assert [index.ids(f"n{number}") for number in (39, 40, 41)] == [[ids[39]], [], [ids[41]]]
+
+
+def test_an_erasure_during_a_scrub_is_not_carried_into_the_new_part(index, monkeypatch):
+    monkeypatch.setattr(parts, "EVENTS_PER_STEP", 2)
+    ids = index.add("zanzibarquokka", "one", "two", "three", "four")
+    index.write(lambda batch: batch.erase(ids[-1:]))
+    index.scrub_step()
+
+    index.write(lambda batch: batch.erase(ids[:1]))
+    while index.scrub_step():
+        pass
+
+    assert index.writer.finish_scrub()
+    assert b"zibarquokka" not in index.files.database.read_bytes()
     assert verify(index.files, TABLES).faults == []
