@@ -64,7 +64,7 @@ def is_aura_call(tool: str, arguments: Any) -> bool:
     if tool.startswith(("aura_", "mcp__aura__")):
         return True
     command = command_in(arguments)
-    if type(command) is not str or "aura" not in command or tool == "apply_patch":
+    if type(command) is not str or "aura" not in command:
         return False
     return bool(_CALLED_FROM_CODE.search(command) or _COMMAND.search(command))
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from aura.daemon.hosts.content import bounded, capped, image_blocks, inline_image, text_of
 from aura.daemon.hosts.echo import Mixture, is_aura_call, is_aura_context, mixture_of, separate
 from aura.daemon.hosts.findings import Findings
+from aura.daemon.hosts.known import tool_kind
 from aura.daemon.hosts.records import Record, as_json, records_in
 from aura.daemon.hosts.targets import Targets, targets_of
 from aura.schema.capture import Severity
@@ -220,7 +221,7 @@ class Reader:
         call = self.calls[call_id] = Call(key, tool, self.line)
         if self.keeps_entries:
             arguments = bounded({} if arguments is None else arguments)
-            call.echo = is_aura_call(tool, arguments)
+            call.echo = tool_kind(self.host, tool) != "patch" and is_aura_call(tool, arguments)
             call.mixture = mixture_of(tool, arguments) if call.echo else None
             body = EntryBody(tool=tool, call_id=call_id, arguments=arguments)
             facts = EntryCaptured(

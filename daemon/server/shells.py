@@ -15,9 +15,10 @@ from aura.daemon.server.credentials import Credentials, Grant
 from aura.schema.daemon import ConfineShell, ShellConfined
 from aura.schema.errors import Refused
 from aura.schema.host_variables import PROJECT_VARIABLE, SESSION_VARIABLES, host_variables
+from aura.schema.known_hosts import KNOWN_HOSTS
 
 # Hosts whose process stays in the folder that it works on.
-_HOST_PROGRAMS = frozenset({"claude", "cursor-agent", "gemini"})
+_HOST_PROGRAMS = {"cursor-agent", "gemini", *(h.program for h in KNOWN_HOSTS.values() if h.program)}
 
 
 def _logged_folder(session: str, log_folders: Iterable[Path]) -> str | None:
