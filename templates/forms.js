@@ -100,6 +100,8 @@ async function perform(source, operation, fields, button = source) {
   const record = source.closest("#content") ? undoRecorder() : () => {};
   const canUndo = "undoable" in source.dataset && !("final" in button.dataset);
   const sent = new Map([...(source.querySelectorAll("input, textarea"))].map((field) => [field, stateOf(field)]));
+  let finish;
+  const finished = new Promise((resolve) => (finish = resolve));
   const work = async () => {
     try {
       const reply = await aura.call(operation, fields);
@@ -113,7 +115,8 @@ async function perform(source, operation, fields, button = source) {
       source.dispatchEvent(new CustomEvent("aura:done", { bubbles: true, detail: reply }));
     } catch (error) {
       record({});
-      await reportRefusal(source, error, (more) => perform(source, operation, { ...fields, ...more }, button));
+      // The refusal's offer can be pressed while the page still refreshes, so it waits for that.
+      await reportRefusal(source, error, (more) => finished.then(() => perform(source, operation, { ...fields, ...more }, button)));
     }
   };
   source.ariaBusy = "true";
@@ -122,6 +125,7 @@ async function perform(source, operation, fields, button = source) {
     await aura.refresh();
   } finally {
     source.ariaBusy = null;
+    finish();
   }
 }
 

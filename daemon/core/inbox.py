@@ -6,6 +6,7 @@ from typing import NamedTuple
 from aura.daemon.core.call import Call, Handlers
 from aura.schema.browser import login_name
 from aura.schema.errors import Refused
+from aura.schema.memory import NOTES
 from aura.schema.review import (
     Awaiting,
     Inbox,
@@ -64,7 +65,8 @@ async def inbox(call: Call, request: Inbox) -> InboxReply:
 
 
 async def review(call: Call, request: Review) -> Reviewed:
-    changes = (request.text, request.key, request.next_step, request.example, request.avoid)
+    changes: tuple[str | None, ...] = (request.text, request.key, request.example, request.avoid)
+    changes += tuple(getattr(request, name) for name in NOTES)
     has_changes = any(each is not None for each in (*changes, request.valid_from, request.valid_to))
     if request.action == "edit" and not has_changes:
         raise Refused("nothing_edited", "`edit` needs the new words. Give them with --text.")

@@ -12,7 +12,6 @@ from aura.daemon.features.index.postings import ALL_TIME, Filters
 from aura.daemon.features.index.query import Query, any_of, read_query
 from aura.daemon.features.index.snippets import Highlighter
 from aura.daemon.features.memory import queries as memory
-from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.taste import queries as taste
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -75,10 +74,10 @@ def _weigh(view: View, ids: list[str]) -> dict[str, float]:
 
 def _with_successors(view: View, matches: list[Match], *, add: bool) -> list[Match]:
     """Put current memory just above what it superseded. With `add`, even if it does not match."""
-    stored, found = Stored(view.db), {match.event.id: match for match in matches}
+    found = {match.event.id: match for match in matches}
     for match in matches:
-        old = isinstance(match.event.facts, MemoryProposed) and stored.get(match.event.id)
-        if not (old and old.status == "superseded" and (new := stored.current(old.subject))):
+        old = isinstance(match.event.facts, MemoryProposed) and memory.get(view, match.event.id)
+        if not (old and old.status == "superseded" and (new := memory.current(view, old.subject))):
             continue
         if add and new.id not in found:
             found[new.id] = Match(0.0, view.get(new.id))

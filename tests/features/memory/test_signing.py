@@ -184,3 +184,20 @@ def test_accepting_unseen_replaces_only_what_the_candidate_was_proposed_against(
 
     assert ("Postgres" in refused["message"], signed(aura)) == (True, {"db": "Postgres"})
     assert memories.review(second, "accept", replaces=first).replaced.text == "Postgres"
+
+
+def test_an_offer_to_replace_works_the_moment_that_it_appears(aura, memories, browse):
+    write(aura, "storage", "SQLite")
+    memories.propose("db", "Mongo")
+    page = browse(aura, "inbox")
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_label("Key").fill("storage")
+    page.locator(".item .error").evaluate(
+        "p => new MutationObserver(() => p.querySelector('button')?.click())"
+        ".observe(p, {childList: true})"
+    )
+
+    page.get_by_role("button", name="Accept with these words").click()
+
+    expect(page.locator(".item")).to_have_count(0)
+    assert signed(aura) == {"storage": "Mongo"}
