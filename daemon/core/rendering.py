@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup, escape
 
 import aura.templates
-from aura.daemon.core.differences import word_difference
+from aura.daemon.core.word_diff import word_difference
 from aura.schema.sessions import HOST_NAMES
 from aura.schema.times import iso, now_ms
 

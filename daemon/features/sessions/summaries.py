@@ -8,7 +8,7 @@ from aura.daemon.features.sessions.folding import Item, Step, one_line
 from aura.daemon.hosts.known import tool_kind
 
 Language = Literal["en", "zh-CN"]
-_Phrase = tuple[Any, ...]  # A name in _PHRASES, then its values.
+_Phrase = tuple[Any, ...]  # A phrase is a key of `_PHRASES`, followed by the values to fill in.
 
 LANGUAGES: tuple[Language, ...] = ("en", "zh-CN")
 SUBJECT_CHARS_MAX = 40

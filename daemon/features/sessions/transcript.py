@@ -6,8 +6,8 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from aura.daemon.core.prose import prose
 from aura.daemon.core.rendering import Language, Sheet, href, in_both, offline_file, render
+from aura.daemon.core.safe_markdown import prose
 from aura.daemon.features.sessions.details import details_json, image_url
 from aura.daemon.features.sessions.folding import Turn, duration, one_line
 from aura.daemon.features.sessions.replay import Replay

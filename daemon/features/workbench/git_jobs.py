@@ -17,7 +17,7 @@ from aura.daemon.features.workbench.output import Output
 from aura.schema.errors import Refused
 from aura.schema.git import GitRun
 
-# What a hook left in the background may hold the pipe open after Git has ended.
+# A process that a Git hook left in the background may hold the pipe open after Git has ended.
 DRAIN_SECONDS = 1
 
 _FROM_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")

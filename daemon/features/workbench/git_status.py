@@ -1,4 +1,4 @@
-"""The working tree's changes, with line counts, for one scan of the tree."""
+"""Lists the working tree's changes with their line counts, scanning the tree only once."""
 
 import os
 import stat

@@ -8,7 +8,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from aura.daemon.core.prose import MARKDOWN_CHARS_MAX, prose
+from aura.daemon.core.safe_markdown import MARKDOWN_CHARS_MAX, prose
 from aura.daemon.features.files.paths import explained
 from aura.daemon.features.files.text import Document
 from aura.daemon.features.workbench.folders import MEDIA_TYPES, hex_dump

@@ -27,7 +27,7 @@ from aura.schema.operations import NAME_CHARS_MAX
 
 
 class Caller:
-    """Who is behind a request, as its address says."""
+    """The caller of an MCP request, as given in the request's URL."""
 
     def __init__(self, request: HTTPConnection) -> None:
         query = request.query_params
@@ -90,7 +90,8 @@ class _Endpoint:
         try:
             sdk = await asyncio.to_thread(import_module, "aura.daemon.server.mcp_server")
             managers = {served: sdk.manager(instructs=served) for served in (True, False)}
-            gc.freeze()  # Or each full collection would pause to look over the SDK.
+            # Otherwise each full garbage collection would pause to scan the SDK's objects.
+            gc.freeze()
         except Exception as error:
             self._managers = None
             ready.set_exception(error)
