@@ -119,8 +119,8 @@ def state_command(aura: Invocation, **options: Any) -> None:
     """List signed memory."""
     state = aura.call(State(**options))
     blocks = [
-        f"{each.key} ({each.layer})  {each.id}  {each.signer}, {local_time(each.signed or '')}\n"
-        + memory_text.memory(each)
+        f"{each.key} ({each.layer})  {each.id}  {each.signer or '(name erased)'}, "
+        f"{local_time(each.signed or '')}\n" + memory_text.memory(each)
         for each in sorted(state.memories, key=lambda each: (each.layer, each.key.casefold()))
     ]
     aura.answer(state, "\n\n".join(blocks) or "No memory is signed. See `aura inbox`.")

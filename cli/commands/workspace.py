@@ -56,8 +56,8 @@ def link_command(aura: Invocation, old_folder: Path, yes: bool) -> None:
 
     old = Path(os.path.abspath(old_folder))  # noqa: PTH100 - a symlink may stand in its place.
     name = str(old.parent.resolve() / old.name)
-    filed = {each.folder for each in aura.call(ListWorkspaces()).workspaces}
-    others = filed - {str(filed_root(aura))}
+    filed = {each.folder: each.ledger for each in aura.call(ListWorkspaces()).workspaces}
+    others = filed.keys() - {str(filed_root(aura))}
     shelved = (each.partition("@former-")[0] for each in others)
     is_swap = {name, str(old.resolve())} & {*others, *shelved}
     if is_swap and (latest := aura.call(Log(limit=1)).events) and aura.client.is_person():
@@ -68,7 +68,9 @@ def link_command(aura: Invocation, old_folder: Path, yes: bool) -> None:
             yes=yes,
         )
     reply = aura.call(LinkWorkspace(moved_from=str(old)))
-    aura.answer(reply, f"{aura.workspace} now has the ledger of {old_folder}.")
+    now = {each.folder: each.ledger for each in reply.workspaces}.get(str(filed_root(aura)))
+    former = next((folder for folder, ledger in filed.items() if ledger == now), name)
+    aura.answer(reply, f"{aura.workspace} now has the ledger of {former}.")
 
 
 @commands.add("list")

@@ -107,7 +107,8 @@ def _cite(view: View, source: str, conversation: str | None) -> Citation:
             "unknown_source",
             f"Nothing recorded in this workspace matches the source {source[:120]!r}. Give an "
             "event id from a search, a tool call's id, or an exact quotation of a few words from "
-            "a prompt or a tool's output. Or record the observation first, and cite that id.",
+            "a prompt or a tool's output. Or record the observation first, and cite that id. "
+            "The output of a command that also ran `aura` may not count: run that part alone.",
         )
     if event.body is None:
         raise Refused("source_erased", f"Event {event.id} was erased. Cite something else.")

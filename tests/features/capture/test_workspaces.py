@@ -221,7 +221,8 @@ def test_a_fresh_clone_is_told_how_to_get_the_ledger(fresh, tmp_path):
     handover = fresh.agent.call(start)
     assert not handover.context and "aura workspace link" in handover.notice
     assert "aura workspace link" in fresh.run("doctor", cwd=shop).out
-    fresh.ok("workspace", "link", shop, cwd=shop, terminal=True)
+    linked = fresh.run("workspace", "link", ".", cwd=shop, terminal=True)
+    assert f"the ledger of {shop}@former-1." in linked.out
 
     assert texts(fresh, shop) == ["kept"] and is_connected(fresh, shop)
     assert state(fresh, shop).doubt == ""
@@ -464,7 +465,7 @@ def test_a_home_that_filed_workspaces_by_path_keeps_them(fresh, tmp_path, layout
     note(fresh, main)
     exclude(fresh, secret)
     fresh.stop()
-    # Such a home has no atlas, and it filed a worktree under its Git folder unless that was `.git`.
+    # Such a home has no registry, and it filed a worktree under its Git folder unless that was `.git`.
     (fresh.home.root / "places.json").unlink()
     pointer = (tree / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
     common = Path(pointer).parents[1]

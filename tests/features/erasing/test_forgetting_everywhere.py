@@ -231,8 +231,8 @@ def test_a_text_is_found_encoded_or_half_masked(aura, text, stored, is_match):
 
 
 def test_the_preview_shows_the_match_and_the_memory_that_it_retires(fresh):
-    fresh.agent.call(Record(text="filler " * 200 + f"before {LEAK} after"))
-    for key, sign in (("gateway", ["--sign"]), ("draft", [])):
+    source = fresh.agent.call(Record(text="filler " * 200 + f"before {LEAK} after")).id
+    for key, sign in (("gateway", ["--sign"]), ("draft", ["--source", source, "--reason", "Seen"])):
         claim = ["--layer", "high", "--key", key, "--text", f"The {key} is {LEAK}"]
         fresh.ok("remember", *sign, *claim, terminal=True)
 

@@ -168,6 +168,6 @@ def test_an_export_of_an_older_version_is_searched_when_it_is_imported(fresh, tm
     finally:
         old.stop()
 
-    fresh.ok("import", "jsonl", tmp_path / "old.jsonl", terminal=True)
+    fresh.ok("import", "jsonl", tmp_path / "old.jsonl", "--yes", terminal=True)
 
     assert found(fresh) == {str(fresh.workspace): 1}
