@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from aura.cli.invocation import Invocation
-from aura.daemon.core.atlas import Atlas
+from aura.daemon.core.workspace_registry import WorkspaceRegistry
 from aura.schema.hosts import HostStatus
 
 
 def filed_root(aura: Invocation) -> Path:
     """The daemon is needed only if it has yet to see that another workspace took this folder."""
-    if Atlas(aura.home).is_taken_over(aura.workspace):
+    if WorkspaceRegistry(aura.home).is_taken_over(aura.workspace):
         aura.call(HostStatus())
-    return Atlas(aura.home).filed_under(aura.workspace)
+    return WorkspaceRegistry(aura.home).filed_under(aura.workspace)

@@ -101,7 +101,7 @@ def connect_command(
     """
     from aura.cli.hosts import welcome
     from aura.cli.hosts.changes import changed, changes, require_person
-    from aura.daemon.core.places import workspace_root
+    from aura.daemon.core.workspace_identity import workspace_root
     from aura.daemon.hosts import known
 
     setup, root = known.HOSTS[host].setup()(aura.home), workspace_root(aura.workspace)

@@ -35,7 +35,7 @@ def _recent_root(library: Library, folder: Path, state: tuple[int, ...]) -> Path
 
 def _state_of(library: Library, folder: Path) -> tuple[int, ...]:
     """Return a cache key that changes after a short while, and as soon as a folder moves."""
-    period = int(time.monotonic() / ROOT_KEPT_SECONDS), library.relocator.atlas.revision
+    period = int(time.monotonic() / ROOT_KEPT_SECONDS), library.relocator.registry.revision
     try:
         status = folder.stat()
     except OSError:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from aura.daemon.core.library import Library
     from aura.daemon.core.package import PackageSection
     from aura.daemon.core.pages import Endpoint, Page, Slot
-    from aura.daemon.core.relocating import Move
+    from aura.daemon.core.workspace_moves import Move
     from aura.daemon.ledger.batch import Batch
     from aura.schema.events import Event
     from aura.schema.hosts import HostStarted

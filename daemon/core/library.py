@@ -13,7 +13,7 @@ from typing import TypeVar
 from aura.daemon.core.feature import App
 from aura.daemon.core.links import Links
 from aura.daemon.core.presence import Presence
-from aura.daemon.core.relocating import Relocator
+from aura.daemon.core.workspace_moves import Relocator
 from aura.daemon.ledger import storage
 from aura.daemon.ledger.ledger import Ledger
 from aura.daemon.ledger.projection import Tables

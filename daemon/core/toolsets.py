@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
-from aura.daemon.core.relocating import Move
+from aura.daemon.core.workspace_moves import Move
 from aura.schema.catalog import operations
 from aura.schema.errors import Refused
 from aura.schema.events import conversations_meant

@@ -61,7 +61,7 @@ def confinement_of(request: HTTPConnection) -> Confinement | None:
 
 
 def _is_still_there(grant: Grant, own: Call) -> bool:
-    return grant.fingerprint in own.library.relocator.atlas.mark_of(own.root).fingerprints()
+    return grant.fingerprint in own.library.relocator.registry.mark_of(own.root).fingerprints()
 
 
 class Guard:

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.places import place_at, user_home
 from aura.daemon.core.presence import remember
+from aura.daemon.core.workspace_identity import place_at, user_home
 from aura.daemon.hosts.discovery import described, logs_under
 from aura.daemon.server.credentials import Credentials, Grant
 from aura.schema.daemon import ConfineShell, ShellConfined

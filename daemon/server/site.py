@@ -58,7 +58,7 @@ class Site:
     async def _status(self, call: Call, request: Status) -> DaemonStatus:
         workspace = str(call.root) if request.workspace else None
         shown = workspace or str(self.first_workspace())
-        fingerprint = self.library.relocator.atlas.mark_of(Path(shown)).fingerprints()[0]
+        fingerprint = self.library.relocator.registry.mark_of(Path(shown)).fingerprints()[0]
         viewer = self.credentials.token_for(Grant(shown, view_only=True, fingerprint=fingerprint))
         return DaemonStatus(
             running=True,

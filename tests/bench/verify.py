@@ -5,7 +5,7 @@ import random
 
 from aura.daemon.app import APP
 from aura.daemon.core.library import Library
-from aura.daemon.core.places import workspace_root
+from aura.daemon.core.workspace_identity import workspace_root
 from aura.daemon.ledger.batch import Author
 from aura.schema.ledger import NoteRecorded, NoteText
 from tests.bench.measuring import median_seconds, prose, report, seconds

@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from aura.daemon.core.atlas import Atlas
 from aura.daemon.core.call import Call
 from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.core.presence import remember
-from aura.daemon.core.relocating import Move
+from aura.daemon.core.workspace_moves import Move
+from aura.daemon.core.workspace_registry import WorkspaceRegistry
 from aura.daemon.features.capture import start_offsets, tables
 from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
 from aura.daemon.features.capture.history import workspace_of
@@ -170,7 +170,7 @@ class Follower:
                 relocator.keep(Path(gap.scope))
                 relocator.root_of(Path(gap.scope))
         started, connections = now_ms(), self.library.connections
-        changed = await asyncio.to_thread(_changed_logs, connections, relocator.atlas)
+        changed = await asyncio.to_thread(_changed_logs, connections, relocator.registry)
         for path in self.troubles.keys() - self._reading.keys():
             self._forget(path)
         if due := [path for path in changed if path in self._reading or self._change_of(path)]:
@@ -261,8 +261,8 @@ class Follower:
         """Tell whether a log began inside an excluded workspace that is not its own."""
         if not (opening.folder and self.library.connections.exclusions):
             return False
-        atlas = self.library.relocator.atlas
-        around = atlas.lineage(opening.folder, opening.began_ms, opening.branch)
+        registry = self.library.relocator.registry
+        around = registry.lineage(opening.folder, opening.began_ms, opening.branch)
         return any(map(self.library.connections.exclusion, around))
 
     def _report(self, path: Path, trouble: Trouble) -> None:
@@ -280,7 +280,7 @@ class Follower:
             start_offsets.floor_of, self.library.home, source.connected, scopes, source.key
         )
         exclusion_check = ExclusionCheck(
-            self.library.connections.exclusions, self.library.relocator.atlas.lineage
+            self.library.connections.exclusions, self.library.relocator.registry.lineage
         )
         return await asyncio.to_thread(
             lambda: Tail(path, stored, find(), EntryFilter(gaps, exclusion_check))
@@ -315,7 +315,7 @@ class Follower:
         return piece, seal(piece.entries, load_settings(self.library.home, CaptureSettings))
 
 
-def _changed_logs(connections: Connections, atlas: Atlas) -> set[Path]:
+def _changed_logs(connections: Connections, registry: WorkspaceRegistry) -> set[Path]:
     # A time in the future means that the clock was set back, and then it vouches for nothing.
     settled_ms = connections.settled_ms if connections.settled_ms <= now_ms() else 0
     since_ns = (settled_ms - CLOCK_SLACK_MS) * 1_000_000
@@ -324,14 +324,14 @@ def _changed_logs(connections: Connections, atlas: Atlas) -> set[Path]:
         for connected in connections.connected
         for path, status in start_offsets.logs_of(connected)
         if max(status.st_mtime_ns, status.st_ctime_ns) >= since_ns
-        or (connections.unsettled and _belongs(path, connections.unsettled, atlas))
+        or (connections.unsettled and _belongs(path, connections.unsettled, registry))
     }
 
 
-def _belongs(path: Path, roots: list[str], atlas: Atlas) -> bool:
+def _belongs(path: Path, roots: list[str], registry: WorkspaceRegistry) -> bool:
     try:
         opening = described(path)
-        return bool(opening and str(workspace_of(opening, atlas)) in roots)
+        return bool(opening and str(workspace_of(opening, registry)) in roots)
     except (Refused, OSError):
         return False
 

@@ -134,7 +134,7 @@ async def _start(call: Call, request: ImportSession) -> _Import:
     found, own, around = await asyncio.to_thread(_opening, path), None, []
     if found and found.folder:
         own = relocator.root_then(found.folder, found.began_ms, found.branch)
-        around = [own, *relocator.atlas.lineage(found.folder, found.began_ms, found.branch)]
+        around = [own, *relocator.registry.lineage(found.folder, found.began_ms, found.branch)]
     root = own if own and request.own_workspace else call.root
     connections = Connections.load(call.library.home)
     is_unplaced = found and not own and request.own_workspace and request.in_bulk
@@ -154,7 +154,7 @@ async def _start(call: Call, request: ImportSession) -> _Import:
     gaps = [gap for gap in connections.gaps if any(map(gap.covers, (*around, root)))]
     exclusions = [gap for gap in connections.exclusions if gap.end_ms is None or not is_chosen]
     entry_filter = EntryFilter(
-        [] if is_chosen else gaps, ExclusionCheck(exclusions, relocator.atlas.lineage)
+        [] if is_chosen else gaps, ExclusionCheck(exclusions, relocator.registry.lineage)
     )
     return _Import(path, root, entry_filter, load_settings(call.library.home, CaptureSettings))
 

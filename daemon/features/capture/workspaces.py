@@ -25,17 +25,17 @@ async def list_workspaces(call: Call, request: AnyRequest) -> WorkspaceList:
 
 def _meant(call: Call, folder: Path) -> Path:
     """Return where the ledger is filed that a person means by a folder that it once had."""
-    links, atlas = call.library.links, call.library.relocator.atlas
+    links, registry = call.library.links, call.library.relocator.registry
     # A symlink may have been left in the folder's place, so the name itself comes first.
     names = [folder.parent.resolve() / folder.name, folder.resolve()]
-    shelved = [root for root, each in reversed(atlas.known.items()) if Path(each.heir) in names]
+    shelved = [root for root, each in reversed(registry.known.items()) if Path(each.heir) in names]
     for old in (*names, *shelved):
         if old != call.root and links.files(old):
             return old
-    has_followed = call.root in (*names, *atlas.lodgers(names[0]))
-    if has_followed and call.root in atlas.known:
+    has_followed = call.root in (*names, *registry.former_users(names[0]))
+    if has_followed and call.root in registry.known:
         return call.root
-    if names[0] in atlas.known:  # It has only a connection or an exclusion.
+    if names[0] in registry.known:  # It has only a connection or an exclusion.
         return names[0]
     raise Refused("not_found", f"{names[0]} has no ledger. See `aura workspace list`.")
 

@@ -19,8 +19,8 @@ from aura.daemon.features.index.documents import searchable
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.progress import advance
+from aura.daemon.ledger.redact.unmasked import describe_secret
 from aura.daemon.ledger.replica import Rebuilding
-from aura.daemon.ledger.unmasked import describe_secret
 from aura.daemon.ledger.view import EVENTS_PER_PAGE, View
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event

@@ -18,9 +18,9 @@ from msgspec import Struct, json
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import USER
-from aura.daemon.core.places import node_of
+from aura.daemon.core.workspace_identity import node_of
 from aura.daemon.ledger.progress import advance
-from aura.daemon.ledger.unmasked import describe_secret, rules_version
+from aura.daemon.ledger.redact.unmasked import describe_secret, rules_version
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.ledger import SECRETS_ADVICE, FindSecrets, KeepSecrets, SecretsFound

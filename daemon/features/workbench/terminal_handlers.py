@@ -12,7 +12,7 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.configuration import set_config
 from aura.daemon.core.environment import terminal_environment
 from aura.daemon.core.library import Library
-from aura.daemon.core.relocating import Move
+from aura.daemon.core.workspace_moves import Move
 from aura.daemon.features.workbench import quick_commands, xterm
 from aura.daemon.features.workbench.output import wait_for_news
 from aura.daemon.features.workbench.ptys import Pty, shell_command

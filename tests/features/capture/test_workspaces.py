@@ -465,7 +465,7 @@ def test_a_home_that_filed_workspaces_by_path_keeps_them(fresh, tmp_path, layout
     note(fresh, main)
     exclude(fresh, secret)
     fresh.stop()
-    # Such a home has no registry, and it filed a worktree under its Git folder unless that was `.git`.
+    # Such a home has no registry. It filed a worktree under its Git folder unless that was `.git`.
     (fresh.home.root / "places.json").unlink()
     pointer = (tree / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
     common = Path(pointer).parents[1]

@@ -14,7 +14,7 @@ from aura.daemon.core.links import USER
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.chain import SALT_BYTES, body_hash
 from aura.daemon.ledger.codec import compress, draft
-from aura.daemon.ledger.unmasked import describe_secret
+from aura.daemon.ledger.redact.unmasked import describe_secret
 from aura.schema.events import Event
 from aura.schema.ledger import FindSecrets, NoteRecorded, NoteText, Record
 from aura.schema.memory import MemoryText

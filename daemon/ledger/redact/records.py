@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from aura.daemon.ledger.secret_bounds import value_at, whole
-from aura.daemon.ledger.secret_names import kind_of
-from aura.daemon.ledger.secret_values import (
+from aura.daemon.ledger.redact.bounds import value_at, whole
+from aura.daemon.ledger.redact.names import kind_of
+from aura.daemon.ledger.redact.values import (
     Kind,
     Secret,
     is_bare_secret,

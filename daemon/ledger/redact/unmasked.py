@@ -27,7 +27,7 @@ _PLAIN = re.compile(r"""\W{0,3}[A-Z]?[a-z]{0,14}\W{0,3}|[\w"'.{(\[-]+[=:]["']?""
 def rules_version() -> str:
     """Digest the source of the rules, so that nobody has to remember to count their changes."""
     folder = Path(__file__).parent
-    sources = sorted([folder / "redact.py", *folder.glob("secret_*")])
+    sources = sorted(folder.glob("*.py"))
     return blake3(b"".join(path.read_bytes() for path in sources)).hexdigest(length=8)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from aura.daemon.ledger.secret_values import (
+from aura.daemon.ledger.redact.values import (
     JUDGED_CHARS_MAX,
     Kind,
     Secret,

@@ -1,6 +1,6 @@
 """Where each workspace is now, and which folders were its own before.
 
-Ledgers, connections, exclusions and choices are filed under a workspace's main folder. The atlas
+Ledgers, connections, exclusions and choices are filed under a workspace's main folder. The registry
 recognises that workspace elsewhere, and notices another one in its place. Reading is safe on any
 thread and in any process. Only the daemon changes it, through `Relocator`.
 """
@@ -13,8 +13,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from aura.daemon.core import places
-from aura.daemon.core.places import Mark, Place, exists, node_of, place_at, top_of
+from aura.daemon.core import workspace_identity
+from aura.daemon.core.workspace_identity import Mark, Place, exists, node_of, place_at, top_of
 from aura.schema.home import Home
 from aura.schema.stored import load_state, save_state
 
@@ -22,7 +22,7 @@ from aura.schema.stored import load_state, save_state
 NAMED_PARTS_MAX = 2
 
 
-class Stay(Struct, frozen=True, omit_defaults=True):
+class UsedFolder(Struct, frozen=True, omit_defaults=True):
     """A worktree of a workspace, or a folder that it has left. Logs still name such folders."""
 
     folder: str
@@ -38,12 +38,12 @@ class Stay(Struct, frozen=True, omit_defaults=True):
         return exists(folder / ".git") and not place_at(folder).git
 
 
-class Known(Struct, frozen=True, omit_defaults=True):
+class KnownWorkspace(Struct, frozen=True, omit_defaults=True):
     mark: Mark
     since_ms: int
-    stays: tuple[Stay, ...] = ()
+    used_folders: tuple[UsedFolder, ...] = ()
     heir: str = ""  # A folder that may have a right to this ledger. Only a person can tell.
-    # Set for a folder that a host was connected in. See `Atlas.top_of`.
+    # Set for a folder that a host was connected in. See `WorkspaceRegistry.top_of`.
     is_project: bool = False
 
 
@@ -56,21 +56,23 @@ def _is_within_reach(folder: Path, root: Path) -> bool:
     return folder.is_relative_to(root.parent) or _is_named_after(folder, root)
 
 
-class Atlas:
+class WorkspaceRegistry:
     def __init__(self, home: Home) -> None:
         self.file = home.root / "places.json"
         self.revision = 0
-        self._adopt({Path(k): v for k, v in load_state(self.file, dict[str, Known]).items()})
+        self._adopt(
+            {Path(k): v for k, v in load_state(self.file, dict[str, KnownWorkspace]).items()}
+        )
 
-    def _adopt(self, known: dict[Path, Known]) -> None:
-        stays: dict[Path, list[tuple[Path, Stay]]] = {}
+    def _adopt(self, known: dict[Path, KnownWorkspace]) -> None:
+        uses: dict[Path, list[tuple[Path, UsedFolder]]] = {}
         for root, each in known.items():
-            for stay in each.stays:
-                stays.setdefault(Path(stay.folder), []).append((root, stay))
-        self.known, self._stays = known, stays
+            for used in each.used_folders:
+                uses.setdefault(Path(used.folder), []).append((root, used))
+        self.known, self._users = known, uses
         self._inodes = {each.mark.folder.inode for each in known.values() if each.mark.folder}
 
-    def save(self, known: dict[Path, Known]) -> None:
+    def save(self, known: dict[Path, KnownWorkspace]) -> None:
         if known is not self.known:
             save_state(self.file, {str(root): each for root, each in known.items()})
             self._adopt(known)
@@ -78,7 +80,7 @@ class Atlas:
 
     def present(self, root: Path) -> Place | None:
         """Describe a known workspace, if it still is where it is filed."""
-        place, known = places.place_filed_at(root), self.known.get(root)
+        place, known = workspace_identity.place_filed_at(root), self.known.get(root)
         is_there = place.root == root == root.resolve() and place.mark.folder
         return place if is_there and known and known.mark.is_same(place.mark) else None
 
@@ -129,27 +131,27 @@ class Atlas:
         unless they are workspaces already.
         """
         top = top_of(folder)
-        if top != folder or folder in self.known or not places.is_loose_in_home(folder):
+        if top != folder or folder in self.known or not workspace_identity.is_loose_in_home(folder):
             return top
         for above in folder.parents:
-            filed = places.is_loose_in_home(above) and self.recognise(place_at(above))
+            filed = workspace_identity.is_loose_in_home(above) and self.recognise(place_at(above))
             if filed and self.known[filed].is_project:
                 return above
         return top
 
     def mark_of(self, root: Path) -> Mark:
         known = self.known.get(root)
-        return known.mark if known else places.place_filed_at(root).mark
+        return known.mark if known else workspace_identity.place_filed_at(root).mark
 
-    def lodgers(self, folder: Path) -> list[Path]:
+    def former_users(self, folder: Path) -> list[Path]:
         """Return the workspaces that had a folder, and that nothing is known to have replaced."""
-        return [root for root, stay in self._stays.get(folder, ()) if stay.until_ms is None]
+        return [root for root, used in self._users.get(folder, ()) if used.until_ms is None]
 
     def former_owner(self, folder: Path, time_ms: int) -> Path | None:
         """Return the workspace that a resolved folder then belonged to, if it has since left."""
-        known, stays = self.known, self._stays
+        known, uses = self.known, self._users
         for each in (folder, *folder.parents):
-            if held := [pair for pair in stays.get(each, ()) if pair[1].holds(time_ms)]:
+            if held := [pair for pair in uses.get(each, ()) if pair[1].holds(time_ms)]:
                 root, _ = min(held, key=lambda pair: pair[1].until_ms or float("inf"))
                 is_repository = root in known and known[root].mark.git
                 return root if is_repository else root / folder.relative_to(each)
@@ -164,7 +166,7 @@ class Atlas:
         """
         if exists(folder) or top_of(folder) != folder:
             return None
-        candidates = () if branch in places.USUAL_BRANCHES else self.known
+        candidates = () if branch in workspace_identity.USUAL_BRANCHES else self.known
         nearby = [root for root in candidates if _is_within_reach(folder, root)]
         found = {root: place for root in nearby if (place := self.present(root))}
         found |= {self.recognise(also) or also.root: also} if also else {}
@@ -172,11 +174,11 @@ class Atlas:
         owners = [
             root
             for root, git in gits.items()
-            if any(map(folder.is_relative_to, places.worktrees(git)))
+            if any(map(folder.is_relative_to, workspace_identity.worktrees(git)))
         ] or [
             root
             for root, git in gits.items()
-            if _is_within_reach(folder, root) and places.had_branch(git, branch)
+            if _is_within_reach(folder, root) and workspace_identity.had_branch(git, branch)
         ]
         return owners[0] if len(owners) == 1 else None
 
@@ -222,8 +224,9 @@ class Atlas:
             if root.parent == gone[-1].parent or _is_named_after(folder, root)
         ] + [
             root
-            for root in (() if branch in places.USUAL_BRANCHES else repositories)
-            if (git := places.place_filed_at(root).git) and places.had_branch(git, branch)
+            for root in (() if branch in workspace_identity.USUAL_BRANCHES else repositories)
+            if (git := workspace_identity.place_filed_at(root).git)
+            and workspace_identity.had_branch(git, branch)
         ]
 
     def lineage(self, folder: Path, time_ms: int, branch: str | None) -> list[Path]:

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from aura.daemon.ledger.secret_bounds import value_at, whole
-from aura.daemon.ledger.secret_names import kind_of
-from aura.daemon.ledger.secret_values import (
+from aura.daemon.ledger.redact.bounds import value_at, whole
+from aura.daemon.ledger.redact.names import kind_of
+from aura.daemon.ledger.redact.values import (
     JUDGED_CHARS_MAX,
     Kind,
     Secret,

@@ -6,8 +6,8 @@ Every pattern bounds its repeats or consumes what it repeats over, so matching t
 import re
 from collections.abc import Iterator
 
-from aura.daemon.ledger.secret_names import kind_of
-from aura.daemon.ledger.secret_values import Secret, is_random, is_secret, secret_at
+from aura.daemon.ledger.redact.names import kind_of
+from aura.daemon.ledger.redact.values import Secret, is_random, is_secret, secret_at
 
 # A shell's word. The quotes are no part of the value.
 _ARGUMENT = (

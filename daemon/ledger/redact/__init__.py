@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import convert, to_builtins
 
-from aura.daemon.ledger.secret_names import kind_of
-from aura.daemon.ledger.secret_records import NAME_FIELD, VALUE_FIELD, kind_of_record
-from aura.daemon.ledger.secret_search import may_hold_secret, search
-from aura.daemon.ledger.secret_shapes import KEY_MATERIAL
-from aura.daemon.ledger.secret_values import MASK, Kind, Secret, is_secret
+from aura.daemon.ledger.redact.names import kind_of
+from aura.daemon.ledger.redact.records import NAME_FIELD, VALUE_FIELD, kind_of_record
+from aura.daemon.ledger.redact.search import may_hold_secret, search
+from aura.daemon.ledger.redact.shapes import KEY_MATERIAL
+from aura.daemon.ledger.redact.values import MASK, Kind, Secret, is_secret
 from aura.schema.errors import Refused
 from aura.schema.events import B, Body
 

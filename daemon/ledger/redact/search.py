@@ -7,13 +7,11 @@ from functools import cache, partial
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-from aura.daemon.ledger import secret_names as names
-from aura.daemon.ledger import secret_records as records
-from aura.daemon.ledger import secret_shapes as shapes
-from aura.daemon.ledger.secret_assignments import Name
-from aura.daemon.ledger.secret_escapes import COLOUR, ESCAPE, HIDING_ESCAPE, Reading, unescaped
-from aura.daemon.ledger.secret_formats import FORMATS, MARKED
-from aura.daemon.ledger.secret_values import (
+from aura.daemon.ledger.redact import names, records, shapes
+from aura.daemon.ledger.redact.assignments import Name
+from aura.daemon.ledger.redact.escapes import COLOUR, ESCAPE, HIDING_ESCAPE, Reading, unescaped
+from aura.daemon.ledger.redact.formats import FORMATS, MARKED
+from aura.daemon.ledger.redact.values import (
     Kind,
     Secret,
     is_placeholder,

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from html import unescape
 
-from aura.daemon.ledger.secret_values import Secret
+from aura.daemon.ledger.redact.values import Secret
 
 COLOUR = re.compile(r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|\^\[)\[[\d;?]{0,40}[A-Za-z]")
 ESCAPE = re.compile(

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from aura.daemon.ledger.secret_values import (
+from aura.daemon.ledger.redact.values import (
     Kind,
 )
 
