@@ -129,8 +129,14 @@ export function toggle() {
 }
 
 async function act(source, event) {
-  if (source.dataset.act === "collapse") toggle();
-  else await current.script.actions?.[source.dataset.act]?.(current, source, event);
+  if (source.dataset.act === "collapse") return toggle();
+  if (source.ariaBusy === "true") return;
+  if (source.matches("form, [data-once]")) source.ariaBusy = "true";
+  try {
+    await current.script.actions?.[source.dataset.act]?.(current, source, event);
+  } finally {
+    source.ariaBusy = null;
+  }
 }
 
 panel.addEventListener("click", (event) => {

@@ -9,6 +9,7 @@ from aura.schema.memory import Why, WriteMemory
 from aura.schema.outbox import ListOutbox, SendMessage
 from aura.schema.review import Review
 from tests.busy import delayed, drop_replies, slow_double_click
+from tests.features.workbench.setting import git, repository
 
 RECIPIENT = "To the conversation"
 
@@ -257,3 +258,27 @@ def test_a_reader_follows_the_work_and_is_offered_no_action(busy, route):
     expect(page.locator(f"#page-{route}")).to_be_visible()
     expect(page.locator("#content [data-op], .banner.bad, #toast:visible")).to_have_count(0)
     assert list(busy.signed()) == ["storage"]
+
+
+def test_a_commit_message_survives_a_reload_and_is_committed_once(aura, browse):
+    repository(aura.workspace)
+    (aura.workspace / "new.txt").write_text("new")
+    git(aura.workspace, "add", "new.txt")
+    page = browse(aura)
+    page.get_by_role("button", name="Workbench", exact=True).click()
+    page.get_by_role("tab", name="Git").click()
+    page.locator("#wb-message").fill("Add a file")
+    page.reload()
+    expect(page.locator("#wb-message")).to_have_value("Add a file")
+    asked = []
+    page.on("request", lambda request: "/api/git_run" in request.url and asked.append(request))
+
+    with delayed(page, "git_run"):
+        for _ in range(2):
+            page.locator("#wb-message").press("Control+Enter")
+
+    expect(page.locator("#wb-commit[aria-busy]")).to_have_count(0)
+    assert (len(asked), git(aura.workspace, "log", "-1", "--format=%s").strip()) == (
+        1,
+        "Add a file",
+    )
