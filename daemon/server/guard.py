@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aura.daemon.core.call import Call
 from aura.daemon.core.dispatch import as_refusal
-from aura.daemon.core.replies import refusal_reply
+from aura.daemon.core.http_json import refusal_reply
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import Confinement
 from aura.daemon.server.credentials import Grant

@@ -51,7 +51,7 @@ class Site:
         return next(iter(self.library.links.roots()), self.library.home.root)
 
     def sign_in_url(self, workspace: str | None, route: str = "") -> str:
-        # In the fragment, the code reaches no log, and a link preview cannot use it up.
+        # The code is in the URL's fragment, so no log records it and no link preview uses it up.
         code = urlencode({"code": self.credentials.issue_sign_in_code(), "route": route})
         return f"{page_url(self.origin, workspace)}#{code}"
 

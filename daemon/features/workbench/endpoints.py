@@ -8,10 +8,10 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response, StreamingResponse
 
 from aura.daemon.core.dispatch import perform
+from aura.daemon.core.http_json import read_json
 from aura.daemon.core.library import Library
 from aura.daemon.core.pages import Endpoint, Visit, draw
 from aura.daemon.core.rendering import href
-from aura.daemon.core.replies import read_json
 from aura.daemon.features.files.paths import explained
 from aura.daemon.features.workbench import xterm
 from aura.daemon.features.workbench.handlers import existing

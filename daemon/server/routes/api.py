@@ -8,8 +8,8 @@ from starlette.routing import Route
 
 from aura.daemon.core import dispatch
 from aura.daemon.core.dispatch import authorise
+from aura.daemon.core.http_json import json_reply, read_json
 from aura.daemon.core.progress import tracked
-from aura.daemon.core.replies import json_reply, read_json
 from aura.daemon.server.guard import author_of, confinement_of, no_credential
 from aura.daemon.server.routes.review import for_people
 from aura.daemon.server.site import site_of

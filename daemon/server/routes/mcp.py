@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.replies import json_reply
+from aura.daemon.core.http_json import json_reply
 from aura.daemon.core.tools import INSTRUCTIONS, tools_for
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import view_only

@@ -14,10 +14,10 @@ from starlette.routing import Route
 
 from aura.daemon.core.call import Call
 from aura.daemon.core.dispatch import as_refusal, person_only
+from aura.daemon.core.http_json import json_reply, read_json
 from aura.daemon.core.links import USER
 from aura.daemon.core.pages import Endpoint, Visit
 from aura.daemon.core.rendering import TEMPLATES, Language, language_for, render
-from aura.daemon.core.replies import json_reply, read_json
 from aura.daemon.core.wording import reword
 from aura.daemon.server.frame import draw_frame
 from aura.daemon.server.guard import author_of, confinement_of

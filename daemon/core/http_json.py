@@ -1,4 +1,4 @@
-"""JSON in and out of HTTP."""
+"""Reads JSON from HTTP requests, and turns replies and refusals into JSON responses."""
 
 from typing import TypeVar
 
