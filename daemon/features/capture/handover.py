@@ -18,6 +18,7 @@ from aura.daemon.features.capture.following import follower_of
 from aura.daemon.features.capture.workspaces import doubt
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries
+from aura.daemon.features.outbox.rules import is_urgent
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -125,7 +126,7 @@ def _as_aura(call: Call) -> Call:
 async def _waiting(call: Call, conversation: str, *, at_once: bool) -> bool:
     def any_waits(view: View) -> bool:
         messages = queries.waiting_for(view, conversation)
-        return any(outbox.is_urgent(message) or not at_once for message in messages)
+        return any(is_urgent(message) or not at_once for message in messages)
 
     return await call.library.read(call.root, any_waits, personal=True)
 

@@ -6,7 +6,6 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.feature import App
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.outbox import queries, rules
-from aura.daemon.features.outbox.rules import is_urgent as is_urgent
 from aura.daemon.ledger.batch import Batch
 from aura.schema.errors import Refused
 from aura.schema.outbox import (

@@ -142,3 +142,31 @@ def unanswered_call(view: View, conversation: str, call: str) -> Event | None:
 def is_subagent(view: View, conversation: str) -> bool:
     sql = "SELECT 1 FROM session_parents WHERE conversation = ?"
     return view.db.execute(sql, [bytes.fromhex(conversation)]).fetchone() is not None
+
+
+def calls_under_way(view: View, id: str, from_ms: int, to_ms: int, limit: int) -> list[Event]:
+    """Return the calls of a conversation and its subagents that were open in a period.
+
+    A call is open until it is answered, or until a later prompt shows that it was given up.
+    """
+    sql = """
+        SELECT c.seq FROM session_calls c JOIN events e ON e.seq = c.seq
+        WHERE c.conversation IN (
+            SELECT ?1 UNION SELECT conversation FROM session_parents WHERE parent = ?1)
+        AND e.occurred_ms <= ?2 AND ?3 <= coalesce(
+            (SELECT occurred_ms FROM events WHERE id = c.result),
+            (SELECT occurred_ms FROM events WHERE conversation = c.conversation AND seq > c.seq
+                AND json_extract(facts, '$.kind') = 'prompt' ORDER BY seq LIMIT 1),
+            ?3
+        ) ORDER BY c.seq DESC LIMIT ?4"""
+    rows = view.db.execute(sql, (bytes.fromhex(id), to_ms, from_ms, limit)).fetchall()
+    return list(view.by_seq(seq for (seq,) in rows).values())
+
+
+def call_failed(view: View, call: Event) -> bool | None:
+    """Tell whether a call failed. Return None for a second reading of a call, which has no row."""
+    assert isinstance(call.facts, EntryCaptured)
+    sql = "SELECT failed FROM session_calls WHERE conversation = ? AND call = ? AND seq = ?"
+    key = bytes.fromhex(call.conversation or ""), bytes.fromhex(call.facts.call or ""), call.seq
+    row = view.db.execute(sql, key).fetchone()
+    return None if row is None else bool(row[0])

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aura.daemon.features.sessions.queries import descriptions
+from aura.daemon.features.sessions.queries import call_failed, calls_under_way, descriptions
 from aura.daemon.hosts.host import ToolKind
 from aura.daemon.hosts.known import tool_kind
 from aura.daemon.hosts.records import obj, string
@@ -52,28 +52,13 @@ def _described(event: Event, body: EntryBody) -> ToolCall:
     return ToolCall(event.id, event.conversation, host, body.tool, command, time)
 
 
-# The calls of a conversation and of its subagents, whose shells carry the same session id, with
-# the time at which each was answered, or else given up by a later prompt.
-_UNDER_WAY = """
-    SELECT c.seq FROM session_calls c JOIN events e ON e.seq = c.seq
-    WHERE c.conversation IN (
-        SELECT ?1 UNION SELECT conversation FROM session_parents WHERE parent = ?1)
-    AND e.occurred_ms <= ?2 AND ?3 <= coalesce(
-        (SELECT occurred_ms FROM events WHERE id = c.result),
-        (SELECT occurred_ms FROM events WHERE conversation = c.conversation AND seq > c.seq
-            AND json_extract(facts, '$.kind') = 'prompt' ORDER BY seq LIMIT 1),
-        ?3
-    ) ORDER BY c.seq DESC LIMIT ?4"""
-
-
 def shell_calls_at(view: View, session: str, time_ms: int) -> list[ToolCall]:
     """Return the shell calls of a host's session that were under way at a time."""
-    key = bytes.fromhex(conversation_id(session))
-    window = time_ms + CLOCK_SLACK_MS, time_ms - CLOCK_SLACK_MS
-    rows = view.db.execute(_UNDER_WAY, (key, *window, CALLS_NEAR_A_START_MAX)).fetchall()
+    window = time_ms - CLOCK_SLACK_MS, time_ms + CLOCK_SLACK_MS
+    events = calls_under_way(view, conversation_id(session), *window, CALLS_NEAR_A_START_MAX)
     return [
         _described(event, body)
-        for event in view.by_seq(seq for (seq,) in rows).values()
+        for event in events
         if (body := event.body_as(EntryBody)) and command_of(event, body)
     ]
 
@@ -112,11 +97,8 @@ class _Place(NamedTuple):
 
 def _counts(view: View, call: Event, *, if_failed: bool) -> bool:
     """A second reading of the same call has no row, so the call is listed once."""
-    assert isinstance(call.facts, EntryCaptured)
-    sql = "SELECT failed FROM session_calls WHERE conversation = ? AND call = ? AND seq = ?"
-    key = bytes.fromhex(call.conversation or ""), bytes.fromhex(call.facts.call or ""), call.seq
-    row = view.db.execute(sql, key).fetchone()
-    return row is not None and (if_failed or not row[0])
+    failed = call_failed(view, call)
+    return failed is not None and (if_failed or not failed)
 
 
 def calls_that_changed(view: View, top: Path, file: Path, suspects: list[int]) -> list[ToolCall]:
