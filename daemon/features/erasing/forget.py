@@ -16,7 +16,7 @@ from aura.daemon.features.erasing.copies import copies_of, named_by
 from aura.daemon.features.erasing.matching import around_match, spellings_of
 from aura.daemon.features.erasing.stored_secrets import secret_search
 from aura.daemon.features.index.documents import searchable
-from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.memory import queries as memories
 from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.redact.unmasked import describe_secret
@@ -58,7 +58,7 @@ class _Choice(Struct):
 
 def _signed_key(view: View, event: Event) -> str | None:
     if isinstance(event.body, MemoryText):
-        memory = Stored(view.db).get(event.id)
+        memory = memories.get(view, event.id)
         return event.body.key if memory and memory.status == "current" else None
     return None
 
