@@ -116,15 +116,15 @@ def says_the_same(other: Worded | None, facts: MemoryProposed, text: MemoryText)
 
 
 def _minute(ms: int) -> str:
-    return f"{iso(ms)[:16].replace('T', ' ')} UTC"
+    return iso(ms)[:16].replace("T", " ")
 
 
 def _refuse_if_ended(facts: MemoryProposed, now_ms: int) -> None:
     if facts.valid_to_ms is not None and facts.valid_to_ms < now_ms:
         raise Refused(
             "bad_time",
-            f"This memory holds until {_minute(facts.valid_to_ms)}, which has passed. Give it a "
-            "later date, or reject or retire it.",
+            f"This memory holds until {_minute(facts.valid_to_ms)} UTC, which has passed. Give "
+            "it a later date, or reject or retire it.",
         )
 
 
@@ -135,7 +135,7 @@ def _refuse_gap(key: Key, facts: MemoryProposed, now_ms: int) -> None:
     if facts.valid_from_ms > max(now_ms, key.current.memory.valid_from_ms or 0):
         raise Refused(
             "bad_time",
-            f"This starts on {_minute(facts.valid_from_ms)}, but would replace memory "
+            f"This starts on {_minute(facts.valid_from_ms)} UTC, but would replace memory "
             f"{key.current.memory.id} at once and leave its key empty until then. Sign it once it "
             "starts, give it another key, or retire that memory first.",
         )
