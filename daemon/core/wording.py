@@ -22,7 +22,7 @@ from aura.daemon.core.rendering import TEMPLATES, Language, chinese
 MATCHED_CHARS_MAX = 10_000
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_EVENT_ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+_EVENT_ID = re.compile(r"\b[0-9a-f]{24}\b")
 
 
 class Wording(NamedTuple):

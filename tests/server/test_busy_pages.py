@@ -242,7 +242,8 @@ def test_an_error_names_a_thing_by_its_title(busy):
 
     message = page.evaluate(asked, id)
 
-    assert ("“storage”" in message, id in message) == (True, False)
+    assert message.startswith("“storage” is pending")
+    assert id not in message
 
 
 @pytest.mark.parametrize("route", ["now", "inbox", "hosts"])

@@ -134,3 +134,9 @@ def test_the_browsers_first_known_language_wins():
     assert language_for("en-GB,zh;q=0.5") == "en"
     assert language_for("fr, ZH-hans;q=0.7") == "zh-CN"
     assert language_for("") == "en"
+
+
+def test_ids_are_found_in_a_message_that_has_no_wording():
+    id = "01a2d7a3d7e1108bf48ff4a4"
+
+    assert reword(f"Ask `aura` about {id}.", "en") == (f"Ask “aura” about {id}.", "", [id])
