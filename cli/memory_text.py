@@ -52,6 +52,7 @@ def memory(shown: MemoryView) -> str:
     dates = (("From", shown.valid_from), ("Until", shown.valid_to))
     fields = (
         *((NOTES[name].label, note) for name, note in notes_of(shown).items()),
+        ("Pinned", "yes" * shown.pinned),
         ("Branch", shown.branch),
         ("Files", ", ".join(shown.files)),
         *((name, local_time(time)) for name, time in dates if time),

@@ -21,7 +21,9 @@ from aura.schema.review import (
 FILES_PER_MEMORY_MAX = 50
 
 Layer = Literal["high", "mid"]
-MemoryAction = Literal["accept", "reject", "defer", "edit", "retire", "confirm", "undo"]
+MemoryAction = Literal[
+    "accept", "reject", "defer", "edit", "retire", "confirm", "pin", "unpin", "undo"
+]
 MemoryStatus = Literal[
     "pending",
     "deferred",
@@ -82,6 +84,8 @@ class MemoryProposed(Facts, frozen=True):
     noted_ms: int | None = None
     # Who wrote the words, where someone else only passed them on from a run or a map.
     author: Actor | None = None
+    # Whether signing it also pins it. A memory that replaces a pinned one is pinned in any case.
+    pin: bool = False
 
     def cited(self) -> tuple[str, ...]:
         return tuple(source.id for source in self.sources)
@@ -154,6 +158,7 @@ class MemoryView(Struct, kw_only=True):
     valid_from: str | None = None
     valid_to: str | None = None
     flag: Flag | None = None
+    pinned: bool = False  # For a candidate: whether signing would pin it.
     erased: bool = False
 
 
@@ -179,6 +184,7 @@ class MemoryFields(Request[Remembered], kw_only=True):
     ] = []
     valid_from: str | None = None
     valid_to: str | None = None
+    pin: Annotated[bool, Meta(description="Ask that every conversation is told it.")] = False
 
 
 class Remember(MemoryFields, kw_only=True):

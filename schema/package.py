@@ -13,6 +13,8 @@ from aura.schema.review import Text
 BUDGET_BYTES_DEFAULT = 9000
 BUDGET_BYTES_MIN = 150
 BUDGET_BYTES_MAX = 1_000_000
+# What is left of the default budget after the most that the standing text and other features take.
+PINNED_BYTES_MAX = 5000
 
 
 class PackageTask(Body):

@@ -26,8 +26,20 @@ Source = Annotated[
     Meta(description="An event id, a tool call's id, or an exact quotation. Or a list of them."),
 ]
 Action = Literal[
-    "accept", "reject", "defer", "edit", "retire", "confirm", "pause", "resume", "undo"
+    "accept",
+    "reject",
+    "defer",
+    "edit",
+    "retire",
+    "confirm",
+    "pause",
+    "resume",
+    "pin",
+    "unpin",
+    "undo",
 ]
+# By a key, these actions mean its signed memory even while a candidate waits.
+OF_SIGNED: tuple[Action, ...] = ("retire", "confirm", "pin", "unpin")
 
 
 class ReviewSettings(Settings, frozen=True, forbid_unknown_fields=False):
@@ -152,7 +164,7 @@ class Reviewed(Reply):
 
 
 class Review(Request[Reviewed]):
-    """Sign, or turn down, something in the inbox; or edit, confirm or retire what is signed.
+    """Sign, or turn down, something in the inbox; or edit, pin or retire what is signed.
 
     `id` may also be a memory's key. `undo` takes back the last review of that id.
     """

@@ -71,6 +71,7 @@ def signed(aura: Invocation, request: Request[R], *, may_ask: bool = True) -> R:
 @click.option("--file", "files", multiple=True, help="A path that it depends on. Repeatable.")
 @click.option("--valid-from", metavar="TIME", help="When it starts to hold.")
 @click.option("--valid-to", metavar="TIME", help="When it stops holding.")
+@click.option("--pin", is_flag=True, help="Once it is signed, tell it to every conversation.")
 @click.option("--sign", is_flag=True, help="Sign it yourself at once. Needs no source or reason.")
 @replaces_option
 @signer_option

@@ -18,7 +18,7 @@ from aura.schema.browser import open_or_explain
 from aura.schema.daemon import MakeSignInLink, Status
 from aura.schema.errors import Refused
 from aura.schema.memory import ConfirmMemories, Version, Why
-from aura.schema.review import INBOX_ITEMS_MAX, Action, Awaiting, Inbox, Review, Reviewed
+from aura.schema.review import INBOX_ITEMS_MAX, OF_SIGNED, Action, Awaiting, Inbox, Review, Reviewed
 from aura.schema.taste import ListTaste
 
 commands = CommandGroup()
@@ -97,7 +97,7 @@ def _memory_named(aura: Invocation, request: Review) -> Version | None:
     holding = [v for v in versions if v.memory.status in ("current", "expired", "upcoming")]
     found = (
         [v for v in versions if named in (v.memory.id, v.memory.id[-8:])]
-        or (holding if request.action in ("retire", "confirm") else waiting or holding)
+        or (holding if request.action in OF_SIGNED else waiting or holding)
         or sorted(versions, key=lambda v: v.memory.proposed)[-1:]
     )
     if len(found) > 1:
@@ -193,7 +193,7 @@ def review_command(
     """Sign or turn down a candidate. With no arguments, walk the inbox.
 
     ID is an id or a memory's key. ACTION is accept, reject, defer or edit for a candidate;
-    edit, confirm or retire for what is signed; pause or resume for taste; or undo.
+    edit, confirm, pin, unpin or retire for what is signed; pause or resume for taste; or undo.
     """
     if confirm_changed:
         return _confirm_changed(aura, fields["signer"], yes)

@@ -38,6 +38,13 @@ class Memory(Struct, gc=False):
     removal: Literal["asked", "kept"] | None = None
     checked_seq: int | None = None  # The latest confirmation, or the digests recorded with it.
     proposed_against: str | None = None  # The memory that was current when this was proposed.
+    asks_pin: bool = False
+    pinned: bool = False  # Only a signature sets it.
+
+    @property
+    def has_pin(self) -> bool:
+        """Whether it is pinned or, as a candidate, asks to be."""
+        return bool(self.asks_pin if self.status in OPEN else self.pinned)
 
     def has_ended(self, ms: int) -> bool:
         return self.valid_to_ms is not None and self.valid_to_ms < ms
@@ -64,6 +71,7 @@ def evolve(memories: Memories, event: Event) -> None:
             new = Memory(event.id, event.seq, subject, facts.layer, *dates, facts.watches_files)
             current = memories.current(subject) if facts.subject else None
             new.proposed_against = current.id if current else None
+            new.asks_pin = facts.pin
             memories.put(new)
         case MemoryReviewed():
             if memory := memories.get(facts.memory):
@@ -113,6 +121,9 @@ def _review(memories: Memories, memory: Memory, review: MemoryReviewed, seq: int
             memory.removal = memory.removal and "kept"
             memory.commit_id, memory.flag_seq, memory.checked_seq = review.commit, None, seq
             memories.put(memory)
+        case "pin" | "unpin":
+            memory.pinned = review.action == "pin"
+            memories.put(memory)
         case "undo":
             _undo(memories, memory)
 
@@ -121,6 +132,7 @@ def _sign(memories: Memories, memory: Memory, review: MemoryReviewed, seq: int) 
     if previous := memories.current(memory.subject):
         _move(memories, previous, "superseded")
     memory.replaces = previous.id if previous else None
+    memory.pinned = memory.asks_pin or bool(previous and previous.pinned)
     memory.signed_seq, memory.commit_id = seq, review.commit
     _move(memories, memory, "current")
 
@@ -131,7 +143,7 @@ def _undo(memories: Memories, memory: Memory) -> None:
         return
     earlier = [memories.get(id) for id in (memory.replaces, memory.edits) if id]
     memory.replaces = memory.signed_seq = memory.commit_id = memory.flag_seq = None
-    memory.checked_seq = None
+    memory.checked_seq, memory.pinned = None, False
     _move(memories, memory, "withdrawn" if memory.edits else "pending")
     for each in filter(None, earlier):
         if each.status == "edited":

@@ -9,11 +9,11 @@ from aura.daemon.features.index.lookup import find
 from aura.daemon.features.index.postings import Filters
 from aura.daemon.features.index.query import any_of, read_query
 from aura.daemon.features.memory import branches, dependencies, queries
+from aura.daemon.features.memory.wording import as_told
 from aura.daemon.ledger.view import View
-from aura.schema.memory import NOTES, Layer, MemoryView, notes_of
+from aura.schema.memory import Layer, MemoryView
 from aura.schema.package import Package
 from aura.schema.search import QUERY_CHARS_MAX
-from aura.schema.times import local_time, zoned_time
 
 # An item with its ids is rarely shorter than this, which limits how many can fit a budget.
 ITEM_BYTES_MIN = 90
@@ -21,15 +21,7 @@ RANKED_MAX = 60
 
 
 def memory_text(memory: MemoryView) -> str:
-    lines = [f"**{memory.key}**: {memory.text}"]
-    lines += [f"{NOTES[name].label}: {note}" for name, note in notes_of(memory).items()]
-    if memory.valid_to:
-        # A date alone could be a day off, unless the memory ends with the day in this zone.
-        day, _, hour = local_time(memory.valid_to).partition(" ")
-        lines.append(f"Holds until {day if hour == '23:59' else zoned_time(memory.valid_to)}.")
-    if memory.flag:
-        lines.append(f"Check first: {', '.join(memory.flag.files)} changed since this was signed.")
-    return "\n".join(lines)
+    return as_told(memory, memory.valid_to, memory.flag.files if memory.flag else ())
 
 
 def _memory_item(memory: MemoryView) -> Item:

@@ -9,7 +9,7 @@ from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import signature
 from aura.daemon.features.evidence.citations import cite, require_sources
-from aura.daemon.features.memory import branches, dependencies, queries, rules
+from aura.daemon.features.memory import branches, dependencies, pins, queries, rules
 from aura.daemon.features.memory.queries import resembling
 from aura.daemon.features.memory.tables import BranchName
 from aura.daemon.features.memory.wording import cleaned, key_of, required
@@ -38,7 +38,7 @@ def _wording(call: Call, request: MemoryFields, reason: str) -> tuple[MemoryProp
     )
     text = replace(text, **{name: cleaned(getattr(request, name)) for name in NOTES})
     text.digests = dependencies.snapshot(call.folder, text.files)
-    facts = MemoryProposed(request.layer, watches_files=bool(text.files))
+    facts = MemoryProposed(request.layer, watches_files=bool(text.files), pin=request.pin)
     return rules.dated(facts, request.valid_from, request.valid_to), text
 
 
@@ -126,6 +126,7 @@ async def write_memory(call: Call, request: WriteMemory) -> Remembered:
         )
         for event in rules.write(key, facts, text, command):
             batch.append(*event)
+        pins.refuse_overfull(batch)
         return Remembered(status="signed", id=command.new_id)
 
     return await call.write(decide, repeated=lambda first: Remembered(status="signed", id=first.id))

@@ -227,6 +227,7 @@ def described(view: View, memories: Sequence[Memory]) -> list[MemoryView]:
                 valid_from=None if memory.valid_from_ms is None else iso(memory.valid_from_ms),
                 valid_to=None if memory.valid_to_ms is None else iso(memory.valid_to_ms),
                 flag=_flag(flagging) if flagging else None,
+                pinned=memory.has_pin,
                 erased=event.body is None,
                 **{name: getattr(text, name) for name in NOTES},
             )

@@ -10,7 +10,7 @@ from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import InboxSection, signature
 from aura.daemon.features.evidence import citations
-from aura.daemon.features.memory import dependencies, queries, rules
+from aura.daemon.features.memory import dependencies, pins, queries, rules
 from aura.daemon.features.memory.lifecycle import OPEN, Memory
 from aura.daemon.features.memory.queries import IS_OPEN, proposal, related
 from aura.daemon.features.memory.tables import Stored
@@ -40,6 +40,8 @@ REVIEWED_AS: dict[MemoryAction, str] = {
     "edit": "edited",
     "retire": "retired",
     "confirm": "confirmed",
+    "pin": "pinned",
+    "unpin": "unpinned",
     "undo": "undone",
 }
 
@@ -56,6 +58,7 @@ def _details(shown: MemoryView, facts: MemoryProposed) -> dict[str, str]:
     details = {
         "layer": shown.layer,
         **notes_of(shown),
+        "pin": "asked for" if shown.pinned and shown.status in OPEN else None,
         "branch": shown.branch,
         "files": "\n".join(shown.files),
         "valid_from": shown.valid_from,
@@ -191,6 +194,7 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
         else:
             id, events = target.memory.id, rules.review(target, key, action, command)
         added = [batch.append(*event) for event in events]
+        pins.refuse_overfull(batch)
         review = next(event for event in added if isinstance(event.facts, MemoryReviewed))
         reply = Reviewed(status=REVIEWED_AS[action], id=id, version=review.id)
         old = new_key.current

@@ -20,7 +20,7 @@ from aura.schema.memory import (
     MemoryText,
     notes_of,
 )
-from aura.schema.review import CANDIDATES_MAX, Review, Signature, Signed, inbox_full
+from aura.schema.review import CANDIDATES_MAX, OF_SIGNED, Review, Signature, Signed, inbox_full
 from aura.schema.times import iso, parse_time
 
 NewEvents = list[tuple[Facts, Body]]
@@ -28,7 +28,7 @@ NewEvents = list[tuple[Facts, Body]]
 ALLOWED: dict[MemoryStatus, tuple[MemoryAction, ...]] = {
     "pending": ("accept", "reject", "defer", "edit"),
     "deferred": ("accept", "reject", "defer", "edit", "undo"),
-    "current": ("edit", "retire", "confirm", "undo"),
+    "current": ("edit", "retire", "confirm", "pin", "unpin", "undo"),
     "rejected": ("undo",),
     "retired": ("undo",),
     "edited": (),
@@ -166,7 +166,8 @@ def _refuse_overtaken(memory: Memory, key: Key, command: Signing) -> None:
 
 def duplicate(key: Key, facts: MemoryProposed, text: MemoryText) -> Memory | None:
     live = sorted(filter(None, (key.current, *key.candidates)), key=lambda each: each.memory.seq)
-    return next((each.memory for each in live if says_the_same(each, facts, text)), None)
+    same = (each.memory for each in live if says_the_same(each, facts, text))
+    return next((memory for memory in same if memory.has_pin or not facts.pin), None)
 
 
 def propose(
@@ -237,6 +238,7 @@ def edit(target: Worded, key: Key, new_key: Key, request: Review, command: Signi
         noted_ms=(target.facts.noted_ms or target.proposed_ms) if text.branch else None,
         confidence=None,
         author=None,
+        pin=memory.has_pin,
     )
     _refuse_if_ended(facts, command.now_ms)
     if new_key.subject != memory.subject:
@@ -253,8 +255,9 @@ def meant_by_key(same_key: Sequence[Worded], request: Review) -> Memory | None:
     """Choose which of a key's memories a review by key is about."""
     waiting = [each for each in same_key if each.memory.status in OPEN]
     signed = [each for each in same_key if each.memory.status == "current"]
-    found = signed if request.action in ("retire", "confirm") else waiting or signed
-    if request.action == "edit" and any(any(_substance(w.facts, w.text)[1:]) for w in waiting):
+    found = signed if request.action in OF_SIGNED else waiting or signed
+    has_more = any(w.facts.pin or any(_substance(w.facts, w.text)[1:]) for w in waiting)
+    if request.action == "edit" and has_more:
         found = waiting + signed  # An edit would sign parts of a candidate that nobody was shown.
     if len(found) > 1:
         ids = ", ".join(each.memory.id for each in found)

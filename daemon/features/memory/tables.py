@@ -98,7 +98,7 @@ def _erase(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 TABLES = (
     Projection(
         name="memory",
-        version="7",
+        version="8",
         tables=("memories", "memory_names", "memory_reviews"),
         schema=(
             f"CREATE TABLE memories ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID",
@@ -107,6 +107,7 @@ TABLES = (
             "CREATE INDEX memories_watching ON memories (status, seq, checked_seq, commit_id) "
             "WHERE watches_files",
             f"CREATE INDEX memories_dated ON memories (status) WHERE {IS_DATED}",
+            "CREATE INDEX memories_pinned ON memories (status) WHERE pinned",
             "CREATE INDEX memories_removed ON memories (status) WHERE removal = 'asked'",
             "CREATE TABLE memory_names (id PRIMARY KEY, key, branch, text, noted_ms) WITHOUT ROWID",
             "CREATE INDEX memory_names_by_key ON memory_names (key, branch)",

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from hashlib import blake2b
 
 from aura.schema.errors import Refused
 from aura.schema.fences import visible
+from aura.schema.memory import NOTES, MemoryText, MemoryView, notes_of
+from aura.schema.times import local_time, zoned_time
 
 # The share of their words that two texts must have in common to be taken for one memory.
 RESEMBLANCE_MIN = 0.6
@@ -41,6 +44,19 @@ def overlap(first: frozenset[str], second: frozenset[str]) -> float:
 
 def count_contained(text: str, parts: frozenset[str]) -> int:
     return sum(map(text.casefold().__contains__, parts))
+
+
+def as_told(memory: MemoryText | MemoryView, valid_to: str | None, changed: Sequence[str]) -> str:
+    """Word a memory for an agent, with its end and those of its files that have changed."""
+    lines = [f"**{memory.key}**: {memory.text}"]
+    lines += [f"{NOTES[name].label}: {note}" for name, note in notes_of(memory).items()]
+    if valid_to:
+        # A date alone could be a day off, unless the memory ends with the day in this zone.
+        day, _, hour = local_time(valid_to).partition(" ")
+        lines.append(f"Holds until {day if hour == '23:59' else zoned_time(valid_to)}.")
+    if changed:
+        lines.append(f"Check first: {', '.join(changed)} changed since this was signed.")
+    return "\n".join(lines)
 
 
 def cleaned(text: str) -> str:

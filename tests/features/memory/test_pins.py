@@ -1,0 +1,69 @@
+import pytest
+
+from aura.schema.errors import Refused
+from aura.schema.memory import State
+from aura.schema.review import Inbox, Review
+
+
+def pinned(aura):
+    return {each.key for each in aura.agent.call(State()).memories if each.pinned}
+
+
+def review(aura, id, action, **fields):
+    return aura.person.call(Review(id=id, action=action, **fields))
+
+
+def test_a_person_pins_and_unpins_by_key_and_an_agent_cannot(aura, memories):
+    memories.sign("backup", "Back up first")
+    memories.propose("backup", "A rival that waits")
+
+    assert aura.refused("review", "backup", "pin", "--yes")["code"] == "person_only"
+    assert aura.ok("review", "backup", "pin", "--yes", terminal=True)["status"] == "pinned"
+    assert pinned(aura) == {"backup"}
+    assert aura.ok("review", "backup", "unpin", "--yes", terminal=True)["status"] == "unpinned"
+    assert pinned(aura) == set()
+
+
+def test_an_agents_pin_is_a_proposal_that_the_signer_is_shown(aura, memories):
+    memories.sign("backup", "Back up first")
+    fields = ("--layer", "high", "--key", "backup", "--text", "Back up first", "--reason", "r")
+    remember = ("remember", *fields, "--source", memories.source, "--pin")
+
+    proposal = aura.ok(*remember)
+
+    assert (proposal["status"], aura.ok(*remember)["status"]) == ("proposed", "already_pending")
+    assert pinned(aura) == set()
+    assert "pin" in aura.person.call(Inbox()).items[0].details
+    review(aura, proposal["id"], "accept")
+    assert (pinned(aura), aura.ok(*remember)["status"]) == ({"backup"}, "unchanged")
+    review(aura, proposal["id"], "undo")
+    assert pinned(aura) == set()
+
+
+def test_a_pin_stays_through_new_words_and_so_does_its_removal(aura, memories):
+    memories.sign("backup", "Back up first", pin=True)
+    memories.sign("backup", "Back up twice")
+    review(aura, "backup", "edit", key="backups")
+    assert pinned(aura) == {"backups"}
+
+    review(aura, "backups", "unpin")
+    review(aura, "backups", "edit", text="Back up three times")
+    assert pinned(aura) == set()
+
+
+def test_every_way_of_pinning_more_than_fits_is_refused(aura, memories):
+    retired = memories.sign("retired", "r" * 2000, pin=True)
+    review(aura, retired, "retire")
+    memories.sign("large", "界" * 1300, pin=True)
+    memories.sign("small", "s", pin=True)
+    memories.sign("loose", "l" * 2000)
+
+    for attempt in (
+        lambda: review(aura, "loose", "pin"),
+        lambda: review(aura, "small", "edit", text="s" * 2000),
+        lambda: review(aura, retired, "undo"),
+        lambda: memories.sign("new", "n" * 2000, pin=True),
+    ):
+        with pytest.raises(Refused, match="unpin another"):
+            attempt()
+    assert pinned(aura) == {"large", "small"}
