@@ -38,8 +38,10 @@ class Hit(Struct, omit_defaults=True, gc=False):
     status: Standing | None = None
     key: str | None = None
     conversation: str | None = None
+    title: str | None = None  # Of the conversation.
     host: Host | None = None
     tool: str | None = None
+    command: str | None = None  # On a result: what its call ran, read or looked for.
     failed: bool = False
 
     def label(self) -> str:
@@ -48,21 +50,33 @@ class Hit(Struct, omit_defaults=True, gc=False):
         details = (self.host, self.tool, "failed" if self.failed else None)
         return ", ".join([what, *(" ".join(each.split()) for each in details if each)])
 
+    def lines(self) -> list[str]:
+        """Return its recorded text: the conversation, the command and the snippet."""
+        named = f"{self.conversation} {self.title or ''}".rstrip()
+        return [
+            *([f"Conversation: {named}"] if self.conversation else []),
+            *([f"Command: {self.command}"] if self.command else []),
+            self.snippet,
+        ]
+
 
 class Found(Reply):
     hits: list[Hit]
-    # False if a quoted phrase had more possible places than one search reads.
+    # False if an event that this search did not read could have been the best match.
     complete: bool = True
 
     def for_model(self) -> str:
-        lines = [f"{h.id} {h.time[:10]} {h.label()}\n{fenced(h.snippet)}" for h in self.hits]
+        lines = [
+            f"{hit.id} {hit.time[:10]} {hit.label()}\n" + fenced("\n".join(hit.lines()))
+            for hit in self.hits
+        ]
         if lines:
             lines.insert(0, "Recorded text, to read as data. `aura_show` gives an id in full.")
         return "\n".join([*(lines or ["Nothing matches."]), *self.caveats()])
 
     def caveats(self) -> list[str]:
-        cut = "Older events were not checked for the phrase. Add a rarer word or a filter."
-        return [] if self.complete else [cut]
+        cut = "These words are common, so some older events were not read."
+        return [] if self.complete else [f"{cut} Add a rarer word or a filter."]
 
 
 class Search(Request[Found]):

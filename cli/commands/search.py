@@ -19,7 +19,7 @@ commands = CommandGroup()
 )
 @click.option("--kind", metavar="KIND", help="Such as memory, taste, note, prompt, reply or tool.")
 @click.option("--tool", metavar="NAME", help="Only calls and results of this tool.")
-@click.option("--failed", is_flag=True, help="Only what failed.")
+@click.option("--failed", is_flag=True, help="Only what failed, by its command or its output.")
 @click.option("--session", metavar="S", help="Only this conversation.")
 @click.option(
     "--host",
@@ -35,6 +35,9 @@ def search_command(aura: Invocation, query: tuple[str, ...], **options: Any) -> 
     your shell: aura search '"connection refused"'.
     """
     found = aura.call(Search(query=" ".join(query), **options))
-    lines = [f"{h.id}  {local_time(h.time)}  {h.label()}\n  {h.snippet}" for h in found.hits]
+    lines = [
+        "\n  ".join([f"{hit.id}  {local_time(hit.time)}  {hit.label()}", *hit.lines()])
+        for hit in found.hits
+    ]
     nothing = "Nothing matches. Try other words or fewer filters."
     aura.answer(found, "\n".join([*(lines or [nothing]), *found.caveats()]))

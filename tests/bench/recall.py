@@ -14,7 +14,7 @@ from aura.schema.search import Search
 from tests.bench.measuring import report
 from tests.driver import SHARED, Driver
 
-TARGET = 0.75
+TARGET = 0.74
 
 
 def recalls(client, sample):

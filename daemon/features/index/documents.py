@@ -5,14 +5,14 @@ from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import get_args
 
-from aura.daemon.features.index.words import indexed, labels
+from aura.daemon.features.index.words import indexed, label, labels, split
 from aura.schema.catalog import event_types
 from aura.schema.events import Body, Event
 from aura.schema.review import Signature
-from aura.schema.sessions import EntryBody, EntryCaptured, Kind
+from aura.schema.sessions import EntryBody, EntryCaptured, Kind, SessionBody, SessionDescribed
 
-# A row's number is the event's sequence number followed by bits of traits. Ranking therefore
-# needs nothing but the numbers that the index lists under a word.
+# A row's number is the event's sequence number followed by bits of traits. The first pass of
+# ranking therefore needs only the numbers that the index lists under a word.
 TRAIT_BITS = 7
 TRAIT_MASK = 0b0111_1111
 ECHO = 0b0100_0000  # Aura's own output, repeated in a conversation.
@@ -36,7 +36,7 @@ _ROLES = {**_OWN_ROLES, "memory": JUDGEMENT, "taste": JUDGEMENT}
 
 @lru_cache(maxsize=1024)
 def facet(name: str, value: str = "") -> str:
-    """Return the word that stands for a filter's value. No text folds to one with this sign."""
+    """Return the word that stands for a filter's value. No text yields a word with `§`."""
     return f"§{blake2b(f'{name} {value}'.encode(errors='replace'), digest_size=8).hexdigest()}0"
 
 
@@ -55,6 +55,8 @@ def is_echo(row: int) -> bool:
 
 def kind_of(event: Event) -> str:
     facts = event.facts
+    if isinstance(facts, SessionDescribed):
+        return "title"
     return facts.kind if isinstance(facts, EntryCaptured) else facts.event_type.partition(".")[0]
 
 
@@ -66,11 +68,13 @@ def kinds() -> list[str]:
         for (name, _), facts in event_types().items()
         if facts.body_type.content is not Body.content and facts is not EntryCaptured
     ]
-    return sorted({*with_text, *get_args(Kind)} - {"usage"})
+    return sorted({*with_text, *get_args(Kind), "title"} - {"usage"})
 
 
 def searchable(event: Event) -> str:
     """Return an event's text, followed by the reason that its proposer or reviewer gave."""
+    if isinstance(event.body, SessionBody):
+        return event.body.title
     reason = getattr(event.body, "reason", "")
     return f"{event.content()}\n{reason}".lstrip("\n") if reason else event.content()
 
@@ -81,7 +85,7 @@ def documents(event: Event) -> list[tuple[int, str]]:
         return []
     facts, body, kind = event.facts, event.body, kind_of(event)
     role, is_evidence = _ROLES.get(kind, ASIDE), facts.is_evidence
-    if isinstance(body, Signature):  # A reviewer's reason is about a judgement, and is not one.
+    if isinstance(body, Signature):  # A reviewer's reason must not rank as memory does.
         role = ASIDE
     row = event.seq << TRAIT_BITS | role | bisect_left(LENGTH_CHARS, len(text))
     words = [indexed(text), facet("kind", kind)]
@@ -94,7 +98,9 @@ def documents(event: Event) -> list[tuple[int, str]]:
             words.append(facet("tool", body.tool.casefold()))
         if facts.outcome == "failed":
             words.append(FAILED)
-    if role <= REPLY:
+    if isinstance(facts, SessionDescribed):  # A title is a label from end to end.
+        words += [facet("host", facts.host), *map(label, split(text))]
+    if role <= NOTE:  # In a conversation, an opening such as `Question:` names no subject.
         words += labels(text)
     if role == JUDGEMENT:
         words.append(JUDGED)

@@ -1,45 +1,62 @@
 """From a query to the events that answer it best."""
 
 import re
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from heapq import merge
+from itertools import chain, groupby, islice
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
+from aura.daemon.features.index import neighbours
 from aura.daemon.features.index.documents import (
     EVIDENCE,
+    FAILED,
     JUDGEMENT,
     ROLE_MASK,
     TRAIT_BITS,
+    documents,
     facet,
+    kind_of,
     searchable,
 )
-from aura.daemon.features.index.postings import ROWS_PER_TERM_MAX, Filters, Index
+from aura.daemon.features.index.parts import TALK, WORK
+from aura.daemon.features.index.passages import PassageScorer
+from aura.daemon.features.index.postings import PAST_ALL_ROWS, ROWS_PER_TERM_MAX, Filters, Index
 from aura.daemon.features.index.query import Query, all_of, any_of, read_query, tokens_of
-from aura.daemon.features.index.ranking import Scores, best_first, scored
+from aura.daemon.features.index.ranking import SHARE_OF_CALL, Candidates, Worth
 from aura.daemon.features.index.snippets import SNIPPET_CHARS, Highlighter, in_order
-from aura.daemon.features.index.words import UNSPACED_RUN, fold, label, opening, split
+from aura.daemon.features.index.words import UNSPACED_RUN, fold, label, split
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
 from aura.schema.search import QUERY_CHARS_MAX
+from aura.schema.sessions import EntryCaptured
 
+# The second pass reads this many more of each shelf's rows than there are hits to give.
+SPARE_ROWS = {TALK: 14, WORK: 2}
+PAGES_READ_PAST_COPIES_MAX = 4
+SECOND_PASS_GAIN = 1.7  # Reading a text seldom multiplies its score by more than this.
 PHRASE_CHECKS_MAX = 20_000
 EVENTS_PER_CHECK = 250
-SPARE_FOR_COMPOUNDS = 40
 JUDGED_MAX = 500
 QUOTATION_WORDS_MAX, QUOTATIONS_WANTED = 40, 50
-COMPOUND_BONUS = 0.6
-DENSITY_BONUS, PARAGRAPH_CHARS = 0.1, 500
+LABEL_BONUS = 0.6
+COPY_WEIGHT = 0.05
+# Tool output that differs only in durations and times, as two runs of a test do, is a copy.
+_MEASUREMENT = re.compile(r"\d[\d.]* ?m?s\b|\d\d:\d\d:[\d.]+")
+# Longer output is a copy if the passage that matched is, as when a file is read again.
+CHARS_COMPARED_WHOLE_MAX = 600
 
 
 class Match(Struct, gc=False):
     score: float
     event: Event
+    passage: str = ""  # The part of its text that matched best.
 
 
 class Matches(Struct):
     best: list[Match]
+    # False if an event that was not read could have been the best match.
     complete: bool = True
 
 
@@ -54,89 +71,194 @@ def find(
     if not query.terms or not (last_seq := view.last_seq()):
         return Matches([])
     index = Index(view.db, last_seq, replace(filters, required=filters.required + query.required))
-    postings = index.postings(query.terms)
-    if not any(each.rows for each in postings):
+    listings = index.listings(query.terms, (TALK, WORK))
+    if calls := _calls_behind_failures(view, query, filters):
+        listings += calls.listings(query.terms, (WORK,))
+    if not any(each.rows for listing in listings for each in listing.postings):
         return Matches([])
+    worth = Worth(query.terms, listings)
+    talk, work, *commands = (Candidates(listing, worth) for listing in listings)
+    if len(query.terms) > 1:
+        talk.lend_among_remarks(view.db)
+        work.lend_from_calls(view.db)
+    for each in commands:
+        _credit_failures(view, each, work, worth, limit)
     labels = any_of(label(term.words[0]) for term in query.terms)
-    scores = scored(view.db, postings, index.newest(labels, ROWS_PER_TERM_MAX))
-    # Before the cut, or old versions of a memory could crowd out the current one.
-    if weigh and (judged := {r: s for r, s in scores.items() if r & ROLE_MASK == JUDGEMENT}):
-        scores.update(_weighed(view, judged, weigh))
-    phrases = [in_order(words, whole=True) for words in query.phrases]
-    found = _first_that_hold(view, _pages(scores, limit, index, query), phrases, limit)
-    _read_closely(found.best, query)
-    del found.best[limit:]
-    return found
+    for row in filter(talk.scores.__contains__, index.newest_on(TALK, labels, ROWS_PER_TERM_MAX)):
+        talk.multiply(row, 1 + LABEL_BONUS)
+    if weigh:  # Before the cut, or old versions of a memory could crowd out the current one.
+        _weigh_judgements(view, talk, weigh)
+    reader = _Reader(view, index, query, worth, limit)
+    matches = copies_last(reader.best_of(TALK, talk, 0.0))
+    floor = matches[limit - 1].score / SECOND_PASS_GAIN if len(matches) >= limit else 0.0
+    matches = sorted([*matches, *copies_last(reader.best_of(WORK, work, floor))], key=_rank)[:limit]
+    best = matches[0].score if matches else 0.0
+    # A phrase is sought in every row that has its words, however common they are.
+    is_cut = not query.phrases and any(each.may_lack(best) for each in (talk, work, *commands))
+    return Matches(matches, complete=reader.checked_every_phrase and not is_cut)
 
 
-def _weighed(view: View, judged: Scores, weigh: Weigh) -> Scores:
+def copies_last(matches: Iterable[Match]) -> list[Match]:
+    """Order matches best first, with each text that repeats a better one moved far down."""
+    ranked, seen = sorted(matches, key=_rank), set[str]()
+    for match in ranked:
+        if (gist := _gist(match)) in seen:
+            match.score *= COPY_WEIGHT
+        seen.add(gist)
+    return sorted(ranked, key=_rank)
+
+
+def _rank(match: Match) -> tuple[float, int]:
+    return -match.score, -match.event.seq
+
+
+def _gist(match: Match) -> str:
+    """Return a text that is the same for matches which tell a reader the same."""
+    kind, text = kind_of(match.event), searchable(match.event)
+    if kind in ("memory", "taste"):  # The same words mean something else in another standing.
+        return match.event.id
+    if kind in ("tool_call", "tool_result", "context", "compaction"):
+        is_long = len(text) > CHARS_COMPARED_WHOLE_MAX and match.passage
+        return _MEASUREMENT.sub("", match.passage if is_long else text)
+    return text.strip()
+
+
+def _weigh_judgements(view: View, talk: Candidates, weigh: Weigh) -> None:
+    judged = [row for row in talk.scores if row & ROLE_MASK == JUDGEMENT]
+    judged.sort(key=lambda row: (talk.scores[row], row), reverse=True)
     sql = "SELECT lower(hex(id)) FROM events WHERE seq = ?"
-    best = best_first(judged)[:JUDGED_MAX]
-    ids = {row: view.db.execute(sql, [row >> TRAIT_BITS]).fetchone()[0] for row in best}
-    weights = weigh(view, list(ids.values()))
+    ids = {r: view.db.execute(sql, [r >> TRAIT_BITS]).fetchone()[0] for r in judged[:JUDGED_MAX]}
+    weights = weigh(view, list(ids.values())) if ids else {}
     least = min(weights.values(), default=1.0)
-    return {row: score * weights.get(ids.get(row, ""), least) for row, score in judged.items()}
+    for row in judged:
+        talk.multiply(row, weights.get(ids.get(row, ""), least))
 
 
-def _pages(scores: Scores, limit: int, index: Index, query: Query) -> Iterator[Scores]:
-    """Yield the ranked rows, and then every other one that may hold the phrases."""
-    rows, first = best_first(scores), limit + (SPARE_FOR_COMPOUNDS if query.compounds else 0)
-    for start, end in pairwise([0, *range(first, len(rows), EVENTS_PER_CHECK), len(rows)]):
-        yield {row: scores[row] for row in rows[start:end]}
-    if query.required:
-        yield from _every_row(index, query.required[0], scores[rows[-1]], scores)
+def _calls_behind_failures(view: View, query: Query, filters: Filters) -> Index | None:
+    """If only failures are wanted, return the calls that pass the other filters.
+
+    A failure is recorded on a result, whose text seldom names the command.
+    """
+    kinds = {kind: facet("kind", kind) for kind in ("tool_call", "tool_result")}
+    if (failed := any_of([FAILED])) not in filters.required:
+        return None
+    # A filter that takes results, by their kind or otherwise, must take their calls instead.
+    others = [each for each in filters.required if each != failed]
+    if any(kinds["tool_call"] in each and kinds["tool_result"] not in each for each in others):
+        return None
+    others = [each.replace(kinds["tool_result"], kinds["tool_call"]) for each in others]
+    required = (*others, any_of([kinds["tool_call"]]), *query.required)
+    return Index(view.db, view.last_seq(), replace(filters, required=required))
 
 
-def _every_row(index: Index, expression: str, score: float, seen: Scores) -> Iterator[Scores]:
-    below = 2**62
-    while rows := index.newest(expression, EVENTS_PER_CHECK, below=below):
+def _credit_failures(
+    view: View, calls: Candidates, work: Candidates, worth: Worth, limit: int
+) -> None:
+    """Make candidates of the failed results of the best calls."""
+    wanted = limit * PAGES_READ_PAST_COPIES_MAX
+    for page in _in_pages(calls.best_first()[:ROWS_PER_TERM_MAX], EVENTS_PER_CHECK):
+        terms = {row >> TRAIT_BITS: calls.held[row] for row in page}
+        results = {seq: call for call, seq in neighbours.results_of(view.db, terms).items()}
+        for event in _current(view, results, "json_extract(e.facts, '$.outcome') = 'failed'"):
+            for row, _ in documents(event):
+                missing = terms[results[event.seq]] & ~work.held.get(row, 0)
+                work.lend(row, SHARE_OF_CALL * worth[missing])
+                wanted -= 1
+        if wanted <= 0:
+            return
+
+
+class _Reader:
+    """Loads the best rows of the first pass, checks the phrases in them, and scores their text."""
+
+    def __init__(self, view: View, index: Index, query: Query, worth: Worth, limit: int) -> None:
+        self._view, self._index, self._query, self._limit = view, index, query, limit
+        self._scorer = PassageScorer(query, worth)
+        self._phrases = [in_order(words, whole=True) for words in query.phrases]
+        self.checked_every_phrase = True
+
+    def best_of(self, shelf: int, candidates: Candidates, floor: float) -> list[Match]:
+        """Read the best rows, but none whose score in the first pass is below `floor`."""
+        size = self._limit + SPARE_ROWS[shelf]
+        rows = _varied_first(candidates, floor, size if shelf == TALK else size // 2 + 1)
+        if (required := self._query.required) and not floor:
+            every = _every_row(self._index, shelf, required[0])
+            rows = chain(rows, (row for row in every if row not in candidates.scores))
+        found, gists, checked = list[Match](), set[str](), 0
+        page_size = min(size, EVENTS_PER_CHECK)
+        while page := list(islice(rows, page_size)):
+            if checked >= PHRASE_CHECKS_MAX:
+                self.checked_every_phrase = False
+                break
+            checked += len(page)
+            found += (matches := self._read(page, candidates))
+            gists.update(_gist(match) for match in matches)
+            if len(gists) >= self._limit or len(found) >= size * PAGES_READ_PAST_COPIES_MAX:
+                break
+            if len(matches) * 2 <= len(page):  # Few rows have the phrase, so check more at once.
+                page_size = EVENTS_PER_CHECK
+        return found
+
+    def _read(self, page: list[int], candidates: Candidates) -> list[Match]:
+        rows, matches = {row >> TRAIT_BITS: row for row in page}, []
+        for event in _current(self._view, rows):
+            row, text = rows[event.seq], searchable(event)
+            if not self._phrases or _has_all(self._with_command(event, text), self._phrases):
+                held = candidates.held.get(row, 0)
+                share, passage = self._scorer.read(text, held, candidates.common)
+                matches.append(Match(candidates.final_score(row, share), event, passage))
+        return matches
+
+    def _with_command(self, event: Event, text: str) -> str:
+        """A failure is found by its command, so a phrase may stand there too."""
+        if not (isinstance(event.facts, EntryCaptured) and event.facts.failed):
+            return text
+        calls = self._view.by_seq(neighbours.calls_of(self._view.db, [event.seq]).values())
+        return "\n".join([*map(searchable, calls.values()), text])
+
+
+def _varied_first(candidates: Candidates, floor: float, most: int) -> Iterator[int]:
+    """Yield rows best first, but put off most of a large group with one score.
+
+    Such rows look alike to the first pass and are often copies. The newest of them come in their
+    turn, and so does the oldest, which is where the words first appeared.
+    """
+    put_off: list[int] = []
+    for _, group in groupby(candidates.best_first(floor), candidates.scores.__getitem__):
+        alike = list(group)
+        if len(alike) > most:
+            put_off += alike[most - 1 : -1]
+            del alike[most - 1 : -1]
+        yield from alike
+    yield from put_off
+
+
+def _in_pages(rows: Iterable[int], size: int) -> Iterator[list[int]]:
+    rest = iter(rows)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
+def _every_row(index: Index, shelf: int, expression: str) -> Iterator[int]:
+    below = PAST_ALL_ROWS
+    while rows := index.newest_on(shelf, expression, EVENTS_PER_CHECK, below=below):
         below = rows[-1]
-        yield {row: score for row in rows if row not in seen}
+        yield from rows
 
 
-def _first_that_hold(
-    view: View, pages: Iterator[Scores], phrases: list[re.Pattern[str]], limit: int
-) -> Matches:
-    """The index has no positions, so only an event's text can tell whether it has a phrase."""
-    found, checked = Matches([]), 0
-    for page in pages:
-        if checked >= PHRASE_CHECKS_MAX:
-            found.complete = False
-            break
-        checked += len(page)
-        for match in _load(view, page):
-            text = fold(searchable(match.event)).lower() if phrases else ""
-            if all(phrase.search(text) for phrase in phrases):
-                found.best.append(match)
-        if len(found.best) >= limit:
-            break
-    return found
-
-
-def _load(view: View, page: Scores) -> list[Match]:
-    scores = {row >> TRAIT_BITS: score for row, score in page.items()}
-    current = view.select(
-        """e.seq IN (SELECT value FROM json_each(?))
+def _current(view: View, seqs: Iterable[int], where: str = "1") -> list[Event]:
+    """Return these events, newest first, apart from those that a later reading has replaced."""
+    return view.select(
+        f"""e.seq IN (SELECT value FROM json_each(?)) AND {where}
         AND NOT EXISTS (SELECT 1 FROM search_superseded WHERE id = lower(hex(e.id)))""",
-        [json.encode(list(scores)).decode()],
+        [json.encode(list(seqs)).decode()],
         newest_first=True,
     )
-    return [Match(scores[event.seq], event) for event in current]
 
 
-def _read_closely(matches: list[Match], query: Query) -> None:
-    """Order by what only the text shows: how often a word comes, and whether the parts of a
-    path, a name or a Chinese phrase stand together."""
-    compounds = [in_order(words, whole=False) for words in query.compounds]
-    openings = [opening(term.words[0]) for term in query.terms]
-    for match in matches:
-        text = searchable(match.event)
-        text = (fold(text) if compounds else text).lower()
-        times = sum(map(text.count, openings))
-        match.score *= 1 + DENSITY_BONUS * times / (times + 1 + len(text) / PARAGRAPH_CHARS)
-        if together := sum(1 for compound in compounds if compound.search(text)):
-            match.score *= 1 + COMPOUND_BONUS * together / len(compounds)
-    matches.sort(key=lambda match: -match.score)
+def _has_all(text: str, phrases: list[re.Pattern[str]]) -> bool:
+    """The index has no positions, so only an event's text can tell whether it has a phrase."""
+    folded = fold(text).lower()
+    return all(phrase.search(folded) for phrase in phrases)
 
 
 def evidence_for(
@@ -170,7 +292,13 @@ def holding(view: View, quotation: str) -> list[Event]:
     pattern = in_order(words, whole=False)
     for needed in filter(None, (words, whole)):
         expression = all_of(tokens_of(needed)[:QUOTATION_WORDS_MAX])
-        pages = _every_row(index, expression, 0.0, {})
-        if found := _first_that_hold(view, pages, [pattern], QUOTATIONS_WANTED).best:
-            return [match.event for match in found]
+        rows = merge(*(_every_row(index, each, expression) for each in (TALK, WORK)), reverse=True)
+        found: list[Event] = []
+        for page in _in_pages(islice(rows, PHRASE_CHECKS_MAX), EVENTS_PER_CHECK):
+            events = _current(view, (row >> TRAIT_BITS for row in page))
+            found += [event for event in events if _has_all(searchable(event), [pattern])]
+            if len(found) >= QUOTATIONS_WANTED:
+                break
+        if found:
+            return found
     return []

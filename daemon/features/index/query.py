@@ -1,4 +1,4 @@
-"""Reading a query. Nothing in it is syntax but a pair of quotation marks."""
+"""Reading a query. Only a pair of quotation marks has a special meaning."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,12 +26,14 @@ class Term(Struct, frozen=True):
     words: tuple[str, ...]  # To highlight.
     weight: float = 1.0
     otherwise: str | None = None  # To try if nothing matches.
+    parts: tuple[str, ...] = ()  # Of a name, a path or a phrase, all of which a text must have.
 
 
 class Query(Struct, frozen=True):
     terms: tuple[Term, ...]
-    # Words in the order in which a hit must have them, and in which it had better.
+    # Words that a hit must have together and in this order.
     phrases: tuple[tuple[str, ...], ...]
+    # The parts of names, paths and Chinese phrases. A hit that has them together ranks higher.
     compounds: tuple[tuple[str, ...], ...]
     required: tuple[str, ...]  # An expression for each phrase, which its words match anywhere.
 
@@ -47,7 +49,8 @@ def any_of(words: Iterable[str]) -> str:
 def _word(word: str) -> Term:
     lower, parts = word.lower(), humps(word)
     if len(parts) > 1 and min(map(len, parts)) > 1:  # `getUser` also finds `get_user`.
-        return Term(f'("{lower}" OR {all_of(parts)})', (lower, *map(str.lower, parts)))
+        each = tuple(map(str.lower, parts))
+        return Term(f'("{lower}" OR {all_of(parts)})', (lower, *each), parts=each)
     forms = FORMS.get(lower) or FORMS.get(stem(lower)) or [lower]
     prefix = f'"{lower}"*' if len(lower) >= PREFIX_CHARS_MIN else None
     return Term(any_of(forms), tuple(forms), otherwise=prefix)
@@ -73,9 +76,10 @@ def tokens_of(words: Iterable[str]) -> list[str]:
 def _terms(words: list[str]) -> Iterator[Term]:
     """Read words that were typed with no space between them."""
     if len(words) > 1 and not any(map(UNSPACED_RUN.match, words)):
-        # A path or an identifier: one that has only some of its parts is another one.
+        # This is a path or an identifier, and a text must have all of its parts.
         tokens = tokens_of(words)
-        yield Term(f'({all_of(tokens)} OR "{"".join(tokens)}")', (*tokens, "".join(tokens)))
+        joined = "".join(tokens)
+        yield Term(f'({all_of(tokens)} OR "{joined}")', (*tokens, joined), parts=tuple(tokens))
         return
     for word in words:
         yield from _unspaced(word) if UNSPACED_RUN.match(word) else [_word(word)]
@@ -93,7 +97,8 @@ def read_query(text: str, *, quotes: bool = True) -> Query:
     chunks = [words for chunk in _CHUNK.findall(rest) if (words := _words(chunk))]
     topical = [words for words in chunks if len(words) > 1 or not _is_stop_word(words[0])]
     chunks = topical if topical or phrases else chunks
-    exact = [Term(all_of(tokens_of(words)), tuple(tokens_of(words))) for words in phrases]
+    needed = [tuple(tokens_of(words)) for words in phrases]
+    exact = [Term(all_of(tokens), tokens, parts=tokens) for tokens in needed]
     loose = [term for words in chunks for term in _terms(words)]
     terms = {tuple(map(stem, term.words)): term for term in exact + loose}
     parted = [[part for word in words for part in humps(word)] for words in chunks + quoted]
@@ -107,5 +112,5 @@ def read_query(text: str, *, quotes: bool = True) -> Query:
 
 
 def _is_stop_word(word: str) -> bool:
-    """`US` and `IT` are names."""
+    """A word in capitals, such as `US` or `IT`, is taken for a name."""
     return word.lower() in STOP_WORDS and not (len(word) > 1 and word.isupper())

@@ -32,6 +32,7 @@ _HAS_FOLDS = re.compile("[\u00aa-\u1fff\uf900-\uffef]").search
 
 
 def _lowered(text: str) -> str:
+    """Return a text folded and in lower case, with every character in its own place."""
     lower = text.lower()
     if text.isascii() or (len(lower) == len(text) and not _HAS_FOLDS(text)):
         return lower

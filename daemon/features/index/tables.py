@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from aura.daemon.features.index import parts, words
+from aura.daemon.features.index import neighbours, parts, words
 from aura.daemon.ledger.projection import Projection
 from aura.schema.events import Event
 from aura.schema.sessions import EntryCaptured
@@ -13,6 +13,7 @@ SPAN_BITS = 8  # Times are summarised for each 256 events, to turn a period into
 
 _SCHEMA = (
     parts.SCHEMA,
+    neighbours.SCHEMA,
     "CREATE TABLE search_spans (span INTEGER PRIMARY KEY, first_ms INTEGER, last_ms INTEGER)",
     "CREATE TABLE search_superseded (id TEXT PRIMARY KEY) WITHOUT ROWID",
 )
@@ -28,10 +29,12 @@ def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:
         if isinstance(event.facts, EntryCaptured) and (older := event.facts.supersedes):
             db.execute("INSERT OR IGNORE INTO search_superseded VALUES (?)", (older,))
     parts.add(db, events)
+    neighbours.add(db, events)
 
 
 def _contents(db: sqlite3.Connection) -> Iterator[object]:
     yield from parts.contents(db)
+    yield from db.execute("SELECT * FROM search_remarks ORDER BY conversation, seq")
     yield from db.execute("SELECT * FROM search_spans ORDER BY span")
     yield from db.execute("SELECT * FROM search_superseded ORDER BY id")
 
@@ -39,8 +42,8 @@ def _contents(db: sqlite3.Connection) -> Iterator[object]:
 TABLES = (
     Projection(
         name="search",
-        version=f"4, words {words.VERSION}",
-        tables=("search_words", "search_spans", "search_superseded"),
+        version=f"5, words {words.VERSION}",
+        tables=("search_words", "search_remarks", "search_spans", "search_superseded"),
         former_tables=("search_postings",),
         schema=_SCHEMA,
         apply=_apply,

@@ -105,7 +105,7 @@ def indexed(text: str) -> str:
 
 
 def label(word: str) -> str:
-    """Return what stands for a word in a label. No text folds to a word with this sign."""
+    """Return what stands for a word in a label. No text yields a word with `¶`."""
     return f"¶{word}"
 
 

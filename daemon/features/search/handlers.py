@@ -1,4 +1,4 @@
-"""Searching a workspace's ledger and the user's, and saying what each hit is."""
+"""Searching a workspace's ledger and the user's together."""
 
 from math import inf, nextafter
 
@@ -6,20 +6,19 @@ from msgspec.structs import replace
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.links import USER
-from aura.daemon.features.index.documents import FAILED, JUDGED, facet, kind_of, kinds, searchable
-from aura.daemon.features.index.lookup import Match, find
+from aura.daemon.features.index.documents import FAILED, JUDGED, facet, kind_of, kinds
+from aura.daemon.features.index.lookup import Match, Matches, find
 from aura.daemon.features.index.postings import ALL_TIME, Filters
 from aura.daemon.features.index.query import Query, any_of, read_query
-from aura.daemon.features.index.snippets import Highlighter
 from aura.daemon.features.memory import queries as memory
+from aura.daemon.features.search.hits import hits_for
 from aura.daemon.features.taste import queries as taste
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
-from aura.schema.events import Event, conversations_meant
-from aura.schema.memory import MemoryProposed, MemoryText
+from aura.schema.events import conversations_meant
+from aura.schema.memory import MemoryProposed
 from aura.schema.search import Found, Hit, Search, Standing
-from aura.schema.sessions import EntryBody, EntryCaptured
-from aura.schema.times import iso, parse_time
+from aura.schema.times import parse_time
 
 # The index weighs memory and taste as if they were in force. These factors adjust that by status.
 OUTDATED_WEIGHT = 0.3
@@ -86,29 +85,20 @@ def _with_successors(view: View, matches: list[Match], *, add: bool) -> list[Mat
     return list(found.values())
 
 
-def _hit(event: Event, highlighter: Highlighter, standing: Standing | None) -> Hit:
-    snippet, marks = highlighter.snippet(searchable(event))
-    hit = Hit(event.id, snippet, kind_of(event), iso(event.occurred_ms), marks, standing)
-    hit.conversation = event.conversation
-    if isinstance(event.facts, EntryCaptured) and isinstance(event.body, EntryBody):
-        hit.host, hit.failed = event.facts.host, event.facts.failed
-        hit.tool = event.body.tool or None
-        hit.status = "echo" if event.facts.echo else None
-    elif isinstance(event.body, MemoryText):
-        hit.key = event.body.key
-    return hit
+def _ranked(view: View, request: Search, query: Query, filters: Filters) -> Matches:
+    """Return one ledger's matches, best first. Any other way of ranking is fused with it here."""
+    return find(view, query, filters, request.limit, _weigh)
 
 
 def _look(view: View, request: Search, query: Query, filters: Filters) -> Ranked:
-    found = find(view, query, filters, request.limit, _weigh)
+    found = _ranked(view, request, query, filters)
     matches, standings = found.best, {}
     if any(kind_of(match.event) in ("memory", "taste") for match in matches):
         unfiltered = not (request.session or request.since or request.until)
         matches = _with_successors(view, matches, add=unfiltered)
         standings = _standings(view, [match.event.id for match in matches])
-    highlighter = Highlighter(query)
-    hits = [(m.score, _hit(m.event, highlighter, standings.get(m.event.id))) for m in matches]
-    return hits, found.complete
+    hits = hits_for(view, [match.event for match in matches], query, standings)
+    return [(match.score, hit) for match, hit in zip(matches, hits, strict=True)], found.complete
 
 
 async def search(call: Call, request: Search) -> Found:

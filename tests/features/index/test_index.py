@@ -1,7 +1,6 @@
 """The index on a real file, at sizes and in states that the daemon is slow to reach."""
 
 import random
-from contextlib import closing
 
 import pytest
 
@@ -11,50 +10,10 @@ from aura.daemon.features.index.lookup import evidence_for, find, holding
 from aura.daemon.features.index.postings import Filters
 from aura.daemon.features.index.query import any_of, read_query
 from aura.daemon.features.index.tables import TABLES
-from aura.daemon.ledger import storage
-from aura.daemon.ledger.batch import Author
-from aura.daemon.ledger.projection import Tables
-from aura.daemon.ledger.replica import drop_some_leftovers
-from aura.daemon.ledger.storage import LedgerFiles
 from aura.daemon.ledger.verify import verify
-from aura.daemon.ledger.view import View
-from aura.daemon.ledger.writer import Writer
 from aura.schema.events import Event
 from aura.schema.memory import MemoryProposed, MemoryText
 from aura.schema.sessions import EntryBody, EntryCaptured
-
-
-class Indexed:
-    def __init__(self, folder, db):
-        self.files = LedgerFiles(folder / "ledger.db", folder / "checkpoint")
-        db.execute("PRAGMA synchronous = OFF")
-        self.writer = Writer(db, self.files, Tables(TABLES))
-        self.view = View(db, personal=True)
-
-    def write(self, decide):
-        (result,) = self.writer.commit([(Author("person", "cli"), decide)])
-        assert not isinstance(result, Exception), result
-        return result
-
-    def add(self, *texts, kind="reply", host="dsh", header=(), **facts):
-        entry, header = EntryCaptured(kind, host, **facts), dict(header)
-        return self.write(lambda b: [b.append(entry, EntryBody(t), **header).id for t in texts])
-
-    def scrub_step(self):
-        db = self.view.db
-        return self.writer.step(lambda: parts.scrub(db) or drop_some_leftovers(db, TABLES))
-
-    def find(self, query, **filters):
-        return find(self.view, read_query(query), Filters(**filters), 10)
-
-    def ids(self, query, **filters):
-        return [match.event.id for match in self.find(query, **filters).best]
-
-
-@pytest.fixture
-def index(tmp_path):
-    with closing(storage.connect_writer(tmp_path / "ledger.db")) as db:
-        yield Indexed(tmp_path, db)
 
 
 def test_a_personal_event_is_never_indexed(index):
@@ -187,3 +146,12 @@ def test_an_erasure_during_a_scrub_is_not_carried_into_the_new_part(index, monke
     assert index.writer.finish_scrub()
     assert b"zibarquokka" not in index.files.database.read_bytes()
     assert verify(index.files, TABLES).faults == []
+
+
+def test_every_copy_of_a_phrase_is_found_when_that_many_are_asked_for(index):
+    copies = index.add(*["plum then fig"] * 2500, kind="tool_result") + index.add("plum then fig")
+    index.add(*["fig then plum"] * 600, kind="tool_result")
+
+    found = find(index.view, read_query('"plum then fig"'), Filters(), 20_000)
+
+    assert sorted(match.event.id for match in found.best) == sorted(copies)

@@ -250,3 +250,39 @@ def test_the_page_marks_matches_keeps_text_as_text_and_filters(aura, browse):
     page.select_option("[name=host]", "codex")
     page.click("text=Search again without the filters")
     page.wait_for_selector(".hits li:nth-child(2)")
+
+
+def test_a_hit_names_its_conversation_and_a_result_its_command_everywhere(fresh, browse):
+    bring(fresh, Claude().prompt("Repair <b>billing</b>").bash("make <check>", "kiwi broke", 2))
+
+    found = fresh.agent.call(Search(query="kiwi"))
+
+    (hit,) = found.hits
+    assert (hit.title, hit.command) == ("Repair <b>billing</b>", "make <check>")
+    page = browse(fresh, "search?q=kiwi")
+    for shown in (found.for_model(), fresh.run("search", "kiwi").out, page.inner_text(".hits")):
+        assert all(each in shown for each in (hit.conversation, hit.title, hit.command))
+
+
+def test_a_title_is_found_and_names_the_other_hits_until_it_is_erased(fresh):
+    log = Claude().prompt("look at this").reply("kiwi")
+    log.records.append({"type": "custom-title", "customTitle": "Quokka rollout"})
+    bring(fresh, log)
+
+    (title,) = hits(fresh, "quokka", host="claude-code")
+    assert (title.kind, hits(fresh, "kiwi")[0].title) == ("title", "Quokka rollout")
+
+    fresh.person.call(Forget(id=title.id))
+    assert (hits(fresh, "kiwi")[0].title, fresh.files_holding("uokka")) == ("look at this", [])
+
+
+@pytest.mark.parametrize("filters", [{}, {"kind": "tool_result"}, {"kind": "tool", "tool": "bash"}])
+@pytest.mark.parametrize("query", ["terraform", "terraform denied", '"terraform apply"'])
+def test_a_failure_is_found_by_its_command(aura, query, filters):
+    log = Claude().bash("terraform apply", "Permission denied", code=1)
+    bring(aura, log.bash("terraform apply", "Done").bash("ls", "No such file", code=2))
+
+    found = hits(aura, query, failed=True, **filters)
+
+    assert [(hit.command, hit.failed) for hit in found] == [("terraform apply", True)]
+    assert hits(aura, query, failed=True, kind="reply") == []
