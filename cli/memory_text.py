@@ -25,7 +25,8 @@ def evidence_lines(evidence: list[Evidence]) -> list[str]:
     for each in evidence:
         outcome = "failed" * each.failed + (f", exit {each.exit_code}" if each.exit_code else "")
         about = " ".join(filter(None, (each.kind, each.tool, outcome, "imported" * each.imported)))
-        lines.append(f"  Evidence {each.id} ({about})")
+        doubt = f"; doubt: {each.doubt}" if each.doubt and not each.failed else ""
+        lines.append(f"  Evidence {each.id} ({about}{doubt})")
         text = "\n".join(filter(None, (each.command and f"> {each.command}", each.excerpt)))
         lines += [f"    | {line}" for line in text.splitlines()]
     return lines

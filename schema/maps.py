@@ -161,11 +161,14 @@ class MapChanged(Reply):
     created: list[Named] = []
     matched: list[Named] = []  # Nodes that were to be added, and were there already.
     message: str | None = None  # In the outbox.
+    change: int | None = None  # Give this to `map_undo` to take back this change and no other.
 
     def for_model(self) -> str:
         lines = [f"Map {self.map}: {self.events} changes recorded."]
         lines += [f"Added {each.id}: {each.title}" for each in self.created]
         lines += [f"Already there as {each.id}: {each.title}" for each in self.matched]
+        if self.matched:
+            lines.append("Of those, any that is parked or has the person's words is unchanged.")
         return "\n".join(lines)
 
 

@@ -1,5 +1,6 @@
 """Messages that wait in the outbox until a conversation receives them."""
 
+import time
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
@@ -13,7 +14,8 @@ MESSAGE_BYTES_MAX = 9000
 MESSAGES_WAITING_MAX = 200
 
 Purpose = Literal["text", "run", "map", "note", "mention", "marker"]
-MessageState = Literal["queued", "handed_over", "confirmed", "cancelled"]
+# "stopped" is a message that was cancelled after it was handed over, so the agent may have it.
+MessageState = Literal["queued", "handed_over", "confirmed", "cancelled", "stopped"]
 # "copy" means that no connected host will ask for it, so the person has to paste it.
 Delivery = Literal["at_once", "next_prompt", "copy"]
 Conversation = Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]
@@ -82,6 +84,12 @@ class Recipient(Struct):
     host: Host
     title: str
     delivery: Delivery  # Of a message that wakes. Any other waits for the next prompt.
+    started_ms: int = 0
+
+    @property
+    def started(self) -> str:
+        """In this machine's zone, for a list of options, which can hold only plain text."""
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.started_ms / 1000))
 
 
 class Outbox(Reply):

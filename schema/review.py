@@ -76,6 +76,8 @@ class Evidence(Struct, omit_defaults=True):
     imported: bool = False  # From a log that was handed in, and not followed as a host wrote it.
     exit_code: int | None = None
     quoted: str = ""
+    # Why it may not prove what a run's report cites it for. See `aura.schema.runs.Shown`.
+    doubt: str | None = None
 
 
 class Signed(Struct):

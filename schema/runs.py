@@ -189,6 +189,7 @@ class RunSummary(Struct):
     steps: int
     started: str
     changed: str
+    failed: int = 0  # A run completes in spite of a failed node that has a failure edge.
 
 
 class Board(Reply):

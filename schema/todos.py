@@ -74,6 +74,14 @@ class TodoBlockersSet(TodoChange, frozen=True):
     blocked_by: tuple[int, ...]
 
 
+class TodoPlaced(TodoChange, frozen=True):
+    """A list is in the order of its places. Until it is placed, a todo's place is its number."""
+
+    event_type = "todo.placed"
+
+    place: int
+
+
 class MarkerState(Body):
     name: str
     state: dict[str, Any]

@@ -1,6 +1,8 @@
 // A draft is the whole of a form that has an id and data-op or data-draft: its words, its choices
 // and the version that it was written against. It is kept until the form is sent or reset.
-import { isEdited } from "./morph.js";
+// A form that a script shows only at times has a data-subject, which the page lists in a
+// data-subjects for as long as the form can come back.
+import { isEdited, morph } from "./morph.js";
 
 const DRAFT_KEPT_MS = 14 * 86_400_000;
 const FORMS = "form[id]:is([data-op], [data-draft])";
@@ -23,6 +25,7 @@ export function saveDraft(form) {
     fields: kept.map((field) => [keyOf(field), stateOf(field), field.selectedOptions?.[0]?.text]),
     words: unsavedIn(form).map((field) => field.value).join("\n\n"),
     page: form.closest("#content") && aura.page(),
+    subject: form.dataset.subject,
     savedMs: Date.now(),
   }));
 }
@@ -50,9 +53,10 @@ function restore(form) {
 function showOrphans() {
   const orphans = [];
   for (const name of Object.keys(localStorage).filter((each) => each.startsWith(prefix()))) {
-    const { words, page, savedMs } = JSON.parse(localStorage.getItem(name));
+    const { words, page, subject, savedMs } = JSON.parse(localStorage.getItem(name));
+    const home = subject ? document.querySelector(`[data-subjects~="${subject}"]`) : document.getElementById(name.slice(prefix().length));
     if (Date.now() - savedMs > DRAFT_KEPT_MS) localStorage.removeItem(name);
-    else if (words && page === aura.page() && !document.getElementById(name.slice(prefix().length))) orphans.push([name, words]);
+    else if (words && page === aura.page() && !home) orphans.push([name, words]);
   }
   const tray = document.getElementById("orphans");
   if (!tray || tray.shown === String(orphans)) return;
@@ -79,3 +83,5 @@ document.addEventListener("aura:render", () => {
 });
 document.addEventListener("input", ({ target }) => target.form && saveDraft(target.form));
 document.addEventListener("reset", ({ target }) => localStorage.removeItem(nameOf(target)));
+
+Object.assign(aura, { isEdited, morph });

@@ -1,7 +1,8 @@
 // Forms and buttons that perform operations, and forms that lead to a page.
 //
 // <form data-op="NAME"> sends its fields, and the pressed button's, as the request. A field's
-// data-type may be number, json, lines or list. One with data-for="X" is sent only with a button
+// data-type may be number, json, lines, list or entries (lines, where an indented one continues
+// the one above). One with data-for="X" is sent only with a button
 // whose value is X. An empty field that began empty is left out. <button data-op data-args>
 // needs no form. After success the form gets an `aura:done` event.
 // data-done asks for a toast. The reply's status chooses its words, from data-done-STATUS or else
@@ -33,6 +34,7 @@ function valueOf(field) {
   if (type === "checkbox") return field.checked;
   if (type === "number") return Number(field.value);
   if (type === "json") return JSON.parse(field.value);
+  if (type === "entries") return field.value.split(/\n(?! {2})/).map((entry) => entry.replaceAll("\n  ", "\n").trim()).filter(Boolean);
   if (type === "lines") return field.value.split("\n").map((line) => line.trim()).filter(Boolean);
   return field.name === "signer" ? (aura.setting("signer") ?? "") : zoned(field.name, field.value);
 }

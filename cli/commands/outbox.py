@@ -13,7 +13,8 @@ commands = CommandGroup(__doc__)
 def cancel_command(aura: Invocation, id: str) -> None:
     """Withdraw a message that the host's log has not confirmed."""
     sent = aura.call(CancelMessage(id=id))
-    aura.answer(sent, f"Cancelled {sent.id}")
+    stopped = f"{sent.id} was handed over, so the agent may have it. It will not be repeated."
+    aura.answer(sent, stopped if sent.status == "stopped" else f"Cancelled {sent.id}")
 
 
 @commands.add("list")

@@ -91,6 +91,7 @@ class MapView {
     this.map = JSON.parse(text);
     this.nodes = new Map(this.map.nodes.map((node) => [node.id, Object.assign(node, { children: [] })]));
     for (const node of this.map.nodes) this.nodes.get(node.parent)?.children.push(node);
+    for (const id of this.map.left_out) if (this.nodes.has(id)) this.nodes.get(id).status = "left_out";
     if (!before) this.recall();
     const fresh = before ? this.map.nodes.filter((node) => !before.has(node.id)) : [];
     for (const node of fresh) this.folded.delete(node.parent);
@@ -168,7 +169,7 @@ class MapView {
     }
     if (card.look !== look) {
       Object.assign(card, { look, ariaLevel: node.depth, ariaExpanded: node.children.length ? !isFolded : null, title: node.title });
-      Object.assign(card.dataset, { status: node.status, pooled: Boolean(node.pooled), aside: Boolean(isAside) });
+      Object.assign(card.dataset, { title: node.title, status: node.status, pooled: Boolean(node.pooled), aside: Boolean(isAside) });
       card.style.setProperty("--depth", node.depth - 1);
       this.fill(card, node, isFolded);
     }
@@ -390,7 +391,10 @@ class MapView {
     const node = this.cards.has(this.kept.active) && this.active;
     if (!aura.isShortcut(event) || !(step || commands[event.key] || ["Home", "End"].includes(event.key))) return;
     event.preventDefault();
-    if (commands[event.key]) this.command(commands[event.key]);
+    // A key does not act on a node that a fold or a filter hides. It brings that node into view.
+    if (this.active && !node && ["Enter", "n", "p", "Delete"].includes(event.key)) this.go(this.active.id);
+    else if (event.repeat && ["p", "Delete"].includes(event.key)) return;
+    else if (commands[event.key]) this.command(commands[event.key]);
     else if (!step || !node) this.focus(this.shown.at(event.key === "End" ? -1 : 0)?.id);
     else if (!event.shiftKey) this.walk(node, ...step);
     else if ("editable" in this.root.dataset) {
@@ -419,12 +423,14 @@ document.addEventListener("aura:render", ({ detail }) => {
   if (detail.navigated && asked) views.get(root).go(asked);
 });
 
+// A map has a history of its own, which takes the place of the page's undo.
 document.addEventListener("keydown", (event) => {
   const view = views.get(visible());
   if (!view || event.target.closest("input, textarea, select")) return;
-  const isUndo = (event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "z";
+  const isUndo = ((event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "z") || (event.key === "u" && aura.isShortcut(event));
   if (!isUndo && !(event.key === "f" && aura.isShortcut(event))) return;
   event.preventDefault();
+  event.stopPropagation();
   if (isUndo) view.command(event.shiftKey ? "redo" : "undo");
   else view.query.select();
-});
+}, { capture: true });

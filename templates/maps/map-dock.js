@@ -2,6 +2,7 @@
 const PLACE_DELAY_MS = 300;
 
 const docks = new WeakMap();
+const edited = (form) => [...form.querySelectorAll("textarea, input")].filter(aura.isEdited);
 
 class Dock {
   constructor(view) {
@@ -9,10 +10,16 @@ class Dock {
     const { root } = view;
     this.panel = root.querySelector(".focus");
     this.words = root.querySelector("[data-words]").dataset;
-    root.addEventListener("submit", (event) => event.target.dataset.form && this.submit(event.target));
+    this.changes = [];
+    root.addEventListener("submit", ({ target, submitter }) => target.dataset.form && this.submit(target, submitter ?? target));
     root.addEventListener("click", ({ target }) => target.closest("[data-ask]") && this.ask(target.closest("[data-ask]")));
-    this.panel.addEventListener("input", ({ target }) => target.tagName === "TEXTAREA" && this.type(target));
-    this.panel.addEventListener("reset", (event) => this.discard(event));
+    root.addEventListener("aura:done", ({ detail }) => this.done(detail));
+    this.panel.addEventListener("aura:failed", ({ target, detail }) => detail.code === "stale_version" && this.showConflict(target));
+    this.panel.addEventListener("input", () => this.showUnsaved());
+    this.panel.addEventListener("reset", ({ target }) => {
+      for (const error of target.querySelectorAll(".error")) error.hidden = true;
+      setTimeout(() => this.show());
+    });
     this.panel.addEventListener("keydown", (event) => this.key(event));
     this.panel.querySelector("[data-move]")?.addEventListener("toggle", () => this.listParents());
     this.makeResizable(root.querySelector(".map-grip"));
@@ -37,112 +44,88 @@ class Dock {
     const { view, panel } = this;
     const node = view.active;
     panel.hidden = !node;
+    if (node?.id !== this.shownId) panel.querySelector("[data-move]")?.removeAttribute("open");
+    this.shownId = node?.id;
+    for (const place of panel.querySelectorAll("[data-place]")) this.showForm(place, node);
     if (!node) return;
-    if (node.id !== this.shownId) {
-      for (const error of panel.querySelectorAll(".error")) error.hidden = true;
-      panel.querySelector("[data-move]")?.removeAttribute("open");
-    }
-    this.shownId = node.id;
     panel.querySelector("[data-status]").replaceChildren(view.word(node.status));
     panel.querySelector("[data-own]").hidden = node.source !== "person";
     panel.querySelector("[data-trail]").textContent = view.nodes.get(node.parent)?.title ?? "";
     for (const text of panel.querySelectorAll("[data-text]")) text.textContent = node[text.dataset.text] ?? "";
     const isParked = node.status === "parked";
-    const holds = { pooled: node.pooled, unpooled: !node.pooled, parked: isParked, unparked: !isParked, noted: node.note, parent: node.children.length };
+    const holds = { pooled: node.pooled, unpooled: !node.pooled, parked: isParked, unparked: !isParked, parent: node.children.length };
     for (const each of panel.querySelectorAll("[data-if]")) each.hidden = !holds[each.dataset.if];
     const allows = { open: view.map.phase === "exploring", idle: !view.map.run };
     for (const each of panel.querySelectorAll("[data-needs]")) each.disabled = !allows[each.dataset.needs];
-    this.showDrafts(node);
+    // The shared drafts are put back into new forms just before this runs.
+    queueMicrotask(() => this.showUnsaved());
   }
 
-  // A draft is kept for each node and field, with the words that it was written against.
-  drafts(node, drafts) {
-    const name = `aura.node ${this.view.map.id} ${node.id}`;
-    if (drafts) sessionStorage.setItem(name, JSON.stringify(drafts));
-    return JSON.parse(sessionStorage.getItem(name) ?? "{}");
+  // Each node has forms of its own, so that the shared drafts keep words with their node.
+  showForm(place, node) {
+    if (!node) return place.replaceChildren();
+    const form = this.view.root.querySelector(`template[data-for-place=${place.dataset.place}]`).content.firstElementChild.cloneNode(true);
+    form.dataset.subject = `${this.view.map.id}-${node.id}`;
+    form.id = `${place.dataset.place}-${form.dataset.subject}`;
+    for (const field of form.querySelectorAll("[data-from]")) field.defaultValue = node[field.dataset.from] ?? field.defaultValue;
+    if (place.firstElementChild?.id === form.id) aura.morph(place.firstElementChild, form);
+    else place.replaceChildren(form);
   }
 
-  showDrafts(node) {
-    for (const form of this.panel.querySelectorAll("form:has(textarea)")) {
-      const [drafts, fields] = [this.drafts(node), [...form.querySelectorAll("textarea")]];
-      for (const field of fields) {
-        const value = drafts[field.name]?.value ?? node[field.name] ?? "";
-        if (field.value !== value) field.value = value;
-      }
-      form.querySelector("[data-unsaved]").hidden = !fields.some((field) => drafts[field.name]);
-    }
+  showUnsaved() {
+    for (const each of this.panel.querySelectorAll("[data-unsaved]")) each.hidden = !edited(each.closest("form")).length;
+    const bring = this.panel.querySelector("[data-ask=note]");
+    if (bring) bring.hidden = !(this.view.active.note && bring.form.elements.text.value.trim());
   }
 
-  type({ name, value }) {
-    const node = this.view.active;
-    const drafts = this.drafts(node);
-    drafts[name] = value === (node[name] ?? "") ? undefined : { base: drafts[name]?.base ?? node[name] ?? "", value };
-    this.drafts(node, drafts);
-    this.showDrafts(node);
+  // The refusal comes before the page is drawn again, so the other words are waited for.
+  async showConflict(form) {
+    await aura.refresh();
+    const theirs = edited(form).map((field) => field.defaultValue);
+    aura.showProblem(form, [this.words.conflict, ...theirs].join("\n"));
+    form.elements.version.value = form.elements.version.dataset.seen;
   }
 
-  discard(event) {
-    event.preventDefault();
-    const drafts = this.drafts(this.view.active);
-    for (const field of event.target.querySelectorAll("textarea")) delete drafts[field.name];
-    this.drafts(this.view.active, drafts);
-    event.target.querySelector(".error").hidden = true;
-    this.show();
+  submit(form, button) {
+    const { active, map } = this.view;
+    const kind = form.dataset.form;
+    if (kind === "move") return this.move(active, form.elements.parent.value);
+    const words = Object.fromEntries(edited(form).map((field) => [field.name, field.value]));
+    const version = Number(form.elements.version?.value);
+    const [operation, fields] = {
+      note: () => ["map_note", { node: active.id, version, text: form.elements.text.value }],
+      text: () => ["map_update", { nodes: [{ id: active.id, version, ...words }] }],
+      child: () => ["map_update", { nodes: [{ parent: active.id, ...words }] }],
+      root: () => ["map_update", { nodes: [words] }],
+    }[kind]();
+    aura.perform(form, operation, { map: map.id, ...fields }, button);
   }
 
-  async save(form) {
-    const node = this.view.active;
-    const drafts = this.drafts(node);
-    const names = [...form.querySelectorAll("textarea")].map((field) => field.name).filter((name) => drafts[name]);
-    const overtaken = names.filter((name) => drafts[name].base !== (node[name] ?? ""));
-    const error = form.querySelector(".error");
-    if (overtaken.length) {
-      for (const name of overtaken) drafts[name].base = node[name] ?? "";
-      this.drafts(node, drafts);
-      return Object.assign(error, { hidden: false, textContent: [this.words.conflict, ...overtaken.map((name) => node[name])].join("\n") });
-    }
-    const sent = Object.fromEntries(names.map((name) => [name, drafts[name].value]));
-    const request = "note" in sent
-      ? ["map_note", { node: node.id, text: sent.note, version: node.note_version ?? 0 }]
-      : ["map_update", { nodes: [{ id: node.id, version: node.version, ...sent }] }];
-    if (!names.length || !(await this.call(...request, error))) return;
-    // What was typed while the request was under way stays a draft.
-    const left = this.drafts(node);
-    for (const name of names) {
-      if (left[name]?.value === sent[name]) delete left[name];
-      else if (left[name]) left[name].base = this.view.nodes.get(node.id)?.[name] ?? "";
-    }
-    this.drafts(node, left);
-    this.show();
+  done(reply) {
+    if (reply.change) this.changes.push(reply.change);
+    if (reply.message) aura.refresh().then(() => this.showToCopy(reply.message));
+    if (reply.matched?.length) aura.toast(this.words.matched);
   }
 
-  // Perform an operation on this map and draw the result. Return the reply, unless it is refused.
-  call(operation, fields, problem) {
-    return aura.inTurn(() => this.send(operation, fields, problem));
+  showToCopy(message) {
+    if (this.view.root.querySelector("[name=to] [data-delivery=copy]:checked")) document.getElementById(`message-${message}`)?.scrollIntoView({ block: "nearest" });
   }
 
-  async send(operation, fields, problem) {
+  // Perform an operation that has no form or button. Return the reply, unless it is refused.
+  call(operation, fields) {
+    return aura.inTurn(() => this.send(operation, fields));
+  }
+
+  async send(operation, fields) {
     try {
       const reply = await aura.call(operation, { map: this.view.map.id, ...fields });
-      if (problem) problem.hidden = true;
+      this.done(reply);
       return reply;
     } catch (error) {
-      if (problem) Object.assign(problem, { hidden: false, textContent: error.message });
-      else aura.toast(error.message, { bad: true });
+      aura.toast(error.message, { bad: true });
     } finally {
       await aura.refresh();
     }
-  }
-
-  async submit(form) {
-    const kind = form.dataset.form;
-    if (kind === "text" || kind === "note") return this.save(form);
-    if (kind === "move") return this.move(this.view.active, form.elements.parent.value);
-    const field = form.elements.title;
-    const title = field.value;
-    field.value = "";
-    const parent = kind === "child" ? this.view.active.id : undefined;
-    if (!(await this.call("map_update", { nodes: [{ title, parent }] }))) field.value ||= title;
   }
 
   async move(node, parent) {
@@ -163,41 +146,57 @@ class Dock {
     aura.soon(`place ${id}`, PLACE_DELAY_MS, () => this.send("map_place", { node: id, dx, dy, width, height }));
   }
 
-  async ask({ dataset }) {
-    const to = this.view.root.querySelector("[name=to]");
-    const node = "whole" in dataset ? undefined : this.view.active.id;
-    const reply = await this.call("map_ask", { action: dataset.ask, node, to: to.value || undefined });
-    if (!reply) return;
-    aura.toast(this.words.asked);
-    if (to.selectedOptions[0].dataset.delivery === "copy") document.getElementById(`message-${reply.message}`)?.scrollIntoView({ block: "nearest" });
+  ask(button) {
+    const to = this.view.root.querySelector("[name=to]").value || undefined;
+    const node = "whole" in button.dataset ? undefined : this.view.active.id;
+    button.dataset.done = this.words.asked;
+    button.dataset.needsSaved = button.dataset.ask === "note" ? "[data-form=note]" : "[data-form=text]";
+    aura.perform(button, "map_ask", { map: this.view.map.id, action: button.dataset.ask, node, to });
   }
 
-  async command(name) {
+  // Take back the change that was on show, or the person's own if it was still on its way. If an
+  // agent has changed the map since, the daemon refuses.
+  undo(name) {
+    const { view, changes } = this;
+    const [shown, count] = [view.map[name], changes.length];
+    aura.inTurn(async () => {
+      await aura.refresh();
+      const change = changes.length === count ? shown : (name === "undo" && changes.at(-1)) || view.map[name];
+      const { what, said, nothing } = view.root.querySelector(`[data-command=${name}]`).dataset;
+      if (!change) return aura.toast(nothing);
+      if (!(await this.send("map_undo", { redo: name === "redo", change }))) return;
+      changes.push(null);
+      aura.toast(said.replace("{what}", () => what));
+    });
+  }
+
+  command(name, button) {
     const { view } = this;
     const node = view.active;
     if (name === "dock") return closeDock(!aura.setting("dock"));
     if (!("editable" in view.root.dataset)) return;
-    if (name === "undo" || name === "redo") return aura.inTurn(() => view.map[name] && this.send("map_undo", { redo: name === "redo", change: view.map[name] }));
+    if (name === "undo" || name === "redo") return this.undo(name);
     if (name === "edit" || name === "child") {
       closeDock(false);
       return view.root.querySelector(`[data-form=${node ? { edit: "text", child: "child" }[name] : "root"}] [name=title]`).focus();
     }
-    const done = this.panel.querySelector(`[data-command=${name}]`).dataset.done;
-    const requests = node && {
-      pool: ["map_pool", { nodes: [node.id], pooled: !node.pooled }],
-      park: ["map_update", { nodes: [{ id: node.id, status: node.status !== "parked" ? "parked" : node.children.length ? "expanded" : "unexplored" }] }],
-      remember: ["promote", { into: "memory", node: node.id }],
-      remove: ["map_update", { remove: [node.id] }],
-    };
-    if (!requests || !(await this.call(...requests[name]))) return;
-    if (done) aura.toast(done, name === "remove" ? { action: { label: this.words.undo, run: this.undoer(view.map.undo) } } : {});
-    if (name !== "remove") return;
-    view.focus(node.parent ?? undefined);
-    view.stage.focus();
+    if (!node) return;
+    if (name === "remember") return aura.perform(button, "promote", { map: view.map.id, into: "memory", node: node.id });
+    if (name === "pool") return this.call("map_pool", { nodes: [node.id], pooled: !node.pooled });
+    if (name === "remove") return this.remove(node);
+    const status = node.status !== "parked" ? "parked" : node.children.length ? "expanded" : "unexplored";
+    this.call("map_update", { nodes: [{ id: node.id, status }] });
   }
 
-  undoer(change) {
-    return async () => (await this.call("map_undo", { change })) && (document.getElementById("toast").hidden = true);
+  async remove(node) {
+    const record = aura.undoRecorder();
+    const reply = await this.call("map_update", { remove: [node.id] });
+    if (!reply) return;
+    const what = aura.phrase("about", { outcome: this.words.removed, title: node.title });
+    aura.toast(what, { action: record({ what, operation: "map_undo", fields: { map: reply.map, change: reply.change } }) });
+    if (this.view.active) return;
+    this.view.focus(node.parent ?? undefined);
+    this.view.stage.focus();
   }
 
   key(event) {
@@ -231,6 +230,6 @@ function on(name, act) {
 
 applySettings();
 on("shown", (dock) => dock.show());
-on("command", (dock, { name }) => dock.command(name));
+on("command", (dock, { name, button }) => dock.command(name, button));
 on("place", (dock, { node }) => dock.place(node));
 on("move", (dock, { node, parent }) => dock.move(node, parent.id));

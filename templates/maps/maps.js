@@ -12,6 +12,7 @@ document.addEventListener("aura:done", ({ target, detail: reply }) => {
   if (target.matches("[data-op$=_export][data-download]")) download(reply);
   if (then === "map") location.hash = `#/map?id=${reply.map}`;
   if (then === "run" && aura.route().parameters.has("id")) location.hash = `#/run?id=${reply.run}`;
+  if (then === "plan" && aura.route().parameters.has("id")) location.hash = `#/run?map=${reply.map}`;
   if ("own" in target.dataset) ownVersion = reply.version;
 });
 
@@ -26,7 +27,7 @@ document.addEventListener("aura:render", () => {
 
 // The refusal has told the person that the frame changed, so saving again replaces it.
 document.addEventListener("aura:failed", ({ target, detail }) => {
-  const version = detail.code === "stale_version" && target.querySelector(".mapbench [data-seen]");
+  const version = detail.code === "stale_version" && target.querySelector("#map-frame [data-seen]");
   if (version?.dataset?.seen) version.value = version.dataset.seen;
 });
 

@@ -20,7 +20,8 @@ async def list_outbox(call: Call, request: ListOutbox) -> Outbox:
         delivery: Delivery = "next_prompt" if session.host in connected else "copy"
         if session.host in connected and call.library.presence.can_be_woken(session.id):
             delivery = "at_once"
-        return Recipient(session.id, cast(Host, session.host), session.title, delivery)
+        host = cast(Host, session.host)
+        return Recipient(session.id, host, session.title, delivery, session.first_ms)
 
     messages, recent = await call.read(
         lambda view: (

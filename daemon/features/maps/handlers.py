@@ -21,7 +21,9 @@ from aura.schema.map_events import (
     AskEnded,
     FrameText,
     MapFacts,
+    MapFramed,
     NodeAdded,
+    NodeFacts,
     NoteSaved,
     ProjectWritten,
 )
@@ -82,6 +84,8 @@ def save(batch: Batch, editor: Editor) -> None:
 def _reply(map: str, events: list[Event], matched: list[Named]) -> MapChanged:
     reply = MapChanged(map=map, events=len(events), matched=matched)
     for event in events:
+        if isinstance(event.facts, NodeFacts | MapFramed) and event.audience == "shared":
+            reply.change = event.batch
         if isinstance(event.facts, NodeAdded):
             reply.created.append(Named(event.facts.node, event.content().partition("\n")[0]))
         elif isinstance(event.facts, AgentAsked):

@@ -7,8 +7,16 @@ from msgspec import json
 
 from aura.daemon.features.maps.rules import MapState
 from aura.daemon.features.maps.runs.tables import active_run, plan_of
-from aura.daemon.features.maps.tables import ROW, row_of
-from aura.daemon.features.maps.tree import FRAME, Locks, Row, in_order, pool_of, unknown_node
+from aura.daemon.features.maps.tables import ROW, other_rows, row_of
+from aura.daemon.features.maps.tree import (
+    FRAME,
+    Locks,
+    Row,
+    difference,
+    in_order,
+    pool_of,
+    unknown_node,
+)
 from aura.daemon.ledger.codec import decompress_all
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -143,6 +151,22 @@ def next_change(view: View, map: str, *, redo: bool) -> int | None:
     sql = f"SELECT {end}(batch) FROM map_changes WHERE map = ? AND undone = ?"
     batch: int | None = view.db.execute(sql, (map, redo)).fetchone()[0]
     return batch
+
+
+def described(view: View, map: str, change: int, *, redo: bool) -> tuple[str, str, int]:
+    """Return what a change did to its main node, that node's title, and the count of others."""
+    pairs = [
+        (row, row_of(view.db, map, row.node)) for row in other_rows(view.db, map, change, redo)
+    ]
+    done = [(difference(*(pair[::-1] if redo else pair)), max(pair, key=_text)) for pair in pairs]
+    what, row = min(done, key=lambda each: (each[0] not in ("added", "removed"), each[1].added))
+    is_frame = row.node == FRAME
+    title = frame_of(view, map).topic if is_frame else nodes_of(view, [(row, 0)])[0].title
+    return what, title, len(done) - 1
+
+
+def _text(row: Row) -> int:
+    return row.text
 
 
 def map_of(view: View, map: str | None, conversation: str | None = None) -> Map:

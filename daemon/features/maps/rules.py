@@ -197,7 +197,11 @@ class Editor:
             self._append(MapFramed(self.map), new, earlier=old)
 
     def change(self, change: NodeChange) -> str:
-        """Add or change a node, and return its id. A title that a sibling has updates that node."""
+        """Add or change a node, and return its id.
+
+        A title that a sibling has updates that node. An agent that thinks it is adding a node has
+        not read that one, so it is left alone if the person wrote in it or it is parked.
+        """
         is_root = change.parent in (None, "", "root") and change.parent not in self._refs
         parent = None if is_root else self.row(change.parent or "").node
         if change.id:
@@ -209,7 +213,9 @@ class Editor:
             text = self._as_stored(_reworded(NodeText(), change))
             if id := self._titles_under(parent).get(text.title.casefold(), ""):
                 self.matched.append(Named(id, text.title))
-                self._update(self.rows[id], replace(change, title=None))
+                row = self.rows[id]
+                if not (self._is_agent and (row.kept or row.mark == "parked")):
+                    self._update(row, replace(change, title=None))
             else:
                 id = self._add(parent, text, change.status or "unexplored")
         if change.ref:

@@ -64,6 +64,14 @@ def evolve(row: Row, facts: Facts, seq: int, actor: Actor) -> Row:
     return row
 
 
+def difference(before: Row, after: Row) -> str:
+    """Name the weightiest thing that a change did to a row."""
+    if before.removed != after.removed:
+        return "removed" if after.removed else "added"
+    fields = ("text", "parent", "pooled", "mark")
+    return next((name for name in fields if getattr(before, name) != getattr(after, name)), "place")
+
+
 def in_order(rows: Iterable[Row]) -> list[tuple[Row, int]]:
     """Return the nodes with their depths, each parent before its children.
 

@@ -35,8 +35,9 @@ def queue(
 ) -> str:
     """Queue a message and return its id. A "note" stays personal until it is handed over."""
     stored = batch.as_stored(MessageText(text)).text
+    waiting = queries.count_waiting(batch.view, feedback=purpose == "marker")
     return batch.append(
-        rules.queue(stored, queries.count_waiting(batch.view), purpose, about, wakes),
+        rules.queue(stored, waiting, purpose, about, wakes),
         MessageText(text),
         conversation=conversation,
         audience="personal" if purpose == "note" else "shared",
@@ -83,8 +84,8 @@ def ids_in(text: str) -> list[str]:
 
 
 def confirm(app: App, batch: Batch, conversation: str, id: str) -> None:
-    """Record that a conversation's log shows a message."""
-    if (message := queries.find(batch.view, id)) and message.waiting:
+    """Record that a conversation's log shows a message, even one that was cancelled too late."""
+    if (message := queries.find(batch.view, id)) and message.state != "confirmed":
         batch.append(MessageConfirmed(id), conversation=conversation)
         _tell(app, batch, MessageChange(message, "confirmed", conversation))
 
@@ -104,7 +105,8 @@ async def cancel_message(call: Call, request: CancelMessage) -> Sent:
                 "not_found", f"No message has the id {request.id!r}. See `aura outbox list`."
             )
         _cancel(call.library.app, batch, message)
-        return Sent(id=message.id, status="cancelled")
+        was_handed_over = message.state in ("handed_over", "stopped")
+        return Sent(id=message.id, status="stopped" if was_handed_over else "cancelled")
 
     return await call.write(decide)
 

@@ -34,8 +34,10 @@ def waiting(view: View) -> list[Message]:
     return _select(view, WAITING)
 
 
-def count_waiting(view: View) -> int:
-    return int(view.db.execute(f"SELECT count(*) FROM outbox WHERE {WAITING}").fetchone()[0])
+def count_waiting(view: View, *, feedback: bool = False) -> int:
+    """Count the person's messages, or else Aura's own feedback on markers."""
+    sql = f"SELECT count(*) FROM outbox WHERE {WAITING} AND (purpose = 'marker') = ?"
+    return int(view.db.execute(sql, [feedback]).fetchone()[0])
 
 
 def waiting_for(view: View, conversation: str) -> list[Message]:

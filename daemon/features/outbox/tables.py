@@ -9,10 +9,11 @@ from aura.schema.outbox import MessageCancelled, MessageConfirmed, MessageHanded
 
 WAITING = "state IN ('queued', 'handed_over')"
 
+# For each event, the state that it leads to and the states that it may follow.
 _STATES = {
-    MessageHandedOver: "handed_over",
-    MessageConfirmed: "confirmed",
-    MessageCancelled: "cancelled",
+    MessageHandedOver: ("'handed_over'", WAITING),
+    MessageConfirmed: ("'confirmed'", "state != 'confirmed'"),
+    MessageCancelled: ("CASE state WHEN 'queued' THEN 'cancelled' ELSE 'stopped' END", WAITING),
 }
 
 
@@ -25,17 +26,18 @@ def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:
                 (event.seq, event.id, event.conversation, facts.purpose, facts.about),
             )
         elif isinstance(facts, MessageHandedOver | MessageConfirmed | MessageCancelled):
+            state, before = _STATES[type(facts)]
             db.execute(
-                "UPDATE outbox SET state = ?, conversation = coalesce(?, conversation) "
-                f"WHERE id = ? AND {WAITING}",
-                (_STATES[type(facts)], event.conversation, facts.message),
+                f"UPDATE outbox SET state = {state}, conversation = coalesce(?, conversation) "
+                f"WHERE id = ? AND {before}",
+                (event.conversation, facts.message),
             )
 
 
 TABLES = (
     Projection(
         name="outbox",
-        version="1",
+        version="2",
         tables=("outbox",),
         schema=(
             """CREATE TABLE outbox (

@@ -51,8 +51,11 @@ def _replace(todos: TodoList, arguments: dict[str, Any], output: str) -> None:
     kept = [same.pop(0) if (same := unmatched[_subject(each)]) else None for each in wanted]
     for number in sorted(todos.live().keys() - set(kept)):
         todos.set_status(number, "deleted")
+    order = []
     for known, fields in zip(kept, wanted, strict=True):
-        _set_status(todos, known or todos.add(_subject(fields)), fields)
+        order.append(known or todos.add(_subject(fields)))
+        _set_status(todos, order[-1], fields)
+    todos.arrange(order)
 
 
 def _numbers(todos: TodoList, tasks: object) -> list[int]:

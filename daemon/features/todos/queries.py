@@ -14,7 +14,8 @@ ERASED = "(erased)"
 
 
 def _items(view: View, conversation: str) -> dict[int, Item]:
-    sql = "SELECT number, item FROM todos WHERE conversation = ? ORDER BY number"
+    sql = """SELECT number, item FROM todos WHERE conversation = ?
+        ORDER BY json_extract(item, '$.place'), number"""
     rows = view.db.execute(sql, [bytes.fromhex(conversation)])
     return {number: json.decode(item, type=Item) for number, item in rows}
 

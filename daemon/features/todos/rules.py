@@ -10,6 +10,7 @@ from aura.schema.todos import (
     TodoAdded,
     TodoBlockersSet,
     TodoChange,
+    TodoPlaced,
     TodoRenamed,
     TodoStatus,
     TodoStatusSet,
@@ -22,12 +23,15 @@ class Item(Struct):
     host_task: int | None = None
     named_seq: int = 0  # The events whose bodies hold its subject and its active form.
     status_seq: int = 0
+    place: int = 0
 
 
 def evolve(item: Item, change: TodoChange, seq: int) -> None:
     match change:
         case TodoAdded():
-            item.named_seq, item.host_task = seq, change.host_task
+            item.named_seq, item.host_task, item.place = seq, change.host_task, change.number
+        case TodoPlaced():
+            item.place = change.place
         case TodoRenamed():
             item.named_seq = seq
         case TodoStatusSet():
@@ -92,6 +96,13 @@ class TodoList:
                 raise ValueError(f"#{blocker} already waits for #{number}, so that is a cycle")
         if item.blocked_by != wanted:
             self.record(TodoBlockersSet(number, self.source, wanted))
+
+    def arrange(self, numbers: list[int]) -> None:
+        """Put the todos, all of which are given, in this order."""
+        if numbers != sorted(numbers, key=lambda number: (self.items[number].place, number)):
+            for place, number in enumerate(numbers, 1):
+                if self.items[number].place != place:
+                    self.record(TodoPlaced(number, self.source, place))
 
     def _waits_for(self, number: int, other: int) -> bool:
         seen, unvisited = set(), {number}

@@ -40,7 +40,7 @@ def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:
 TABLES = (
     Projection(
         name="todos",
-        version="1",
+        version="2",
         tables=("todos", "marker_states"),
         schema=_SCHEMA,
         apply=_apply,

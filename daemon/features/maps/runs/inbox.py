@@ -20,12 +20,20 @@ def _checkpoint(view: View, state: RunState) -> Awaiting:
     step = board.plan.graph.nodes[state.progress.current]
     # What the checkpoint covers: the nodes since the one before it.
     lines, evidence = [], []
+    details = {"criteria": step.completion_criteria, "claims": [], "uncited": [], "refuted": []}
     for place in reversed(state.progress.path[:-1]):
         if (earlier := board.plan.graph.nodes[place]).kind == "checkpoint":
             break
         for last in run.steps[place].attempts[-1:]:
             lines.append(f"{earlier.title} ({last.status}): {last.summary}")
             evidence += [each.evidence for each in last.evidence]
+            details["claims"] += last.claims
+            cited = {each.criterion for each in last.evidence}
+            if cited and all(cited):
+                criteria = enumerate(earlier.completion_criteria, 1)
+                details["uncited"] += [text for number, text in criteria if number not in cited]
+            if last.status == "completed" and any(each.doubt == "failed" for each in last.evidence):
+                details["refuted"].append(earlier.title)
     return Awaiting(
         kind="checkpoint",
         id=state.version,
@@ -35,8 +43,8 @@ def _checkpoint(view: View, state: RunState) -> Awaiting:
         actions=("accept", "reject"),
         time=run.changed,
         proposer="aura",
-        details={"criteria": "\n".join(step.completion_criteria)},
-        evidence=sorted(evidence, key=lambda each: not each.failed)[:SOURCES_MAX],
+        details={name: "\n".join(texts) for name, texts in details.items() if texts},
+        evidence=sorted(evidence, key=lambda each: (not each.failed, not each.doubt))[:SOURCES_MAX],
         route=f"run?id={state.id}",
     )
 

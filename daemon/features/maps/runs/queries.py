@@ -65,6 +65,21 @@ def stages(view: View) -> dict[str, tuple[Literal["draft", "confirmed"], str | N
     return {map: ("confirmed" if signed else "draft", run) for map, signed, run in rows}
 
 
+def failures(view: View, map: str) -> int:
+    """Count the failed nodes of a map's latest run."""
+    latest = runs(view.db, "map = ?", map, limit=1)
+    return sum(run.progress.states.count("failed") for run in latest)
+
+
+def left_out(view: View, map: str) -> list[str]:
+    """Return the pooled directions that the map's plan lists as gaps, and no node covers."""
+    if (state := plan_of(view.db, map)) is None:
+        return []
+    plan = plan_text(view, state)
+    covered = {id for step in plan.graph.nodes for id in step.source_node_ids}
+    return [id for gap in plan.uncovered for id in gap.source_node_ids if id not in covered]
+
+
 def _erased_plan(shape: Shape) -> Plan:
     steps = [
         Step(id=f"s{n}", kind=kind, title=ERASED, instruction=ERASED, completion_criteria=[ERASED])
@@ -167,6 +182,7 @@ def summary_of(state: RunState, topic: str) -> RunSummary:
         len(states),
         iso(state.started_ms),
         iso(state.changed_ms),
+        states.count("failed"),
     )
 
 
@@ -193,6 +209,7 @@ def _show_proofs(view: View, proofs: tuple[Proof, ...], began_seq: int) -> list[
             each.doubt = "hearsay"
         elif event.seq < began_seq:
             each.doubt = "earlier"
+        evidence.doubt = each.doubt
     return found
 
 
