@@ -46,7 +46,10 @@ class Overview(Reply):
     totals: dict[str, int]
 
     def for_model(self) -> str:
-        totals = ", ".join(f"{number} {name}" for name, number in self.totals.items())
+        counts = self.totals.items()
+        totals = ", ".join(
+            f"{n} {name.removesuffix('s') if n == 1 else name}" for name, n in counts
+        )
         lines = [f"Project {self.project.id}: {self.project.title} ({totals})", self.project.goal]
         for each in self.maps:
             plan = f", plan {each.plan}" * bool(each.plan) + f", run {each.run}" * bool(each.run)

@@ -264,6 +264,10 @@ class Tour:
         markers += (f"set:1,in_progress,activeForm={self.say()}",)
         log.write(log.prompt(self.say()) + log.context(handed) + log.command(self.say()))
         self.reply("\n".join(f"[[todo:{each}]]" for each in markers))
+        todos = [{"content": self.say(), "status": "pending"} for _ in range(2)]
+        for id, order in (("first", todos), ("second", todos[::-1])):
+            log.write(log.call(id, {"todos": order}, "TodoWrite") + log.result(id, "Updated"))
+        self.agent(HostStatus(look=True))
         self.agent(Package(task=self.say(), session=log.session))
         self.agent(CallTool(name="aura_record", arguments=self.said("text"), session=self.session))
 

@@ -44,11 +44,11 @@ class Transcript:
         attachment = {"type": "hook_additional_context", "content": [text]}
         return self.line("attachment", attachment=attachment)
 
-    def call(self, id, arguments=None):
+    def call(self, id, arguments=None, tool="Bash"):
         block = {
             "type": "tool_use",
             "id": id,
-            "name": "Bash",
+            "name": tool,
             "input": arguments or {"command": "make"},
         }
         return self.line("assistant", message={"id": id, "role": "assistant", "content": [block]})
