@@ -28,10 +28,11 @@ class HostBasics(NamedTuple):
     # A process runs one conversation at a time, so its id tells which one calls an MCP tool.
     session_by_process: bool = False
     program: str = ""  # The name of its process, if that stays in the folder that it works on.
+    subfolder: str = ""  # The host's folder lies in the one above, which other programs share.
 
     def folder(self) -> Path:
         usual = os.environ.get(self.folder_variable) or Path.home() / self.default_folder
-        return Path(usual).expanduser().resolve()
+        return Path(usual, self.subfolder).expanduser().resolve()
 
 
 KNOWN_HOSTS: dict[HostName, HostBasics] = {

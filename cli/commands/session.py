@@ -1,11 +1,11 @@
-"""Check, replay and import the logs of DSH, Claude Code and Codex."""
+"""Check, replay and import the logs of the hosts."""
 
 from __future__ import annotations
 
 import gc
 import sys
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -102,13 +102,14 @@ def _offered(aura: Invocation, yes: bool) -> list[Path]:
     found = logs_of(aura.home, aura.workspace)
     if found:
         hosts = Counter(host for _, host in found)
-        size = sum(path.stat().st_size for path, _ in found)
+        size = sum(path.stat().st_size for path, _ in found if path.is_file())
         listed = ", ".join(f"{number:,} of {host}" for host, number in hosts.items())
         logs = f"{counted(len(found), 'log')} of this workspace"
         gaps = Connections.load(aura.home).gaps if aura.client.is_person() else []
         had_gap = any(gap.covers(aura.workspace) for gap in gaps)
         also = ", with what was said while capture was off" * had_gap
-        aura.confirm(f"Import {logs} ({listed}; {size / 1e6:,.1f} MB){also}?", yes=yes)
+        listed += f"; {size / 1e6:,.1f} MB" if size else ""
+        aura.confirm(f"Import {logs} ({listed}){also}?", yes=yes)
     return [path for path, _ in found]
 
 
@@ -161,13 +162,25 @@ def import_command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None
                 in_bulk=bool(paths) and path not in named,
                 pause_after_ms=PROGRESS_EVERY_MS,
             )
-            files.append(_import(aura, request, lambda read: show(finished + read)))  # noqa: B023
+            files.append(_import(aura, request, lambda read: show(finished + min(read, size))))  # noqa: B023
             files[-1].path = str(path)
             finished += size
             show(finished)
     unread = [file for file in files if file.error and not (file.host or file.unplaced)]
     reply = {"events": sum(file.events for file in files), "files": files}
     aura.answer(reply, _summary(aura, files), ok=not unread)
+
+
+def _latest_in(aura: Invocation, database: Path) -> Path:
+    """Return the conversation that began last, leaving aside those of subagents."""
+    from aura.daemon.hosts.discovery import described, logs_in
+
+    logs = logs_in([database])
+    mains = (log for log in reversed(logs) if (found := described(log)) and not found.parent)
+    latest = next(mains, logs[-1])
+    if len(logs) > 1:
+        aura.tell(f"Replaying {latest}, the latest. `aura session validate` lists the others.")
+    return latest
 
 
 @commands.add("replay")
@@ -187,11 +200,14 @@ def replay_command(aura: Invocation, file: Path, output: Path, form: str | None)
     from aura.daemon.features.sessions.markdown import as_markdown
     from aura.daemon.features.sessions.replay import replay
     from aura.daemon.features.sessions.transcript import replay_html
+    from aura.daemon.hosts.discovery import file_of, keeper_of
 
-    if not file.exists():
+    if not file_of(file).exists():
         raise Refused("no_such_file", f"{file} does not exist. Check the path.")
-    if output.exists() and output.samefile(file):
+    if output.exists() and output.samefile(file_of(file)):
         raise Refused("same_file", f"{output} is the log itself. Give -o another name.")
+    if keeper_of(file):
+        file = _latest_in(aura, file)
     gc.disable()  # Everything that is read lives until the command ends.
     played = replay(file)
     kept: list[object] = [played]
@@ -206,11 +222,16 @@ def replay_command(aura: Invocation, file: Path, output: Path, form: str | None)
 
 
 def _check(path: Path) -> Report:
-    from aura.daemon.features.sessions.validation import Report, validate
+    from aura.daemon.features.sessions.validation import Report, report_of, validate
+    from aura.daemon.hosts.discovery import file_of, keeper_of
+    from aura.daemon.hosts.stored_log import log_at
 
     if path == STDIN:
         return validate(sys.stdin.buffer, None)
     try:
+        if keeper_of(file_of(path)):
+            deque((log := log_at(path, keeps_entries=False)).whole(), maxlen=0)
+            return report_of(log)
         with path.open("rb") as stream:
             return validate(stream, path)
     except OSError as error:
@@ -247,12 +268,12 @@ def validate_command(aura: Invocation, paths: tuple[Path, ...], show_all: bool) 
 
     It needs no daemon and changes nothing. The exit status is 1 if a file is corrupt.
     """
-    from aura.daemon.hosts.discovery import logs_in
+    from aura.daemon.hosts.discovery import file_of, logs_in
 
     if not paths and sys.stdin.isatty():
         raise click.UsageError("Name a log or a folder, or pipe a log in.")
     for path in paths:
-        if path != STDIN and not path.exists():
+        if path != STDIN and not file_of(path).exists():
             raise Refused("no_such_file", f"{path} does not exist. Check the path.")
     reports = []
     for path in logs_in(paths or [STDIN]):

@@ -105,10 +105,10 @@ def _again(setup: Setup) -> str:
 
 def _settings(setup: Setup) -> str:
     if not setup.installed_hook():
-        raise _Failed(f"Aura's entries are missing from {setup.folder}.", _again(setup))
+        raise _Failed(f"Aura's entries are missing from {setup.settings_folder}.", _again(setup))
     if obstacle := setup.obstacle():
         raise _Failed(*obstacle)
-    return f"in {setup.folder}"
+    return f"in {setup.settings_folder}"
 
 
 def _run(

@@ -2,15 +2,21 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
+from aura.daemon.hosts import host as hosts
 from aura.daemon.hosts.known import HOSTS
+from aura.daemon.hosts.store import Stamp
 from aura.schema.errors import Refused
-from aura.schema.sessions import Host, SessionBody
+from aura.schema.sessions import Host, SessionBody, SessionDescribed
 
 SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.zstd")
 PEEK_BYTES = 16 << 10
+
+_STORES = [host.store for host in HOSTS.values() if host.store]
 
 
 class Opening(NamedTuple):
@@ -23,6 +29,7 @@ class Opening(NamedTuple):
     # and then the younger file is taken for the fork.
     order: tuple[int, float]
     branch: str
+    parent: str | None = None  # The conversation whose subagent this is.
 
     @property
     def began_ms(self) -> int:
@@ -33,7 +40,7 @@ def logs_in(paths: Iterable[Path], *, oldest_first: bool = False) -> list[Path]:
     """Return the named files and the logs under the named folders, each once."""
     found: dict[Path, None] = {}
     for path in paths:
-        found |= dict.fromkeys(logs_under(path) if path.is_dir() else [path])
+        found |= dict.fromkeys(logs_under(path) if path.is_dir() else _logs_of(path))
     if not found:
         raise Refused(
             "no_logs", f"No file there ends in {', '.join(SUFFIXES)}. Name a log, or its folder."
@@ -42,10 +49,65 @@ def logs_in(paths: Iterable[Path], *, oldest_first: bool = False) -> list[Path]:
 
 
 def logs_under(root: Path) -> Iterator[Path]:
+    return (log for file in files_under(root) for log in _logs_of(file))
+
+
+def files_under(root: Path) -> Iterator[Path]:
+    """Yield the files that are logs, and the databases that hold logs."""
     for folder, folders, names in os.walk(root):
+        wanted = live_names(names)
+        for store in _STORES:
+            if found := sorted(name for name in names if fnmatch(name, store.pattern)):
+                wanted += found
+                folders[:] = set(folders).difference(store.other_folders)
         folders.sort()
-        paths = (Path(folder, name) for name in live_names(names))
-        yield from (path for path in paths if path.is_file())
+        yield from (path for name in wanted if (path := Path(folder, name)).is_file())
+
+
+def keeper_of(file: Path) -> hosts.Host | None:
+    """Return the host whose database this is, if it is one."""
+    keepers = (host for host in HOSTS.values() if host.store and file.suffix in host.store.suffixes)
+    return next((host for host in keepers if file.is_file()), None)
+
+
+def is_log(path: Path) -> bool:
+    return "\0" not in str(path) and (path.is_file() or keeper_of(path.parent) is not None)
+
+
+def file_of(log: Path) -> Path:
+    return log.parent if keeper_of(log.parent) else log
+
+
+def conversations_in(file: Path) -> dict[Path, Stamp]:
+    """Return the logs in a database, the oldest first."""
+    host = keeper_of(file)
+    found = host.store.conversations(file) if host and host.store else {}
+    return {file / id: stamp for id, stamp in found.items()}
+
+
+def _logs_of(file: Path) -> list[Path]:
+    """A database that cannot be listed stands for itself, so that reading it tells why."""
+    with suppress(OSError):
+        return list(conversations_in(file)) or [file]
+    return [file]
+
+
+def changed_file(name: str) -> Path | None:
+    """Return the log or the database that a write to this file changes."""
+    for store in _STORES:
+        if fnmatch((file := Path(name.removesuffix(store.journal_suffix))).name, store.pattern):
+            return file
+    return Path(name) if name.endswith(SUFFIXES) else None
+
+
+def stamp_of(file: Path) -> Stamp:
+    status = file.stat()
+    size, written_ns = status.st_size, status.st_mtime_ns
+    if (host := keeper_of(file)) and host.store:
+        with suppress(FileNotFoundError):
+            journal = Path(f"{file}{host.store.journal_suffix}").stat()
+            size, written_ns = size + journal.st_size, max(written_ns, journal.st_mtime_ns)
+    return Stamp(status.st_ino, size, written_ns)
 
 
 def live_names(names: list[str]) -> list[str]:
@@ -63,30 +125,28 @@ def live_names(names: list[str]) -> list[str]:
 
 def described(path: Path) -> Opening | None:
     """Return what the start of a log says, reading no further than that."""
-    from aura.daemon.hosts.log import Log  # Commands that only list files start faster.
+    from aura.daemon.hosts.stored_log import log_at  # Commands that only list files start faster.
 
-    log = Log(path)
-    with path.open("rb") as stream:
-        written = os.fstat(stream.fileno())
-        for entries in log.read(stream, PEEK_BYTES):
-            for entry in entries:
-                if isinstance(entry.body, SessionBody):
-                    folder = Path(entry.body.cwd.replace("\0", ""))
-                    born = getattr(written, "st_birthtime", written.st_mtime)
-                    order = entry.occurred_ms, born
-                    return Opening(
-                        entry.facts.host,
-                        entry.session,
-                        folder if folder.is_absolute() else None,
-                        order,
-                        entry.branch,
-                    )
+    written = file_of(path).stat()
+    for entries in log_at(path).whole(PEEK_BYTES):
+        for entry in entries:
+            if isinstance(entry.body, SessionBody):
+                folder = Path(entry.body.cwd.replace("\0", ""))
+                born = getattr(written, "st_birthtime", written.st_mtime)
+                return Opening(
+                    entry.facts.host,
+                    entry.session,
+                    folder if folder.is_absolute() else None,
+                    (entry.occurred_ms, born),
+                    entry.branch,
+                    entry.facts.parent if isinstance(entry.facts, SessionDescribed) else None,
+                )
     return None
 
 
 def _order(path: Path) -> tuple[int, float]:
     try:
-        opening = described(path) if path.is_file() else None
+        opening = described(path) if is_log(path) else None
     except OSError:
         return 0, 0
     return opening.order if opening else (0, 0)

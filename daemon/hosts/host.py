@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from aura.daemon.hosts.store import Store
 from aura.schema.known_hosts import HostName
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ class Host(ABC):
     tools: ClassVar[Mapping[ToolKind, str]]
     # The host's own todo tools, which its plugin hides while Aura keeps the list.
     replaced_todo_tools: ClassVar[tuple[str, ...]] = ()
+    # Set by a host that keeps its conversations in a database, and not each in a file.
+    store: ClassVar[Store | None] = None
 
     @abstractmethod
     def reader(self) -> "type[Reader]": ...
@@ -53,4 +56,6 @@ class Host(ABC):
 
     def subagent_logs(self, path: Path) -> Iterable[Path]:
         """Return the files outside a log's folder that may be the logs of its subagents."""
+        if self.store and path.parent.suffix in self.store.suffixes and path.parent.is_file():
+            return [path.with_name(id) for id in self.store.subagents(path.parent, path.name)]
         return ()

@@ -73,6 +73,12 @@ class Log:
                 if len(data) < READ_BYTES:
                     return  # By now the file may be another, which does not continue this line.
 
+    def whole(self, step: int = READ_BYTES) -> Iterator[list[Entry]]:
+        """Read the log at `path` to its end."""
+        assert self.path is not None
+        with self.path.open("rb") as stream:
+            yield from self.read(stream, step)
+
     def read(self, stream: BinaryIO, step: int = READ_BYTES) -> Iterator[list[Entry]]:
         """Read a whole log, to its last byte."""
         while not self.is_stopped and (data := stream.read(step)):

@@ -43,6 +43,10 @@ class Setup:
         self.folder = Path(folder) if folder else self.basics.folder()
         self._receipts = home.root / "receipts.json"
 
+    @property
+    def settings_folder(self) -> Path:
+        return self.folder
+
     def install(self, plan: Plan, allow_tools: bool) -> None:
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ from aura.daemon.hosts.echo import command_in
 from aura.daemon.hosts.records import obj
 
 FOLDER_ARGUMENTS = ("workdir", "cwd")
-PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "pattern", "glob")
+PATH_ARGUMENTS = ("file_path", "filePath", "notebook_path", "path", "pattern", "glob")
 PATH_CHARS_MAX = 1024
 # After this many changes of folder in one command, the earliest are forgotten.
 FOLDERS_MAX = 8

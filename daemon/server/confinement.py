@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.core.call import Call
-from aura.daemon.hosts.discovery import Opening, described
+from aura.daemon.hosts.discovery import Opening, described, is_log
 from aura.daemon.server.credentials import Credentials, Grant
 from aura.schema.capture import ImportSession
 from aura.schema.daemon import ConfineShell, DaemonStatus, ShellConfined, WorkspaceList
@@ -75,8 +75,7 @@ class Confinement(NamedTuple):
     async def _admit_log(self, request: ImportSession) -> None:
         path = self._call_in(request.workspace).folder / request.path
         try:
-            is_file = "\0" not in request.path and path.is_file()
-            opening = await asyncio.to_thread(described, path) if is_file else None
+            opening = await asyncio.to_thread(described, path) if is_log(path) else None
         except OSError:
             return  # The import says why it cannot be read.
         if opening and not self._was_written_here(path, opening):

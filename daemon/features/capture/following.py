@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
@@ -21,11 +20,21 @@ from aura.daemon.core.workspace_registry import WorkspaceRegistry
 from aura.daemon.features.capture import start_offsets, tables
 from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
 from aura.daemon.features.capture.history import workspace_of
-from aura.daemon.features.capture.tail import Piece, Rewritten, Tail
+from aura.daemon.features.capture.tail import Piece, Rewritten, StoredTail, Tail
 from aura.daemon.features.capture.watcher import Watcher
 from aura.daemon.features.outbox import messages
 from aura.daemon.features.sessions.recording import Sealed, record, seal
-from aura.daemon.hosts.discovery import Opening, described, logs_in
+from aura.daemon.hosts.discovery import (
+    Opening,
+    conversations_in,
+    described,
+    file_of,
+    keeper_of,
+    logs_in,
+    stamp_of,
+)
+from aura.daemon.hosts.known import HOSTS
+from aura.daemon.hosts.store import Stamp
 from aura.daemon.ledger.batch import Author, Batch
 from aura.schema.capture import CaptureSettings
 from aura.schema.connections import EVERYWHERE, Connected, Connections
@@ -47,8 +56,6 @@ RETRY_SECONDS = 30
 LOOK_WAIT_SECONDS = 0.5
 CLOCK_SLACK_MS = 2000  # Some file systems round their times.
 
-Stamp = tuple[int, int, int]
-
 
 class Source(NamedTuple):
     """A log, and where it belongs."""
@@ -64,10 +71,6 @@ class Trouble(NamedTuple):
     message: str
 
 
-def _stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
 class Follower:
     def __init__(self, library: Library) -> None:
         self.library = library
@@ -77,12 +80,14 @@ class Follower:
         self.changing = asyncio.Lock()  # Held while the connections change.
         self.draft: Connections | None = None  # What they are being changed to.
         self._openings: OrderedDict[tuple[Path, int], Opening] = OrderedDict()
-        self._open: OrderedDict[Path, tuple[Source, Tail]] = OrderedDict()
+        self._open: OrderedDict[Path, tuple[Source, Tail | StoredTail]] = OrderedDict()
         self._seen: dict[Path, Stamp] = {}
+        self._listed: dict[Path, dict[Path, Stamp]] = {}  # The logs in each host's database.
+        self._busy: set[Path] = set()  # Their database was locked, so the next tick tries again.
         self._reading: dict[Path, asyncio.Task[None]] = {}
         self._opening = asyncio.Semaphore(LOGS_OPENING_AT_ONCE_MAX)
         self._sweep_due = asyncio.Event()
-        self._watcher: Watcher | None = None
+        self._watchers: list[Watcher] = []
 
     async def adopt(self, connections: Connections) -> None:
         """Save other connections, and follow by them."""
@@ -96,6 +101,7 @@ class Follower:
         self.library.connections = connections
         self._open.clear()
         self._seen.clear()
+        self._listed.clear()
         self.troubles.clear()
         self.unlogged.clear()
 
@@ -123,22 +129,32 @@ class Follower:
             self._seen.clear()
 
     async def watch(self, wanted: bool) -> None:
-        if watcher := self._watcher:
-            self._watcher = None
+        ending, self._watchers = self._watchers, []
+        for watcher in ending:
             await asyncio.to_thread(watcher.end)
-        folders = [
-            path for each in self.library.connections.connected for path in each.log_folders()
-        ]
-        if wanted and folders:
-            soon = asyncio.get_running_loop().call_soon_threadsafe
-            self._watcher = Watcher(
-                folders, lambda paths: soon(self._hinted, paths), lambda: soon(self._sweep_due.set)
-            )
-            self._watcher.start()
+        soon = asyncio.get_running_loop().call_soon_threadsafe
+        lost = partial(soon, self._sweep_due.set)
+        for is_deep in (True, False) if wanted else ():  # Much else may lie beside a database.
+            folders = [
+                path
+                for each in self.library.connections.connected
+                if is_deep == (HOSTS[each.host].store is None)
+                for path in each.log_folders()
+            ]
+            if folders:
+                watcher = Watcher(folders, lambda paths: soon(self._hinted, paths), lost, is_deep)
+                self._watchers.append(watcher)
+                watcher.start()
 
     def _hinted(self, paths: set[Path]) -> None:
+        busy, self._busy = self._busy, set()
+        for path in (*busy, *self._listed):
+            # A commit can be read only some time after the write that was hinted.
+            written_ms = self._seen[path].written_ns // 1_000_000 if path in self._seen else 0
+            if path in busy or (not paths and 0 <= now_ms() - written_ms < CLOCK_SLACK_MS):
+                self._seen.pop(path, None)
         # macOS reports nothing while a host keeps its log open, so the open ones are polled.
-        self.look_at(paths or self._open.keys() - self.troubles.keys())
+        self.look_at(busy | (paths or {*self._open, *self._listed} - self.troubles.keys()))
 
     def look_at(self, paths: Iterable[Path]) -> list[asyncio.Task[None]]:
         """Start reading those of these logs that have changed, and return the work on them."""
@@ -151,15 +167,15 @@ class Follower:
     async def look_at_recent(self, root: Path) -> None:
         """Wait briefly for a workspace's ledger to have what its running hosts have logged."""
         recent = [path for path, (source, _) in self._open.items() if source.root == root]
-        if work := self.look_at([*recent, *self._reading]):
+        if work := self.look_at([*recent, *self._listed, *self._reading]):
             await asyncio.wait(work, timeout=LOOK_WAIT_SECONDS)
 
     def backlog_bytes(self, host: Host, root: Path) -> int:
         total = 0
-        for path, (source, tail) in self._open.items():
+        for source, tail in self._open.values():
             if (source.connected.host, source.root) == (host, root):
                 with suppress(OSError):
-                    total += max(0, path.stat().st_size - tail.position.offset)
+                    total += tail.unread_bytes
         return total
 
     async def sweep(self) -> None:
@@ -173,7 +189,12 @@ class Follower:
         changed = await asyncio.to_thread(_changed_logs, connections, relocator.registry)
         for path in self.troubles.keys() - self._reading.keys():
             self._forget(path)
-        if due := [path for path in changed if path in self._reading or self._change_of(path)]:
+        for database in (databases := set(filter(keeper_of, changed))):
+            self._seen.pop(database, None)
+            if work := self.look_at([database]):
+                await asyncio.wait(work)
+        files = changed - databases
+        if due := [path for path in files if path in self._reading or self._change_of(path)]:
             # One by one and originals first, or a fork would get the entries that it copied.
             for path in await asyncio.to_thread(logs_in, due, oldest_first=True):
                 if work := self.look_at([path]):
@@ -215,7 +236,7 @@ class Follower:
 
     def _change_of(self, path: Path) -> Stamp | None:
         try:
-            stamp = _stamp(path.stat())
+            stamp = self._listed.get(path.parent, {}).get(path) or stamp_of(path)
         except OSError:
             self._forget(path)
             return None
@@ -225,10 +246,10 @@ class Follower:
     async def _follow(self, path: Path) -> None:
         try:
             # Logs that are open are live, and do not queue behind a backlog of others.
-            async with nullcontext() if path in self._open else self._opening:
+            async with nullcontext() if path in self._open or keeper_of(path) else self._opening:
                 while stamp := self._change_of(path):
                     self._seen[path] = stamp
-                    await self._read_or_report(path, stamp[0])
+                    await self._read_or_report(path, stamp.identity)
         finally:
             del self._reading[path]
 
@@ -236,6 +257,9 @@ class Follower:
         connected, root = self._connected(path), None
         assert connected
         try:
+            if keeper_of(path):
+                await self._read_database(path)
+                return
             opening = self._openings.get((path, inode)) or await asyncio.to_thread(described, path)
             if opening and opening.folder:
                 remember(self._openings, (path, inode), opening)
@@ -255,7 +279,21 @@ class Follower:
                 log.exception("Could not follow %s", path)
             # The next try starts from what was committed. A log that is gone is forgotten then.
             self._open.pop(path, None)
+            if isinstance(error, TimeoutError):
+                self._busy.add(path)
             self._report(path, Trouble(connected.host, root, str(error)))
+
+    async def _read_database(self, file: Path) -> None:
+        """Read the logs in it that have changed, with originals before their forks."""
+        listed = await asyncio.to_thread(conversations_in, file)
+        before, self._listed[file] = self._listed.get(file, listed), listed
+        self.troubles.pop(file, None)
+        connections = self.library.connections
+        since_ns = 0 if connections.unsettled else _settled_ns(connections)
+        for path, stamp in listed.items():
+            is_due = stamp.written_ns >= since_ns or stamp != before.get(path)
+            if is_due and (work := self.look_at([path])):
+                await asyncio.wait(work)
 
     def _began_in_excluded(self, opening: Opening) -> bool:
         """Tell whether a log began inside an excluded workspace that is not its own."""
@@ -270,20 +308,22 @@ class Follower:
         if trouble.root:
             self.library.announce(trouble.root)
 
-    async def _tail(self, path: Path, source: Source) -> Tail:
+    async def _tail(self, path: Path, source: Source) -> Tail | StoredTail:
         stored = await self.library.read(
             source.root, partial(tables.position_of, log=source.key), personal=False
         )
         gaps = [gap for gap in self.library.connections.gaps if gap.covers(source.root)]
         scopes = [*source.connected.scopes_over(source.root), *(gap.scope for gap in gaps)]
+        surveyed = start_offsets.log_key(source.connected.host, file := file_of(path))
         find = partial(
-            start_offsets.floor_of, self.library.home, source.connected, scopes, source.key
+            start_offsets.floor_of, self.library.home, source.connected, scopes, surveyed
         )
+        kind = Tail if file == path else StoredTail
         exclusion_check = ExclusionCheck(
             self.library.connections.exclusions, self.library.relocator.registry.lineage
         )
         return await asyncio.to_thread(
-            lambda: Tail(path, stored, find(), EntryFilter(gaps, exclusion_check))
+            lambda: kind(path, stored, find(), EntryFilter(gaps, exclusion_check))
         )
 
     async def _read(self, path: Path, source: Source) -> None:
@@ -309,21 +349,27 @@ class Follower:
                 self.unlogged.pop((source.connected.host, source.root), None)
         self._forget(path)  # To be read anew, by the connections that now hold.
 
-    def _prepare(self, tail: Tail) -> tuple[Piece, Sealed] | None:
+    def _prepare(self, tail: Tail | StoredTail) -> tuple[Piece, Sealed] | None:
         if not (piece := tail.next_piece()):
             return None
         return piece, seal(piece.entries, load_settings(self.library.home, CaptureSettings))
 
 
-def _changed_logs(connections: Connections, registry: WorkspaceRegistry) -> set[Path]:
+def _settled_ns(connections: Connections) -> int:
     # A time in the future means that the clock was set back, and then it vouches for nothing.
     settled_ms = connections.settled_ms if connections.settled_ms <= now_ms() else 0
-    since_ns = (settled_ms - CLOCK_SLACK_MS) * 1_000_000
+    return (settled_ms - CLOCK_SLACK_MS) * 1_000_000
+
+
+def _changed_logs(connections: Connections, registry: WorkspaceRegistry) -> set[Path]:
+    """Return the logs that are due, and every database."""
+    since_ns = _settled_ns(connections)
     return {
         path
         for connected in connections.connected
-        for path, status in start_offsets.logs_of(connected)
+        for path, status in start_offsets.files_of(connected)
         if max(status.st_mtime_ns, status.st_ctime_ns) >= since_ns
+        or keeper_of(path)
         or (connections.unsettled and _belongs(path, connections.unsettled, registry))
     }
 

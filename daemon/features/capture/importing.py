@@ -13,9 +13,10 @@ from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
 from aura.daemon.features.sessions.recording import Sealed, joined, record, seal
-from aura.daemon.hosts.discovery import Opening, described
+from aura.daemon.hosts.discovery import Opening, described, is_log
 from aura.daemon.hosts.log import Log
 from aura.daemon.hosts.reader import Entry
+from aura.daemon.hosts.stored_log import log_at
 from aura.daemon.ledger.batch import Author, Batch
 from aura.schema.capture import CaptureSettings, ImportSession, SessionImported
 from aura.schema.connections import Connections
@@ -41,19 +42,16 @@ def _commit(app: App, batch: Batch, pieces: list[Sealed]) -> int:
     return len(batch.events)
 
 
-def _pieces(
-    log: Log, path: Path, entry_filter: EntryFilter, settings: CaptureSettings
-) -> Iterator[Sealed]:
+def _pieces(log: Log, entry_filter: EntryFilter, settings: CaptureSettings) -> Iterator[Sealed]:
     waiting: list[Entry] = []
     sealed_bytes = 0
-    with path.open("rb") as stream:
-        for entries in log.read(stream):
-            waiting += entry_filter.wanted(entries)
-            is_heavy = log.plain_bytes - sealed_bytes >= BYTES_PER_PIECE
-            while len(waiting) >= (1 if is_heavy else ENTRIES_PER_PIECE):
-                yield seal(waiting[:ENTRIES_PER_PIECE], settings)
-                del waiting[:ENTRIES_PER_PIECE]
-                sealed_bytes = log.plain_bytes
+    for entries in log.whole():
+        waiting += entry_filter.wanted(entries)
+        is_heavy = log.plain_bytes - sealed_bytes >= BYTES_PER_PIECE
+        while len(waiting) >= (1 if is_heavy else ENTRIES_PER_PIECE):
+            yield seal(waiting[:ENTRIES_PER_PIECE], settings)
+            del waiting[:ENTRIES_PER_PIECE]
+            sealed_bytes = log.plain_bytes
     if waiting:
         yield seal(waiting, settings)
 
@@ -64,9 +62,9 @@ class _Import:
     ) -> None:
         self.entry_filter = entry_filter
         self.root = root
-        self.log = Log(path)
+        self.log = log_at(path)
         self.has_ended = False
-        self._pieces = _pieces(self.log, path, entry_filter, settings)
+        self._pieces = _pieces(self.log, entry_filter, settings)
         self._pieces_per_commit = 1
 
     async def run(self, library: Library, deadline: float) -> int:
@@ -124,7 +122,7 @@ def _pause(job: _Import) -> str:
 
 
 def _opening(path: Path) -> Opening | None:
-    if "\0" in str(path) or not path.is_file():
+    if not is_log(path):
         raise Refused("no_such_file", f"{path} is not a file. Check the path.")
     return described(path)
 

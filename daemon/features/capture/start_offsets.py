@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
-from aura.daemon.hosts.discovery import logs_under
+from aura.daemon.hosts.discovery import files_under
 from aura.daemon.hosts.known import HOSTS
 from aura.schema.connections import Connected, Connections, Gap
 from aura.schema.events import conversation_id
@@ -39,9 +39,9 @@ def log_key(host: Host, path: Path) -> str:
     return conversation_id(ascii("/".join((host, *own)).removesuffix(".zst")))
 
 
-def logs_of(connected: Connected) -> Iterator[tuple[Path, os.stat_result]]:
+def files_of(connected: Connected) -> Iterator[tuple[Path, os.stat_result]]:
     for folder in connected.log_folders():
-        for path in logs_under(folder):
+        for path in files_under(folder):
             with suppress(OSError):  # The host removed it meanwhile.
                 yield path, path.stat()
 
@@ -54,7 +54,7 @@ def _survey_file(home: Home, connected: Connected, scope: str) -> Path:
 def survey(home: Home, connected: Connected, scope: str) -> _Survey:
     """Record the size of each of a host's logs, so that a scope captures only what follows."""
     found = _Survey(now_ms())
-    for path, status in logs_of(connected):
+    for path, status in files_of(connected):
         found.logs[log_key(connected.host, path)] = f"{status.st_size} {status.st_ino}"
     _save(_survey_file(home, connected, scope), found)
     return found

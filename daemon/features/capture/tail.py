@@ -11,6 +11,7 @@ from aura.daemon.features.capture.start_offsets import Floor
 from aura.daemon.features.capture.tables import Position
 from aura.daemon.hosts.log import READ_BYTES, Log
 from aura.daemon.hosts.reader import Entry
+from aura.daemon.hosts.stored_log import StoredLog
 from aura.schema.connections import Gap
 
 FINGERPRINT_BYTES = 512
@@ -31,6 +32,10 @@ def _position(stream: BinaryIO, offset: int) -> Position:
         stream.seek(start)
         digest.update(stream.read(length))
     return Position(offset, digest.digest())
+
+
+def _damage(log: Log | None) -> str | None:
+    return log.findings.in_order()[-1].message if log and log.is_stopped and log.reader else None
 
 
 class Tail:
@@ -61,9 +66,11 @@ class Tail:
     @property
     def damage(self) -> str | None:
         """Why the rest of the log cannot be read, if it cannot."""
-        if not (self._log and self._log.is_stopped and self._log.reader):
-            return None
-        return self._log.findings.in_order()[-1].message
+        return _damage(self._log)
+
+    @property
+    def unread_bytes(self) -> int:
+        return max(0, self._path.stat().st_size - self.position.offset)
 
     def next_piece(self) -> Piece | None:
         """Return the next bounded piece, or None at the last whole line or frame."""
@@ -100,3 +107,38 @@ class Tail:
             for entries in log.feed(data):
                 self.entry_filter.skip(entries)
         return log
+
+
+class StoredTail:
+    """The same for a conversation in a database. Its rows move, so a floor is taken as a time."""
+
+    unread_bytes = 0
+
+    def __init__(
+        self, path: Path, stored: Position | None, floor: Floor | None, entry_filter: EntryFilter
+    ) -> None:
+        self.entry_filter = entry_filter
+        self._log = StoredLog(path)
+        if floor:
+            entry_filter.gaps.append(Gap("", 0, floor.since_ms))
+        if stored:
+            for entries in self._log.poll(until=stored.offset if _leads_to(path, stored) else 0):
+                entry_filter.skip(entries)
+
+    @property
+    def damage(self) -> str | None:
+        return _damage(self._log)
+
+    def next_piece(self) -> Piece | None:
+        if (entries := next(self._log.poll(), None)) is None:
+            return None
+        position = Position(self._log.offset, self._log.fingerprint)
+        return Piece(self.entry_filter.wanted(entries), position)
+
+
+def _leads_to(path: Path, position: Position) -> bool:
+    """Tell whether a conversation still starts with the rows that were read of it."""
+    log = StoredLog(path, keeps_entries=False)
+    for _ in log.poll(until=position.offset):
+        pass
+    return (log.offset, log.fingerprint) == position

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from aura.daemon.hosts.discovery import SUFFIXES, logs_under
+from aura.daemon.hosts.discovery import changed_file, files_under
 
 log = logging.getLogger("aura")
 
@@ -25,9 +25,11 @@ class Watcher(threading.Thread):
         folders: Sequence[Path],
         changed: Callable[[set[Path]], object],
         lost: Callable[[], object],
+        is_deep: bool = True,
     ) -> None:
         super().__init__(name="watcher", daemon=True)
         self._folders, self._changed, self._lost = folders, changed, lost
+        self._is_deep = is_deep  # Whether the folders inside are watched too.
         self._ending = threading.Event()
 
     def end(self) -> None:
@@ -63,6 +65,7 @@ class Watcher(threading.Thread):
         hints = watch(
             *present,
             watch_filter=None,
+            recursive=self._is_deep,
             debounce=1,
             step=STEP_MS,
             stop_event=self._ending,
@@ -74,10 +77,10 @@ class Watcher(threading.Thread):
         for number, changes in enumerate(hints):
             if number == 0:  # A log may have been written just before the watch began.
                 self._lost()
-            logs = {Path(name) for _, name in changes if name.endswith(SUFFIXES)}
+            logs = {file for _, name in changes if (file := changed_file(name))}
             # A new folder may have got its log before it could be watched.
             for added in (Path(name) for change, name in changes if change == Change.added):
-                logs.update(logs_under(added))
+                logs.update(files_under(added) if self._is_deep else ())
             self._changed(logs)
             if present != self._present() or any(Path(name) in present for _, name in changes):
                 return
