@@ -32,8 +32,8 @@ class SummarySettings(Settings, frozen=True):
     ] = ""
     max_chars: Annotated[int, Meta(ge=80, le=4000, description="The longest summary.")] = 600
     max_output_tokens: Annotated[
-        int, Meta(ge=32, le=1200, description="The most that the model may write.")
-    ] = 220
+        int, Meta(ge=32, le=32_000, description="The most that the model may think and write.")
+    ] = 4000
     min_input_chars: Annotated[
         int, Meta(ge=40, le=20_000, description="A shorter step keeps its summary by rule.")
     ] = 120

@@ -26,7 +26,7 @@ from aura.schema.operations import Reply
 from aura.schema.settings import load_settings
 from aura.schema.summaries import ForwardReasoning, StepSummary, SummariseStep, SummarySettings
 
-PROMPT_VERSION = 1
+PROMPT_VERSION = 2
 THINKING_SECONDS_MAX = 60  # After this long without an update, the host is assumed to have gone.
 THINKERS_MAX = 64
 

@@ -1,7 +1,7 @@
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from playwright.sync_api import expect
@@ -14,6 +14,7 @@ from aura.schema.ledger import Forget
 from aura.schema.settings import SetConfig
 from aura.schema.summaries import SummariseStep
 from tests.driver import Person
+from tests.features.sources.documentation import serving
 from tests.logs import Claude
 
 WRITTEN = json.dumps({"title": "Check the totals", "summary": "The mock model wrote this."})
@@ -23,6 +24,14 @@ class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.asked.append((self.path, self.headers, body))
+        if self.server.answers:
+            status, headers, reply = self.server.answers.pop(0)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+            return
         anthropic = {"content": [{"type": "text", "text": WRITTEN}]}
         openai = {"choices": [{"message": {"content": WRITTEN}}]}
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
@@ -33,11 +42,17 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
+@contextmanager
+def endpoint(handler=Model):
+    with serving(handler) as server:
+        server.asked, server.statuses, server.answers = [], [], []
+        server.host = f"127.0.0.1:{server.server_port}"
+        yield server
+
+
 @pytest.fixture
 def model(fresh, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
-        server.asked, server.statuses = [], []
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with endpoint() as server:
         (tmp_path / "key").write_bytes(b"made-up-key\n")
         url = f"http://127.0.0.1:{server.server_port}/v1"
         for name, value in {"url": url, "model": "small", "key_file": tmp_path / "key"}.items():
@@ -48,7 +63,6 @@ def model(fresh, tmp_path):
         fresh.agent.call(ImportSession(path=str(log.save(tmp_path / "log.jsonl"))))
         server.step = fresh.ok("search", "Suspect0x")["hits"][0]["id"]
         yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize(
