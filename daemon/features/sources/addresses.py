@@ -13,6 +13,9 @@ _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 # Before 3.11.10 and 3.12.4, Python counts most of this block as global.
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
+# Proxies such as Clash and Surge answer every name with a made-up address from this block.
+_FAKE_ADDRESSES = ip_network("198.18.0.0/15")
+_KNOWN_PUBLIC_NAME = "example.com"
 
 
 async def resolve(host: str) -> list[str]:
@@ -34,7 +37,23 @@ def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-async def vetted(host: str, port: int, allowed: Collection[str], resolver: Resolver) -> list[str]:
+def _fake(addresses: list[str]) -> list[str]:
+    return [address for address in addresses if ip_address(address) in _FAKE_ADDRESSES]
+
+
+async def _is_proxied(host: str, addresses: list[str], resolver: Resolver) -> bool:
+    """Tell a fake-IP proxy from a network that really uses the block, by a known name."""
+    if host in addresses or "." not in host.rstrip(".") or not _fake(addresses):
+        return False
+    try:
+        return bool(_fake(await resolver(_KNOWN_PUBLIC_NAME)))
+    except OSError:
+        return False
+
+
+async def vetted(
+    host: str, port: int, allowed: Collection[str], resolver: Resolver, *, has_tls: bool
+) -> list[str]:
     """Return the addresses to connect to. The caller must use these, and not the name again."""
     try:
         addresses = [str(ip_address(host))]
@@ -42,10 +61,16 @@ async def vetted(host: str, port: int, allowed: Collection[str], resolver: Resol
         addresses = await resolver(host)
     names = {host, f"[{host}]", authority(host, port)}
     private = [address for address in addresses if not is_public(address)]
-    if private and names.isdisjoint(name.strip().lower() for name in allowed):
-        raise Refused(
-            "private_address",
-            f"{host} is at {private[0]}, which is not a public address. The person can allow it "
-            f"by adding {authority(host, port)} to `aura config sources.allowed_hosts`.",
-        )
-    return addresses
+    if not private or not names.isdisjoint(name.strip().lower() for name in allowed):
+        return addresses
+    cause = f"{host} is at {private[0]}, which is not a public address."
+    if await _is_proxied(host, addresses, resolver):
+        # The proxy chooses the real address, so only a certificate shows who answers there.
+        if has_tls:
+            return _fake(addresses)
+        cause = f"A proxy hides the address of {host}, so Aura fetches it only over https."
+    raise Refused(
+        "private_address",
+        f"{cause} The person can allow it by adding {authority(host, port)} to "
+        "`aura config sources.allowed_hosts`.",
+    )

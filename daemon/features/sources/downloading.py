@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 import httpx
 
+from aura.daemon.core.retry_after import seconds_to_wait
 from aura.daemon.features.sources.addresses import Resolver, resolve, vetted
 from aura.schema import VERSION
 from aura.schema.errors import Refused
 
+AGENT = "aura-ledger"
 BODY_BYTES_MAX = 5 << 20
 CONNECT_SECONDS_MAX = 4.0
 TRY_SECONDS_MAX = 12.0
@@ -36,7 +38,7 @@ _IN_BROWSERS = {
     **dict.fromkeys(("utf-7", "unicode-escape", "raw-unicode-escape", "idna", "punycode"), "utf-8"),
 }
 _HEADERS = {
-    "User-Agent": f"aura-ledger/{VERSION}",
+    "User-Agent": f"{AGENT}/{VERSION}",
     "Accept": "text/html, text/*;q=0.9, application/json;q=0.8, application/xml;q=0.8",
     "Accept-Encoding": "gzip",
 }
@@ -133,9 +135,10 @@ def _status_failure(url: httpx.URL, response: httpx.Response) -> Refused:
     answer = f"{url} answered {response.status_code}."
     if response.status_code not in _TEMPORARY_STATUSES:
         return Refused("http_error", f"{answer} Check the URL.")
-    failure = Unreachable("http_error", f"{answer} Try again later.")
-    wait = response.headers.get("retry-after", "")
-    failure.retry_after = float(wait) if wait.isdecimal() else 0.0
+    wait = seconds_to_wait(response.headers)
+    when = f"in {wait:,.0f} s" if wait >= 1 else "later"
+    failure = Unreachable("http_error", f"{answer} Try again {when}.")
+    failure.retry_after = wait
     return failure
 
 
@@ -221,7 +224,9 @@ class Downloader:
     ) -> httpx.Response:
         """Connect to the very address that was vetted, so a second lookup cannot redirect us."""
         host = url.raw_host.decode()
-        addresses = await vetted(host, port_of(url), self.allowed, self._resolver)
+        addresses = await vetted(
+            host, port_of(url), self.allowed, self._resolver, has_tls=url.scheme == "https"
+        )
         headers = {**_HEADERS, **conditions, "Host": url.netloc.decode()}
         extensions = {"sni_hostname": host, "timeout": {"connect": CONNECT_SECONDS_MAX}}
         failure: Exception = OSError("the name has no address")

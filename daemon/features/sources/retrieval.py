@@ -24,6 +24,7 @@ from aura.daemon.features.sources.ranking import (
     path_words,
 )
 from aura.daemon.features.sources.registry import is_on
+from aura.daemon.features.sources.robots import require_permission
 from aura.daemon.features.sources.terms import Query, query_of, terms_of
 from aura.schema.errors import Refused
 from aura.schema.failures import Failure
@@ -86,6 +87,7 @@ class Retrieval:
     async def _read_one(self, url: str, analyse: Callable[[Copy], T]) -> tuple[Got, T] | None:
         started, read, failure = time.monotonic(), None, None
         try:
+            await require_permission(self._fetcher.downloader, url)
             got = await self._fetcher.get(url)
             read = got, await analysed(got.copy, analyse)
         except Refused as refusal:

@@ -74,6 +74,38 @@ def test_an_address_that_is_not_public_is_refused_at_every_hop(address):
         assert [each.url.host for each in direct.requests + redirected.requests] == [PUBLIC]
 
 
+@pytest.mark.parametrize(
+    ("url", "known_name_is_at", "is_fetched"),
+    [
+        ("https://docs.example/", "198.18.0.2", True),
+        ("http://docs.example/", "198.18.0.2", False),
+        ("https://198.19.0.7/", "198.18.0.2", False),
+        ("https://intranet/", "198.18.0.2", False),
+        ("https://docs.example/", PUBLIC, False),
+    ],
+)
+def test_behind_a_fake_ip_proxy_a_name_is_fetched_over_tls(site, url, known_name_is_at, is_fetched):
+    site.pages["/"], wanted = "hello", []
+
+    async def resolve(host):
+        return [known_name_is_at] if host == "example.com" else ["fc00::7", "198.19.0.7"]
+
+    class Tunnel(httpx.AsyncHTTPTransport):
+        """Plays the proxy: whatever the address, the request goes to our own server."""
+
+        async def handle_async_request(self, request):
+            wanted.append((request.url.host, request.extensions["sni_hostname"]))
+            return await super().handle_async_request(httpx.Request("GET", site.url))
+
+    def get():
+        return run_async(Downloader((), resolve, Tunnel).get(checked_url(url)))
+
+    if is_fetched:
+        assert (get().text, wanted) == ("hello", [("198.19.0.7", "docs.example")])
+    else:
+        assert (code_of(get), wanted) == ("private_address", [])
+
+
 def test_the_connection_goes_to_the_address_that_was_checked():
     rebinding = Pretend({"docs.example": [[PUBLIC], ["127.0.0.1"]]})
 
@@ -147,6 +179,9 @@ def test_five_redirects_are_followed_and_a_sixth_is_not(site, get):
         ((404, {}, ""), "http_error", 1),
         ((503, {}, ""), "http_error", 3),
         ((429, {"Retry-After": "60"}, ""), "http_error", 1),
+        ((429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}, ""), "http_error", 1),
+        ((429, {"Retry-After": "Sun Nov  6 08:49:37 1994"}, ""), "http_error", 3),
+        ((429, {"Retry-After": "soon"}, ""), "http_error", 3),
         ((200, {"Content-Type": "image/png"}, ""), "unsupported_content_type", 1),
         (lambda _: b"a" * (BODY_BYTES_MAX + 1), "too_large", 1),
         (
@@ -158,7 +193,10 @@ def test_five_redirects_are_followed_and_a_sixth_is_not(site, get):
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"short")[:-9]), "fetch_failed", 3),
         ((200, {"Content-Encoding": "br"}, "unasked"), "unsupported_content_type", 1),
     ],
-    ids=["missing", "busy", "later", "image", "large", "inflating", "cut", "cut gzip", "brotli"],
+    ids=[
+        *("missing", "busy", "later", "date", "past date", "no date"),
+        *("image", "large", "inflating", "cut", "cut gzip", "brotli"),
+    ],
 )
 def test_limits_are_kept_and_only_passing_failures_are_tried_again(site, get, page, code, requests):
     site.pages["/"] = page

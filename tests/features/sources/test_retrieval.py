@@ -97,6 +97,21 @@ def test_questions_reach_pages_by_glossary_by_links_by_sitemap_and_across_entiti
     assert "/zeta/themes" not in dict(site.asked)
 
 
+def test_a_search_obeys_robots_txt_and_a_named_page_is_still_fetched(docs, site):
+    rules = (
+        "\ufeffUser-agent: *\r\nDisallow: /\r\n\r\nuser-agent: Aura-Ledger\r\nDisallow: /*/que\r\n"
+    )
+    site.pages["/robots.txt"] = (200, {"Content-Type": "text/plain"}, rules)
+
+    found = ask(docs, "How long does acme keep a dead letter?")
+
+    assert [each.error.code for each in found.attempts if each.error] == ["robots_disallowed"]
+    assert ask(docs, "acme rate").passages
+    asked = [path for path, _ in site.asked]
+    assert asked.count("/robots.txt") == 1 and "/acme/queues" not in asked
+    assert "9 days" in docs.person.call(FetchSource(url=f"{site.url}/acme/queues")).text
+
+
 def test_no_evidence_is_made_up(docs, site):
     unknown = ask(docs, "What is the rate limit of Unheard?")
     assert (unknown.mode, unknown.passages, site.asked) == ("none", [], [])
