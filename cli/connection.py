@@ -21,6 +21,10 @@ def at_a_persons_terminal() -> bool:
     return sys.platform != "win32" or sys.stderr.isatty()
 
 
+def blocked_by_sandbox() -> Refused:
+    return Refused("sandboxed", "This shell's sandbox keeps `aura` from reaching the daemon.")
+
+
 def read_state(home: Home) -> dict[str, Any] | None:
     """Return what the last daemon published. That daemon may be dead."""
     try:
@@ -46,7 +50,10 @@ class Connection:
         """Connect, or return None if no daemon is there."""
         if not (state := read_state(home)):
             return None
-        wire = Wire(state["port"])
+        try:
+            wire = Wire(state["port"])
+        except PermissionError as error:
+            raise blocked_by_sandbox() from error
         try:
             wire.connect(wait_seconds)
             knock = {"Aura-Knock": state["knock"]}
@@ -63,6 +70,10 @@ class Connection:
                     f"The daemon (process {state['pid']}) does not answer. Run "
                     "`aura daemon restart`.",
                 ) from None
+        except PermissionError as error:
+            if host_variables(os.environ):
+                wire.close()
+                raise blocked_by_sandbox() from error
         except (OSError, OverflowError, TypeError):  # The last two: the state names no real port.
             pass
         wire.close()

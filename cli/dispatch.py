@@ -13,6 +13,8 @@ from aura.schema import VERSION
 from aura.schema.errors import Refused
 
 _MODULE_OF = {name: module for module, names in TOP_LEVEL.items() for name in names} | GROUPS
+# The commands whose tool has another name.
+_OPERATION_OF = {"open": "ledger", "todo_markers": "markers_list"}
 
 
 class RootGroup(CommandGroup):
@@ -42,7 +44,21 @@ def root() -> click.Group:
     return click.version_option(VERSION, prog_name="aura")(group)
 
 
+def _way_round_sandbox(arguments: list[str]) -> str:
+    """A host runs its tools outside the sandbox, so name the one that does this command's job."""
+    from aura.schema.catalog import operations
+
+    for name in ("_".join(arguments[:count]).replace("-", "_") for count in (2, 1)):
+        name = _OPERATION_OF.get(name, name)
+        if name in operations() and (toolset := operations()[name].operation.toolset):
+            switch = f", which the person turns on with `aura toolset enable {toolset}`"
+            return f"Call the tool `aura_{name}` instead{'' if toolset == 'core' else switch}."
+    return "Use Aura's tools (`aura_*`), or ask the person to run this in their own terminal."
+
+
 def _fail(refusal: Refused, arguments: list[str]) -> None:
+    if refusal.code == "sandboxed":
+        refusal = Refused(refusal.code, f"{refusal.message} {_way_round_sandbox(arguments)}")
     if "--json" in arguments:
         print(json.dumps(refusal.as_reply(), ensure_ascii=False))
     else:

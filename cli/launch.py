@@ -1,6 +1,8 @@
 """Starting and stopping the daemon's process."""
 
+import errno
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,14 +14,19 @@ from typing import IO, Any
 import psutil
 from filelock import FileLock
 
-from aura.cli.connection import Connection, read_state
+from aura.cli.connection import Connection, blocked_by_sandbox, read_state
 from aura.schema.errors import Refused
 from aura.schema.home import Home
-from aura.schema.host_variables import HOST_VARIABLES
+from aura.schema.host_variables import HOST_VARIABLES, host_variables
+from aura.schema.known_hosts import KNOWN_HOSTS
 
 START_WAIT_SECONDS = 60
 STOP_WAIT_SECONDS = 30
 POLL_SECONDS = 0.01
+
+# Hosts add variables under their own names with each release, some with a conversation's secrets.
+_HOST_PREFIXES = tuple(f"{name.partition('-')[0].upper()}_" for name in KNOWN_HOSTS)
+_PERSONS_SETTING = re.compile(r"_USE_|_CONFIG|(_HOME|_API_KEY|_OAUTH_TOKEN|_GIT_BASH_PATH)$")
 
 
 def process_of(state: dict[str, Any]) -> psutil.Process | None:
@@ -41,6 +48,8 @@ def _starter_lock(home: Home) -> AbstractContextManager[object]:
         home.create()
         return FileLock(home.start_lock, mode=0o600).acquire()
     except OSError as error:
+        if error.errno in (errno.EPERM, errno.EROFS) and host_variables(os.environ):
+            raise blocked_by_sandbox() from error
         raise Refused(
             "bad_home",
             f"Aura cannot keep its data in {home.root}: {error.strerror}. Correct that, or set "
@@ -73,20 +82,31 @@ def start(home: Home, port: int | None = None) -> Connection:
         raise Refused("daemon_failed", f"The daemon did not start. {cause} See `aura daemon logs`.")
 
 
+def _inherited() -> dict[str, str]:
+    """Return our environment, less what a host put there for one conversation.
+
+    The daemon outlives that conversation, and hands its environment to the person's terminals.
+    """
+    prefixes = _HOST_PREFIXES if host_variables(os.environ) else ()
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in HOST_VARIABLES
+        and (not name.startswith(prefixes) or _PERSONS_SETTING.search(name))
+    }
+
+
 def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen[bytes]":
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    # A hook may start the daemon. Drop the host's variables, so that the daemon is not mistaken
-    # for a shell of that host.
-    inherited = {name: value for name, value in os.environ.items() if name not in HOST_VARIABLES}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=errors,
         cwd=home.root,
-        env={**inherited, "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
+        env={**_inherited(), "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
         start_new_session=True,
         creationflags=flags,
     )

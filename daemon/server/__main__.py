@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from aura.daemon.ledger import reserve
 from aura.daemon.ledger.redact import mask
+from aura.daemon.ledger.sqlite_build import require_capable_sqlite
 from aura.schema.errors import Refused
 from aura.schema.home import Home
 
@@ -44,6 +45,7 @@ def _take_lock(home: Home) -> AbstractContextManager[object]:
 
 
 def run(home: Home, port: int | None) -> None:
+    require_capable_sqlite()
     umask = os.umask(0o077)
     home.create()
     lock = _take_lock(home)

@@ -11,9 +11,22 @@ import tomlkit
 
 from aura.daemon.hosts.settings_edits import Plan, read_text, unreadable
 from aura.daemon.hosts.setup import HOOKS, Setup, command_of
+from aura.schema.errors import Refused
+from aura.schema.known_hosts import KNOWN_HOSTS
+from aura.schema.settings import load_settings
+from aura.schema.summaries import SummarySettings
 
-# Codex passes a server only the variables that are named. These let Aura open a browser.
-_DESKTOP = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "SSH_CONNECTION"]
+# Codex passes a server only the variables that are named, and the server may start the daemon.
+# That needs these to open a browser, run Git, reach the network and find the hosts' folders.
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_PASSED_ON = (
+    *("DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "SSH_CONNECTION", "DBUS_SESSION_BUS_ADDRESS"),
+    *("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_CONFIG_GLOBAL", "GNUPGHOME"),
+    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *_PROXIES,
+    *map(str.lower, _PROXIES),
+    *(host.folder_variable for host in KNOWN_HOSTS.values()),
+)
 _TRUST = "Codex skips a hook until you trust it: start `codex`, type /hooks, and trust Aura's two."
 
 
@@ -63,22 +76,31 @@ class CodexSetup(Setup):
             raise unreadable(self._config, error) from error
         return text, config
 
+    def _variables(self, present: object) -> list[Any]:
+        """Return the variables that the server's entry names, with those that it lacks added."""
+        settings = SummarySettings()
+        with suppress(Refused):  # A mistake in the settings does not stand in the way of this.
+            settings = load_settings(self.home, SummarySettings)
+        named = present if isinstance(present, list) else []
+        needed = dict.fromkeys(filter(None, (*_PASSED_ON, settings.key_variable)))
+        return [*named, *(name for name in needed if name not in named)]
+
     def install(self, plan: Plan, allow_tools: bool) -> None:
         with plan.json_file(self._hooks) as file:
             self.add_hooks(file, posix_shell=os.name != "nt")
         old, config = self._read()
         text, found = old or "", _table(config, "mcp_servers").get("aura")
         command, *arguments = self.arguments("mcp")
-        entry = {"command": command, "args": arguments}
+        variables = self._variables(_table(config, "mcp_servers", "aura").get("env_vars"))
+        entry = {"command": command, "args": arguments, "env_vars": variables}
         if found is None:
-            entry["env_vars"] = _DESKTOP
             block = "\n" * bool(text) + tomlkit.dumps({"mcp_servers": {"aura": entry}})
             plan.receipt.appended = block.replace("\n", "\r\n") if "\r\n" in text else block
             try:
                 _parsed(text := text + plan.receipt.appended)
             except ValueError:  # The servers are an inline table, which nothing later may extend.
                 text = _with_server(old or "", entry)
-        elif self.is_own_server(found) and command_of(found) != [command, *arguments]:
+        elif self.is_own_server(found) and found | entry != found:
             text = _with_server(text, entry)
         plan.change(self._config, old, text)
 
