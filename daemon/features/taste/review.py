@@ -34,6 +34,7 @@ def _candidate(shown: TasteView) -> Awaiting:
         "tensions": shown.tensions,
         "influence": shown.influence,
         "tastes": "\n".join(taste.text for taste in shown.tastes),
+        "stale": "One of its tastes changed." if shown.stale else "",
     }
     return Awaiting(
         kind="taste" if shown.title is None else "card",

@@ -77,6 +77,14 @@ def duplicate(known: Sequence[Worded], text: TasteText, signed: Signature | None
     return next((item for item in same if item.status != "candidate" or not signed), None)
 
 
+def restate(same: Worded, text: TasteText, signed: Signature, new_id: str) -> NewEvents:
+    """The person states a taste again, which resumes it and keeps a new example or `avoid`."""
+    wording = _reworded(same, example=text.example or None, avoid=text.avoid or None)
+    if wording[1] != _reworded(same)[1]:
+        return [wording, (TasteReviewed(same.item.id, "edit", new_id), signed)]
+    return [(TasteReviewed(same.item.id, "resume"), signed)] if same.item.status == "paused" else []
+
+
 def add(
     earlier: Sequence[tuple[Facts, TasteText | None]],
     waiting: int,
@@ -223,6 +231,7 @@ def split_card(
         )
     events: NewEvents = [(TasteReviewed(card.item.id, "split"), signed)]
     for part, tastes in zip(request.parts, parts, strict=True):
-        attitude = part.attitude.strip() or card.text.attitude
-        events += make_card(tastes, CardText(required(part.title, "title"), attitude))
+        title, attitude = required(part.title, "title"), part.attitude.strip() or card.text.attitude
+        assert isinstance(text := replace(card.text, request=None, attitude=attitude), CardText)
+        events += make_card(tastes, replace(text, title=title))
     return events
