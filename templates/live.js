@@ -1,6 +1,7 @@
 // The live page: signs in, fetches views, and follows the ledger.
 import { phrase, sleep } from "./actions.js";
 import { morph } from "./morph.js";
+import { arrive } from "./place.js";
 import { withZones } from "./forms.js";
 
 const RETRY_MS = 1000;
@@ -70,9 +71,9 @@ async function draw() {
   morph(app, fresh);
   shownHash = hash;
   const waiting = Number(app.dataset.waiting);
-  document.title = (waiting ? `(${waiting}) ` : "") + app.dataset.title;
-  document.dispatchEvent(new CustomEvent("aura:render", { detail: { navigated } }));
-  if (navigated && !aura.reveal(parameters.get("at")) && !samePage) scrollTo(0, 0);
+  const subject = app.querySelector("[data-tab-title]")?.dataset.tabTitle;
+  document.title = (waiting ? `(${waiting}) ` : "") + (subject ? `${subject} · ` : "") + app.dataset.title;
+  await arrive(navigated, () => aura.reveal(parameters.get("at")) || samePage || scrollTo(0, 0));
 }
 
 // `at` and `limit` choose a place on a page, and not another page.
@@ -158,7 +159,7 @@ async function signIn() {
   }
   query.delete("token");
   const hash = link.has("code") ? `#/${link.get("route") || "now"}` : location.hash;
-  history.replaceState(null, "", `/review?${query.toString().replaceAll("%2F", "/")}${hash}`);
+  history.replaceState(history.state, "", `/review?${query.toString().replaceAll("%2F", "/")}${hash}`);
   if (!link.has("code")) return;
   const response = await fetch("/signin", { method: "POST", body: JSON.stringify({ code: link.get("code") }) });
   if (response.ok) aura.setting("person", (await response.json()).token);
@@ -168,7 +169,11 @@ Object.assign(aura, { request, refresh, toast, load, workspace, page: () => with
 
 addEventListener("hashchange", () => (location.hash.startsWith("#code=") ? location.reload() : refresh()));
 document.addEventListener("change", ({ target }) => {
-  if (target.id === "workspace") location.href = `/review?workspace=${encodeURIComponent(target.value)}`;
+  if (target.id !== "workspace") return;
+  // Ids mean nothing in another workspace, so only the tab, or the words searched for, go along.
+  const { name, parameters } = aura.route();
+  const tab = name === "search" ? `#/search?${new URLSearchParams({ q: parameters.get("q") ?? "" })}` : app.querySelector(".tabs [aria-current]")?.hash;
+  location.href = `/review?workspace=${encodeURIComponent(target.value)}${tab ?? ""}`;
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || !aura.isShortcut(event)) return;

@@ -85,7 +85,7 @@ function entryRow(session, entry) {
   const summary = [
     entry.number ? span("number", String(entry.number)) : span("tag", entry.label),
     span("brief", entry.brief || (entry.erased && phrase(session, "erased"))),
-    entry.outcome && span(`outcome ${entry.outcome}`, entry.reason || phrase(session, entry.outcome)),
+    entry.outcome && make("span", { className: `outcome ${entry.outcome}`, title: entry.reason ?? "" }, entry.reason || phrase(session, entry.outcome)),
     entry.took && span("took", entry.took),
   ];
   return foldable(`entry-${entry.ids[0]}`, "entry", summary, () => contents(session, entry));

@@ -12,6 +12,8 @@ async function summarise(node) {
   const [title, gist] = node.firstChild.children;
   node.isAsked = true;
   node.querySelector(".summary-error")?.remove();
+  const waiting = make("span", { className: "tag summarising", role: "status" }, phrase(node.closest(".session"), "summarising"));
+  gist.append(" ", waiting);
   try {
     const reply = await aura.call("summarise_step", { id: node.dataset.step, language: language() });
     if (!reply.summary) return;
@@ -26,6 +28,8 @@ async function summarise(node) {
     if (error.code === "too_many_summaries") return void setTimeout(again, BUSY_MS);
     const button = make("button", { type: "button", className: "link", onclick: again }, phrase(node.closest(".session"), "retry"));
     node.firstChild.append(make("span", { className: "error summary-error" }, error.message, " ", button));
+  } finally {
+    waiting.remove();
   }
 }
 

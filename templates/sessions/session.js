@@ -2,11 +2,13 @@
 const ROWS_AT_FIRST = 25;
 const ROWS_MORE = 200;
 const TYPING_MS = 200;
+const NEAR_END_PX = 120;
 
 const details = new WeakMap(); // By turn: { version, data }.
-let found = { text: "", places: [], index: -1 };
-let lastFailure = "";
+const listed = new WeakMap(); // By session: { key, places }, the last list that was asked for.
 let typing;
+let before; // How the session stood just before it was last drawn.
+let arrived; // Called once a place in another part is on show.
 
 const current = () => [...document.querySelectorAll(".session")].find((node) => !node.closest("[hidden]"));
 const turnsOf = (session) => [...session.querySelectorAll(".turn")];
@@ -18,8 +20,7 @@ async function load(session, turns) {
   const versions = stale.map((turn) => turn.dataset.version);
   let fetched;
   if (stale.length && !aura.offline) {
-    const to = Math.max(...stale.map((turn) => turn.dataset.to));
-    const query = new URLSearchParams({ id: session.dataset.id, from: stale[0].dataset.from, to, language: document.documentElement.lang });
+    const query = new URLSearchParams({ id: session.dataset.id, from: stale[0].dataset.from, to: stale.at(-1).dataset.from, language: document.documentElement.lang });
     fetched = await (await aura.request(`/sessions/turns?${query}`)).json();
   }
   stale.forEach((turn, index) => {
@@ -86,31 +87,63 @@ async function goTo(session, id, likely) {
   for (const turn of turns) for (const place of placesIn(turn)) if (place.entry.ids.includes(id)) return show(place);
 }
 
-function nextFailure(session, by) {
-  const failures = session.dataset.failures.split(" ").filter(Boolean);
-  if (!failures.length) return;
-  const last = failures.indexOf(lastFailure);
-  lastFailure = failures.at((last < 0 && by < 0 ? -1 : last + by) % failures.length);
-  const [id, turn] = lastFailure.split(":");
-  session.querySelector("output").value = `${failures.indexOf(lastFailure) + 1} / ${failures.length}`;
-  goTo(session, id, document.getElementById(`turn-${turn}`));
-}
-
 const stringsIn = (value) => (value && typeof value === "object" ? Object.values(value).flatMap(stringsIn) : [String(value ?? "")]);
 
-async function search(session, text) {
-  const turns = turnsOf(session);
-  const places = [];
-  if (text) await load(session, turns);
+async function placesInFile(session, text) {
+  if (!text) return session.dataset.failures.split(" ").filter(Boolean).map((each) => each.split(":"));
   const holds = (each) => each?.toLowerCase().includes(text);
-  for (const turn of text ? turns : []) {
-    const said = [...turn.querySelectorAll(".said")].filter((node) => holds(node.querySelector(".prose").textContent));
+  await load(session, turnsOf(session));
+  return turnsOf(session).flatMap((turn) => {
+    const said = (kind) => [...turn.querySelectorAll(`.said${kind}`)].filter((node) => holds(node.querySelector(".prose").textContent)).map((node) => node.id.slice("entry-".length));
     const folded = [...placesIn(turn)].filter(({ entry }) => [entry.text, entry.diff, ...stringsIn(entry.arguments)].some(holds));
-    const isPrompt = (node) => node.matches(".prompt");
-    places.push(...said.filter(isPrompt).map((node) => ({ node })), ...folded, ...said.filter((node) => !isPrompt(node)).map((node) => ({ node })));
-  }
-  found = { text, places, index: -1 };
+    return [...said(".prompt"), ...folded.map(({ entry }) => entry.ids[0]), ...said(":not(.prompt)")].map((id) => [id, turn.id.slice("turn-".length)]);
+  });
 }
+
+// The entries of the whole session that hold a text, or its failures, each as [id, turn].
+function placesOf(session, text) {
+  const key = `${session.dataset.latest} ${document.getElementById("app").dataset.revision} ${text}`;
+  if (listed.get(session)?.key !== key) {
+    const ask = async () => (await aura.request(`/sessions/places?${new URLSearchParams({ id: session.dataset.id, text })}`)).json();
+    const places = aura.offline ? placesInFile(session, text) : ask();
+    places.catch(() => listed.delete(session));
+    listed.set(session, { key, places });
+  }
+  return listed.get(session).places;
+}
+
+// What is being looked for, and the entry that was reached. It outlives a reload.
+const cursors = new Map();
+function cursorOf(session, changes) {
+  const name = `aura.find ${session.dataset.id}`;
+  const cursor = { typed: "", ...(cursors.get(name) ?? (aura.offline ? {} : JSON.parse(sessionStorage.getItem(name)))), ...changes };
+  cursors.set(name, cursor);
+  if (changes && !aura.offline) sessionStorage.setItem(name, JSON.stringify(cursor));
+  return cursor;
+}
+
+// Move among the matches of a text, or among the failures. Moving by 0 only counts again.
+async function step(session, text, by) {
+  const places = await placesOf(session, text);
+  if (text && text !== wanted(session)) return;
+  const cursor = cursorOf(session);
+  const last = cursor.text === text ? places.findIndex(([id]) => id === cursor.id) : -1;
+  const index = by ? ((last < 0 && by < 0 ? 0 : last) + by + places.length) % places.length : last;
+  session.querySelector("output").value = places[index] ? `${index + 1} / ${places.length}` : String(places.length);
+  if (!by) return;
+  const [id, turn] = places[index] ?? [];
+  cursorOf(session, { text, id });
+  if (!id) return;
+  const holder = document.getElementById(`turn-${turn}`);
+  if (holder) return goTo(session, id, holder);
+  const hash = `#/session?id=${session.dataset.id}&at=entry-${id}`;
+  if (hash !== location.hash) return new Promise((resolve) => ([arrived, location.hash] = [resolve, hash]));
+}
+
+const fieldOf = (session) => session.querySelector(".session-tools input");
+const wanted = (session) => fieldOf(session).value.trim().toLowerCase();
+const report = (error) => (error.code ? aura.toast(error.message, { bad: true }) : reportError(error));
+const nextFailure = (session, by) => "hasFailures" in session.dataset && step(session, "", by).catch(report);
 
 function highlight(within, text) {
   const ranges = [];
@@ -129,42 +162,87 @@ function highlight(within, text) {
   if (top > innerHeight * 0.8) scrollBy(0, top - innerHeight / 2);
 }
 
-async function nextMatch(form, by) {
-  const text = form.elements.text.value.trim().toLowerCase();
-  if (text !== found.text) await search(form.closest(".session"), text);
-  const { places } = found;
+async function nextMatch(session, by) {
+  const text = wanted(session);
   CSS.highlights?.delete("found");
-  found.index = (Math.max(found.index, by < 0 ? 0 : -1) + by + places.length) % places.length;
-  form.querySelector("output").value = !text ? "" : places.length ? `${found.index + 1} / ${places.length}` : "0";
-  if (!places.length) return;
-  const target = show(places[found.index]);
+  cursorOf(session, { typed: fieldOf(session).value, ...(!text && { text: undefined }) });
+  if (!text) return void (session.querySelector("output").value = "");
+  const target = await step(session, text, by).catch(report);
+  if (!target) return;
   for (const button of target.querySelectorAll("pre > .more-text")) button.click();
   highlight(target, text);
-  form.elements.text.focus({ preventScroll: true });
+  fieldOf(current()).focus({ preventScroll: true });
 }
 
-async function onRender({ navigated }) {
+const isAtEnd = () => document.documentElement.scrollHeight - scrollY - innerHeight < NEAR_END_PX;
+const cueOf = (session) => session?.querySelector("[data-action=newest]");
+
+function goToEnd(session) {
+  const newer = session.querySelector("[data-last-part]");
+  if (newer) return void (location.hash = newer.dataset.lastPart);
+  for (const turn of turnsOf(session).slice(-3)) turn.classList.add("seen");
+  scrollTo(0, document.documentElement.scrollHeight);
+  cueOf(session).hidden = true;
+}
+
+// A reader at the end is kept there, unless they are finding something. Any other gets a cue.
+function followNewEntries(session) {
+  if (before?.session !== session || before.latest === session.dataset.latest) return;
+  if (before.isAtEnd && !wanted(session) && !session.querySelector("[data-last-part]")) goToEnd(session);
+  else cueOf(session).hidden = isAtEnd() && !session.querySelector("[data-last-part]");
+}
+
+async function reopen(session, ids) {
+  const rows = ids.map((id) => document.getElementById(id)).filter((node) => node?.matches("[data-row]"));
+  await Promise.all(rows.map(open));
+  const entries = new Set(ids.map((id) => id.replace(/^(entry|step)-/, "")));
+  for (const row of rows) {
+    const list = listOf(details.get(row.closest(".turn")).data, row.dataset.row);
+    draw(row, list.findLastIndex((item) => entries.has(item.id ?? item.ids[0])) + 1);
+  }
+  for (const id of ids) document.getElementById(id)?.fill?.();
+}
+
+async function onRender({ navigated, place }) {
   const session = current();
   if (!session) return;
-  if (!aura.offline) await aura.load("sessions/session-summaries.js");
-  found.text = "";
-  const field = session.querySelector(".session-tools input");
+  const field = fieldOf(session);
   const named = session.querySelector(`[data-name=find] [data-lang="${document.documentElement.lang}"]`);
   if (named) field.placeholder = field.ariaLabel = named.textContent;
-  session.querySelector("[data-action=failure]").disabled = !session.dataset.failures;
-  for (const row of session.querySelectorAll("[data-row][open]")) open(row);
+  session.querySelector("[data-action=failure]").disabled = !("hasFailures" in session.dataset);
+  if (!aura.offline) await aura.load("sessions/session-summaries.js");
+  const cursor = cursorOf(session);
+  if (navigated && (place || arrived)) field.value = cursor.typed;
+  if (cursor.text !== undefined && session.querySelector("output").value + field.value) step(session, cursor.text, 0).catch(() => {});
+  await Promise.all([...session.querySelectorAll("[data-row][open]")].map(open));
+  if (!navigated) return followNewEntries(session);
   const at = aura.route().parameters.get("at");
-  if (navigated && at?.startsWith("entry-")) goTo(session, at.slice("entry-".length), session.querySelector("[data-target]"));
+  const target = at?.startsWith("entry-") && (await goTo(session, at.slice("entry-".length), session.querySelector("[data-target]")));
+  arrived?.(target);
+  arrived = null;
+  if (place) await reopen(session, place.open);
+  else if (at === "end") goToEnd(session);
 }
 
 document.getElementById("app").toggleAttribute("data-parsed", aura.offline);
-document.addEventListener("aura:render", ({ detail }) => onRender(detail));
+document.addEventListener("aura:render", ({ detail }) => {
+  const drawn = onRender(detail);
+  detail.waitFor?.push(drawn);
+});
+document.addEventListener("aura:before-render", () => {
+  before = { session: current(), latest: current()?.dataset.latest, isAtEnd: isAtEnd() };
+});
+addEventListener("scroll", () => {
+  const session = current();
+  if (session && isAtEnd() && !session.querySelector("[data-last-part]")) cueOf(session).hidden = true;
+}, { passive: true });
 document.addEventListener("toggle", ({ target }) => target.open && target.matches(".session [data-row]") && open(target), true);
 document.addEventListener("click", ({ target }) => {
   const session = target.closest(".session");
   if (!session) return;
   target.closest(".thumbnail")?.classList.toggle("whole");
   if (target.closest("[data-action=failure]")) nextFailure(session, 1);
+  if (target.closest("[data-action=newest]")) goToEnd(session);
   if (target.closest("[data-action=fold]")) for (const row of session.querySelectorAll(".turn details[open]")) row.open = false;
   if (target.closest("a")?.hash === location.hash) onRender({ navigated: true });
 });
@@ -172,13 +250,13 @@ document.addEventListener("submit", (event) => event.target.matches(".session-to
 document.addEventListener("input", ({ target, isComposing }) => {
   if (!target.matches(".session-tools input")) return;
   clearTimeout(typing);
-  if (!isComposing) typing = setTimeout(() => nextMatch(target.form, 1), TYPING_MS);
+  if (!isComposing) typing = setTimeout(() => nextMatch(target.closest(".session"), 1), TYPING_MS);
 });
 document.addEventListener("keydown", (event) => {
   const by = event.shiftKey ? -1 : 1;
   if (event.key === "Enter" && !event.isComposing && event.target.matches(".session-tools input")) {
     clearTimeout(typing);
-    nextMatch(event.target.form, by);
+    nextMatch(event.target.closest(".session"), by);
   } else if (event.key?.toLowerCase() === "f" && aura.isShortcut(event) && current()) {
     nextFailure(current(), by);
   }

@@ -78,6 +78,16 @@ def _step(step: Step, answers: set[str], languages: Sequence[Language]) -> _Step
     )
 
 
+def matches(turn: Turn, text: str) -> list[Item]:
+    """Return the entries whose words, arguments, output or diff hold a lower-case text."""
+
+    def holds(item: Item) -> bool:
+        bodies = (each.body for each in (item, *item.results))
+        return any(text in f"{body.content()}\n{body.diff}".lower() for body in bodies)
+
+    return list(filter(holds, turn.items))
+
+
 def details_json(turn: Turn, languages: Sequence[Language]) -> bytes:
     """Return `{steps, rows}`, safe to place inside a `<script>` element."""
     answers = {item.id for item in turn.answers}

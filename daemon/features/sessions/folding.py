@@ -1,18 +1,20 @@
 """Arrange a conversation's entries for reading: turns, their steps, and a row for each tool."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from typing import get_args
 
 from msgspec import Struct
 
+from aura.daemon.features.sessions.explaining import explaining_line
 from aura.daemon.hosts.records import as_json, obj
 from aura.schema.events import Event
 from aura.schema.sessions import EntryBody, EntryCaptured, Outcome
 
 BRIEF_CHARS_MAX = 140
-REASON_CHARS_MAX = 60
+REASON_CHARS_MAX = 160
 # A shorter reply that comes with tool calls is a remark on the way, and folds with its step.
 ANSWER_CHARS_MIN = 400
 
@@ -21,7 +23,6 @@ _TELLING_ARGUMENTS = (
     *("description", "prompt", "name", "text"),
 )
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
-_NOT_THE_REASON = re.compile(r"</?tool_use_error>|^Error: ")
 _OUTCOMES = get_args(Outcome)
 _ERASED = EntryBody()
 
@@ -57,6 +58,7 @@ class Item(Struct, gc=False):
     results: list["Item"] = []
     number: int = 0  # A call's place among the calls of its turn.
     _brief: str = ""
+    _reason: str = ""
 
     @property
     def is_erased(self) -> bool:
@@ -77,13 +79,20 @@ class Item(Struct, gc=False):
         return max(0, last.time_ms - self.time_ms if measured is None else measured)
 
     @property
-    def reason(self) -> str:
-        """Why a call failed, in a form that repeats when the failure does."""
+    def verdict(self) -> str:
+        """How the host says that a call failed, if it does."""
         last = self.last
-        if last.facts.exit_code:
-            return f"exit {last.facts.exit_code}"
-        text = _NOT_THE_REASON.sub("", last.body.content()[:400]).strip()
-        return last.body.label or one_line(text.partition("\n")[0], REASON_CHARS_MAX)
+        return f"exit {last.facts.exit_code}" if last.facts.exit_code else last.body.label
+
+    @property
+    def explanation(self) -> str:
+        line = explaining_line(self.last.body.content(), bool(self.last.facts.exit_code))
+        return one_line(line, REASON_CHARS_MAX)
+
+    @property
+    def reason(self) -> str:
+        self._reason = self._reason or ": ".join(filter(None, (self.verdict, self.explanation)))
+        return self._reason
 
     @property
     def brief(self) -> str:
@@ -140,6 +149,7 @@ class Turn(Struct, gc=False):
     rows: dict[tuple[str, bool], Row] = {}
     answers: list[Item] = []  # Replies and errors, which stay open.
     calls: int = 0
+    drawn: dict[object, str] = {}  # Its HTML, by language and reader. A folded turn never changes.
 
     @property
     def last_seq(self) -> int:
@@ -156,6 +166,29 @@ def fold(events: Iterable[Event]) -> list[Turn]:
         folder.take(item)
     folder.close_step()
     return [turn for turn in folder.turns if turn.items]
+
+
+def refold(turns: list[Turn], events: list[Event], after_seq: int) -> list[Turn]:
+    """Fold `events`, of which those up to `after_seq` gave `turns`. Settled turns are reused."""
+
+    def since(seq: int) -> list[Event]:
+        return events[bisect_left(events, seq, key=lambda event: event.seq) :]
+
+    def facts(events: list[Event]) -> list[EntryCaptured]:
+        return [event.facts for event in events if isinstance(event.facts, EntryCaptured)]
+
+    answered = {each.call for each in facts(since(after_seq + 1)) if each.call}
+    start = len(turns) - 1
+    for index in reversed(range(start)):
+        # A command that ran in the background is answered in a later turn.
+        calls = (item for item in turns[index].items if item.facts.call)
+        first = turns[start].items[0].seq
+        if any(call.facts.call in answered or call.last.seq > first for call in calls):
+            start = index
+    tail = since(turns[start].items[0].seq) if start > 0 else events
+    if start <= 0 or any(each.supersedes for each in facts(tail)):
+        return fold(events)
+    return turns[:start] + fold(tail)
 
 
 def _current(events: Iterable[Event]) -> Iterable[Item]:

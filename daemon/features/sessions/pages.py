@@ -1,23 +1,26 @@
 """The list of sessions, and one session folded."""
 
-from bisect import bisect_left
-from typing import Any
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from aura.daemon.core.pages import Page, Visit
 from aura.daemon.features.sessions import queries
-from aura.daemon.features.sessions.folding import Turn, fold
+from aura.daemon.features.sessions.folding import Turn
+from aura.daemon.features.sessions.parts import KEPT_SECONDS, Parts, drop_unused
 from aura.daemon.features.sessions.queries import known_conversation
 from aura.daemon.features.sessions.transcript import ASSETS, amount, context_of
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
-from aura.schema.sessions import HOST_NAMES
+from aura.schema.sessions import HOST_NAMES, EntryCaptured
 from aura.schema.settings import load_settings
 from aura.schema.summaries import SummarySettings
 from aura.schema.times import now_ms
 
 SESSIONS_PER_PAGE = 50
-ENTRIES_PER_PART = 20_000
 LIVE_MS = 600_000  # A session this recent may have reasoning in progress.
+
+T = TypeVar("T")
 
 
 async def _list(visit: Visit) -> dict[str, Any]:
@@ -28,24 +31,42 @@ async def _list(visit: Visit) -> dict[str, Any]:
     return {"sessions": sessions, "host": host, "hosts": HOST_NAMES, "amount": amount, **paging}
 
 
-def _read_part(view: View, visit: Visit) -> dict[str, Any]:
-    id = known_conversation(view, visit.parameters.get("id", "")) or ""
-    session, seqs = queries.find(view, id), queries.entry_seqs(view, id)
-    if session is None:
-        raise Refused(
-            "not_found",
-            "Nothing of this session is here yet, or it was erased. Sessions lists the others.",
-        )
-    size = len(seqs) if visit.export else ENTRIES_PER_PART
-    parts, part = -(-len(seqs) // size), visit.number("part")
-    if target := view.find(visit.parameters.get("at", "").removeprefix("entry-")):
-        part = bisect_left(seqs, target.seq) // size
-    part = min(part, parts - 1)
-    shown = seqs[part * size : (part + 1) * size]
-    turns = fold(queries.entries(view, id, shown[0], shown[-1], size))
-    holder = target and next((t for t in reversed(turns) if _holds(t, target.id)), None)
-    is_live = not visit.export and now_ms() - session.last_ms < LIVE_MS
-    return context_of(session, turns, part=part, parts=parts, target=holder, is_live=is_live)
+async def read_parts(visit: Visit, read: Callable[[View, Parts], T]) -> T:
+    """Read from the parts of the session that a visit names."""
+
+    def with_parts(view: View) -> T:
+        id = known_conversation(view, visit.parameters.get("id", ""))
+        if not (id and (session := queries.find(view, id))):
+            raise Refused(
+                "not_found",
+                "Nothing of this session is here yet, or it was erased. Sessions lists the others.",
+            )
+        return read(view, Parts(view, session))
+
+    try:
+        return await visit.call.read(with_parts)
+    finally:
+        asyncio.get_running_loop().call_later(KEPT_SECONDS + 1, drop_unused)
+
+
+def _context(view: View, parts: Parts, visit: Visit) -> dict[str, Any]:
+    session = parts.session
+    if visit.export:
+        return context_of(session, parts.whole())
+    target = view.find(visit.parameters.get("at", "").removeprefix("entry-"))
+    if target and isinstance(target.facts, EntryCaptured) and target.facts.kind == "tool_result":
+        target = parts.call_of(target)
+    part = parts.holding(target.seq) if target else min(visit.number("part"), parts.count - 1)
+    turns = parts.turns(part)
+    return context_of(
+        session,
+        turns,
+        part=part,
+        parts=parts.count,
+        target=target and next((t for t in reversed(turns) if _holds(t, target.id)), None),
+        is_live=now_ms() - session.last_ms < LIVE_MS,
+        original=session.forked_from and queries.find(view, session.forked_from),
+    )
 
 
 def _holds(turn: Turn, id: str) -> bool:
@@ -53,7 +74,7 @@ def _holds(turn: Turn, id: str) -> bool:
 
 
 async def _session(visit: Visit) -> dict[str, Any]:
-    context = await visit.call.read(lambda view: _read_part(view, visit))
+    context = await read_parts(visit, lambda view, parts: _context(view, parts, visit))
     settings = load_settings(visit.call.library.home, SummarySettings)
     return context | {"has_model": settings.is_configured and visit.call.is_person}
 

@@ -42,7 +42,6 @@ _PHRASES = {
 }
 _SENTENCE = re.compile(r".{12}(?:[^.!?。！？\n]++|[.!?](?=\S))*+[.!?。！？]?|.+")
 _HEADING = re.compile(r"\A\s*\*\*([^*\n]{3,60})\*\*\s*\n")
-_COMPLAINT = re.compile(r"^.*(?:error|fail|exception|denied|not found|失败|错误).*", re.I | re.M)
 _MARKER = re.compile(r"Exit code \d+|\[.*\]|</?\w+>.*")
 
 
@@ -125,11 +124,8 @@ def _results(calls: list[Item]) -> _Phrase:
 
 
 def _why(call: Item) -> str:
-    text = call.last.body.content()[-2000:]
-    complaints = _COMPLAINT.findall(text) if call.last.facts.exit_code else []
-    line = one_line(complaints[-1], QUOTE_CHARS_MAX) if complaints else _last_line(text)
-    is_coded = call.last.facts.exit_code or call.last.body.label
-    return f"{call.reason}, “{line}”" if is_coded and line else call.reason
+    line = one_line(call.explanation, QUOTE_CHARS_MAX)
+    return f"{call.verdict}, “{line}”" if call.verdict and line else call.verdict or line
 
 
 def _last_line(text: str) -> str:

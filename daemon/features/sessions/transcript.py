@@ -1,7 +1,7 @@
 """What the page of one session is drawn from, live, exported or replayed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -49,6 +49,12 @@ def _latest(turn: Turn, language: Language) -> Markup:
     return in_both(title_of(step, "en"), title_of(step, "zh-CN"))
 
 
+def _drawn_once(turn: Turn, *reader: object, caller: Callable[[], str]) -> Markup:
+    if reader not in turn.drawn:
+        turn.drawn[reader] = caller()
+    return Markup(turn.drawn[reader])
+
+
 def context_of(session: Session, turns: list[Turn], **more: Any) -> dict[str, Any]:
     return {
         "session": session,
@@ -63,6 +69,8 @@ def context_of(session: Session, turns: list[Turn], **more: Any) -> dict[str, An
         "findings": [],
         "version": _version,
         "latest": _latest,
+        "drawn_once": _drawn_once,
+        "original": None,
         "target": None,
         "is_live": False,
         "part": 0,

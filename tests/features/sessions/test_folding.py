@@ -22,7 +22,7 @@ def test_a_turn_folds_to_a_row_for_each_tool_and_keeps_its_answer_open(folded, b
 
     (row,) = second.rows.values()
     assert row.outcomes() == [("ok", 1), ("failed", 3)]
-    assert row.reasons() == [("exit 2", 2), ("exit 1", 1)]
+    assert row.reasons() == [("exit 2: output", 2), ("exit 1: output", 1)]
     assert [answer.body.text for answer in first.answers] == ["The total is rounded **twice**."]
     assert (len(first.steps), len(second.steps)) == (2, 4)
 

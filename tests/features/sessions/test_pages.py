@@ -65,7 +65,8 @@ def test_a_session_is_read_folded_and_everything_in_it_can_be_reached(page):
     expect(page.locator(".prose strong")).to_have_text("twice")
     expect(page.locator(".prose .hl-k")).to_have_text("return")
     expect(page.locator("[data-row]", has_text="×40").first).to_contain_text("exit 1")
-    expect(page.get_by_text("output-35")).to_have_count(0)
+    expect(page.get_by_text("output-35")).to_have_text(["exit 1: output-35"])
+    expect(page.get_by_text("output-34")).to_have_count(0)
 
     for failure in ("测试失败", "output-35"):
         page.get_by_role("button", name="Next failure").click()
