@@ -10,6 +10,7 @@ const TOAST_MS = 8000;
 const app = document.getElementById("app");
 const loaded = new Map();
 let shownHash = null;
+let filteredHash = null; // Where a filter that is being typed in has just led.
 let drawing = null;
 let again = false;
 let toastTimer;
@@ -64,7 +65,8 @@ async function draw() {
   await Promise.all(fresh.dataset.assets.split(" ").filter(Boolean).map(load));
   if (hash !== location.hash) return;
   const navigated = hash !== shownHash;
-  const samePage = shownHash !== null && withoutPlace(hash) === withoutPlace(shownHash);
+  const samePage = shownHash !== null && (hash === filteredHash || withoutPlace(hash) === withoutPlace(shownHash));
+  filteredHash = null;
   aura.localise(fresh);
   document.dispatchEvent(new CustomEvent("aura:before-render"));
   if (!samePage) app.querySelector("[id^=page-]")?.remove();
@@ -169,6 +171,7 @@ Object.assign(aura, { request, refresh, toast, load, workspace, page: () => with
 
 addEventListener("hashchange", () => (location.hash.startsWith("#code=") ? location.reload() : refresh()));
 document.addEventListener("change", ({ target }) => {
+  if (target.form?.matches("[data-auto]") && location.hash !== shownHash) filteredHash = location.hash;
   if (target.id !== "workspace") return;
   // Ids mean nothing in another workspace, so only the tab, or the words searched for, go along.
   const { name, parameters } = aura.route();

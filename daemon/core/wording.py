@@ -8,8 +8,8 @@ the templates has a table for each, whose name is the message with `{names}` for
     zh = "该消息已不存在。请刷新页面。"
     field = "text"  # Optional: the form's field that is at fault. `{field}` in the name also does.
 
-A value named `id...` is shown by its title where the page has one, and one named `word...` is
-itself translated as a phrase.
+A value named `id...` is shown by its title where the page has one, one named `word...` is itself
+translated as a phrase, and one named `message...` is itself reworded.
 """
 
 import re
@@ -80,6 +80,8 @@ def _filled(name: str, values: dict[str, str], language: Language) -> Shown:
     if language == "zh-CN":
         words = {key: value for key, value in values.items() if key.startswith("word")}
         values |= {key: chinese().get(value.capitalize(), value) for key, value in words.items()}
+    for key in [key for key in values if key.startswith("message")]:
+        values[key] = reword(values[key], language).message
     ids = [value for key, value in values.items() if key.startswith("id")]
     field = wording.field or re.split(r"\W", values.get("field", ""))[0]
     return Shown(_quoted(text).format_map(values), field, ids)

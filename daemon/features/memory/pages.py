@@ -5,10 +5,10 @@ from typing import Any
 
 from aura.daemon.core import inbox, repository
 from aura.daemon.core.pages import Page, Visit, just_once
-from aura.daemon.features.memory.queries import subjects_named
+from aura.daemon.features.memory.queries import subjects_named, text_of
 from aura.daemon.features.memory.state import history_of
 from aura.daemon.features.memory.tables import Stored
-from aura.daemon.ledger.view import View
+from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.memory import State
 from aura.schema.package import PackageHanded
 from aura.schema.review import INBOX_ITEMS_MAX, Inbox
@@ -58,6 +58,11 @@ async def _inbox(visit: Visit) -> dict[str, Any]:
     wanted = max(CANDIDATES_PER_PAGE, visit.number("limit"))
     limit = INBOX_ITEMS_MAX if visit.export else min(wanted, INBOX_ITEMS_MAX)
     reply = await visit.perform(Inbox(limit=limit))
+    # One button confirms all the marked memories, so they are shown all together.
+    marked = sum(item.kind == "changed" for item in reply.items)
+    if 0 < marked < reply.counts.get("changed", 0):
+        limit = min(limit + reply.counts["changed"] - marked, INBOX_ITEMS_MAX)
+        reply = await visit.perform(Inbox(limit=limit))
     items = [item for item in reply.items if not (visit.export and item.scope == "user")]
     total = len(items) if visit.export else reply.total
     return {
@@ -68,18 +73,34 @@ async def _inbox(visit: Visit) -> dict[str, Any]:
     }
 
 
+def _subjects_with(view: View, part: str) -> list[str]:
+    """Return the subjects whose keys hold each word of `part`, the latest first."""
+    sql = "SELECT subject, max(seq) FROM memories GROUP BY subject ORDER BY 2 DESC"
+    newest, words = view.db.execute(sql).fetchall(), part.casefold().split()
+    events = view.by_seq(seq for _, seq in newest) if words else {}
+    return [
+        subject
+        for subject, seq in newest
+        if all(word in text_of(events[seq]).key.casefold() for word in words)
+    ]
+
+
 async def _history(visit: Visit) -> dict[str, Any]:
     key, offset = visit.parameters.get("key", "").strip(), visit.number("offset")
 
     def load(view: View) -> dict[str, Any]:
-        newest = "SELECT subject FROM memories GROUP BY subject ORDER BY max(seq) DESC"
-        subjects = subjects_named(view, key) if key else [id for (id,) in view.db.execute(newest)]
+        subjects = (key and subjects_named(view, key)) or _subjects_with(view, key)
         shown = subjects if visit.export else subjects[offset : offset + HISTORIES_PER_PAGE]
         histories = [
             history_of(view, Stored(view.db).where("subject = ?", id), folder=visit.call.folder)
             for id in shown
         ]
-        return {"histories": histories, "total": len(subjects)}
+        is_id = histories and as_event_id(key)
+        return {
+            "histories": histories,
+            "total": len(subjects),
+            "typed": histories[0].key if is_id else key,
+        }
 
     per_page = None if visit.export else HISTORIES_PER_PAGE
     return {"key": key, "offset": offset, "per_page": per_page, **await visit.call.read(load)}

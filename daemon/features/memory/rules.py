@@ -81,7 +81,8 @@ def _check(memory: Memory, current: Memory | None, action: MemoryAction, seen: s
         raise Refused(
             code, f"Memory {memory.id} is {state}, so `{action}` does not apply. {advice}"
         )
-    if seen is not None and seen != version_of(memory, current):
+    # Turning a candidate down leaves alone whatever is signed under its key.
+    if seen not in (None, version_of(memory, current)) and action not in ("reject", "defer"):
         raise Refused(
             "stale_review",
             f"What is signed under the key of memory {memory.id} changed after you were shown it. "

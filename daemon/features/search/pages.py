@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import to_builtins
+
 from aura.daemon.core.pages import Page, Visit
 from aura.schema.search import HITS_MAX, QUERY_CHARS_MAX, Hit, Search
 from aura.schema.sessions import HOST_NAMES
@@ -33,7 +35,9 @@ async def _search(visit: Visit) -> dict[str, Any]:
     )
     found = await visit.perform(request) if request.query else None
     is_full = found and len(found.hits) == limit < HITS_MAX
+    hits = await visit.call.read(lambda view: view.by_id(h.id for h in found.hits)) if found else {}
     return {
+        "facts": {id: to_builtins(event.facts) for id, event in hits.items()},
         "chosen": chosen,
         "found": found,
         "hosts": HOST_NAMES,
