@@ -204,7 +204,8 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.form?.matches("[data-page][data-auto]")) go(target.form);
+  // A date changes with each digit of its year, and is out of its range until the last.
+  if (target.form?.matches("[data-page][data-auto]") && target.validity.valid) go(target.form);
 });
 
 // Enter in a field sends a form only if that signs nothing and there is one button to mean.

@@ -1,5 +1,6 @@
 // Back, Forward and a reload return to where the person was: each history entry holds its place.
 const SETTLE_MS = 150;
+const SETTLE_FRAMES = 5;
 
 let shownHash = null;
 let timer;
@@ -9,9 +10,10 @@ function remember() {
   clearTimeout(timer);
   if (location.hash !== shownHash) return;
   const inView = [2, 3, 4].map((part) => document.elementFromPoint(innerWidth / 2, innerHeight / part)?.closest("#content [id]"));
-  const anchor = inView.find((node) => node && !node.id.startsWith("page-"));
+  const idOf = (node) => node?.getAttribute("id"); // A form's `id` may be one of its fields.
+  const anchor = inView.find((node) => node && !idOf(node).startsWith("page-"));
   const open = [...document.querySelectorAll("#content details[id][open]")].map(({ id }) => id);
-  history.replaceState({ place: { id: anchor?.id, top: anchor?.getBoundingClientRect().top, y: scrollY, open } }, "");
+  history.replaceState({ place: { id: idOf(anchor), top: anchor?.getBoundingClientRect().top, y: scrollY, open } }, "");
 }
 
 // Tell the page's scripts that it was drawn. One that draws more by itself adds to `waitFor`.
@@ -29,9 +31,10 @@ export async function arrive(navigated, goToStart) {
     for (const each of open) document.getElementById(each)?.setAttribute("open", "");
     const anchor = y && id && document.getElementById(id);
     if (!anchor) scrollTo(0, y);
-    else {
-      anchor.scrollIntoView(); // This lays out what the browser had skipped as out of sight.
+    // What the browser had skipped as out of sight gets its true height a frame after it shows.
+    for (let frame = 0; anchor && frame < SETTLE_FRAMES; frame++) {
       scrollBy(0, anchor.getBoundingClientRect().top - top);
+      if (!document.hidden) await new Promise(requestAnimationFrame);
     }
   }
   shownHash = hash;

@@ -7,6 +7,7 @@ const NEAR_END_PX = 120;
 const details = new WeakMap(); // By turn: { version, data }.
 const listed = new WeakMap(); // By session: { key, places }, the last list that was asked for.
 let typing;
+let heading; // Stands for the latest jump, since an earlier one may load later.
 let before; // How the session stood just before it was last drawn.
 let arrived; // Called once a place in another part is on show.
 
@@ -83,8 +84,10 @@ async function goTo(session, id, likely) {
   const node = document.getElementById(`entry-${id}`);
   if (node?.matches(".said")) return show({ node });
   const turns = likely ? [likely] : turnsOf(session);
+  const mine = (heading = {});
   await load(session, turns);
-  for (const turn of turns) for (const place of placesIn(turn)) if (place.entry.ids.includes(id)) return show(place);
+  if (heading !== mine) return;
+  for (const turn of turns.filter((each) => each.isConnected)) for (const place of placesIn(turn)) if (place.entry.ids.includes(id)) return show(place);
 }
 
 const stringsIn = (value) => (value && typeof value === "object" ? Object.values(value).flatMap(stringsIn) : [String(value ?? "")]);
@@ -206,6 +209,7 @@ async function reopen(session, ids) {
 async function onRender({ navigated, place }) {
   const session = current();
   if (!session) return;
+  for (const [node, className] of before?.marked.splice(0) ?? []) node.className = className;
   const field = fieldOf(session);
   const named = session.querySelector(`[data-name=find] [data-lang="${document.documentElement.lang}"]`);
   if (named) field.placeholder = field.ariaLabel = named.textContent;
@@ -230,7 +234,7 @@ document.addEventListener("aura:render", ({ detail }) => {
   detail.waitFor?.push(drawn);
 });
 document.addEventListener("aura:before-render", () => {
-  before = { session: current(), latest: current()?.dataset.latest, isAtEnd: isAtEnd() };
+  before = { session: current(), marked: [...document.querySelectorAll(".turn.seen, .said.here")].map((node) => [node, node.className]), latest: current()?.dataset.latest, isAtEnd: isAtEnd() };
 });
 addEventListener("scroll", () => {
   const session = current();

@@ -16,32 +16,28 @@ from aura.daemon.features.index.documents import kinds
 ROOT = Path(__file__).resolve().parents[2]
 # Parts of the daemon whose refusals pages still show in English. This list may only shrink.
 NOT_YET_REWORDED = (
-    "daemon/features/archive/",
-    "daemon/features/capture/",
-    "daemon/features/erasing/",
-    "daemon/features/extraction/",
     "daemon/features/files/",
-    "daemon/features/noname/",
-    "daemon/features/search/",
-    "daemon/features/sessions/",
-    "daemon/features/sources/",
-    "daemon/features/upkeep/",
     "daemon/features/workbench/",
-    "daemon/core/configuration.py",
-    "daemon/core/git.py",
-    "daemon/core/links.py",
-    "daemon/core/repository.py",
-    "daemon/hosts/",
-    "daemon/ledger/",
-    "schema/extras.py",
-    "schema/replacing.py",
-    "schema/settings.py",
-    "schema/stored.py",
 )
 # Only agents, programs and the command line can meet these.
-NOT_FOR_PAGES = ("daemon/core/tool", "daemon/server/__main__.py", "daemon/server/routes/mcp.py")
+NOT_FOR_PAGES = (
+    "daemon/core/tool",
+    "daemon/server/__main__.py",
+    "daemon/server/routes/mcp.py",
+    "daemon/features/capture/handover.py",
+    "daemon/features/capture/importing.py",
+    "daemon/features/extraction/markdown_import.py",
+    "daemon/features/noname/",
+    "daemon/features/sessions/replay.py",
+    "daemon/features/sources/",
+    "daemon/features/upkeep/backups.py",
+    "daemon/hosts/",
+    "daemon/ledger/chain.py",
+    "daemon/ledger/transfer.py",
+)
 NEVER_ON_A_PAGE = (
     "This agent works in",
+    "This workspace already has events",
     "Run 0 is active, so agents",
     "The person asked for a small exploration",
     "An exploration adds at most",
@@ -71,7 +67,7 @@ def refusals():
                 message = node.args[-1]
                 parts = message.values if isinstance(message, ast.JoinedStr) else [message]
                 text = "".join(p.value if isinstance(p, ast.Constant) else "0" for p in parts)
-                if text != "0":
+                if text.strip("0 "):  # Otherwise it only passes other messages on.
                     yield path.relative_to(ROOT).as_posix(), text
 
 
@@ -96,6 +92,13 @@ def test_every_wording_can_be_filled_in_and_shows_no_backtick():
 
 def test_a_persons_words_in_a_refusal_stay_as_they_are():
     assert reword("There is no page '`{x}`'.", "zh-CN").message.startswith("没有 '`{x}`' ")
+
+
+def test_a_message_inside_a_notice_is_reworded_too():
+    notice = "The Codex log a.jsonl is not being captured: The daemon is stopping."
+
+    assert reword(notice, "zh-CN").message.endswith(reword(notice[-23:], "zh-CN").message)
+    assert "stopping" not in reword(notice, "zh-CN").message
 
 
 def phrases():
