@@ -102,7 +102,7 @@ class Ledger:
         is_scrub_due = await ledger._run(writer.scrub_due)  # A crash interrupted an erasure.
         if is_scrub_due or await ledger._run(ledger._has_unfinished_work):
             work = ledger._finish_in_background()
-            if ledger.head.seq < FEW_EVENTS:  # It is done so soon that nobody need hear of it.
+            if ledger.head.seq < FEW_EVENTS:  # A small ledger is rebuilt before it is first used.
                 await asyncio.wait([work], timeout=OPENING_WAIT_SECONDS)
         return ledger
 
@@ -182,7 +182,7 @@ class Ledger:
         while self._waiting:
             group = self._waiting[:BATCHES_PER_COMMIT_MAX]
             del self._waiting[:BATCHES_PER_COMMIT_MAX]
-            # A piece of an import is long, and those who wait with it need not wait for it.
+            # Imports commit last and apart, so that short writes do not wait for them.
             for is_bulk in (False, True):
                 if part := [each for each in group if _is_bulk(each[0][0]) == is_bulk]:
                     await self._commit(part)
@@ -295,7 +295,7 @@ class Ledger:
                 if not await self._run(self._writer.scrub_due):
                     if not await self._run(self._has_unfinished_work):
                         return
-                elif self.upkeep.locked():  # Its holder may be closing the ledger, and await us.
+                elif self.upkeep.locked():  # Its holder may be waiting for this task to end.
                     await asyncio.sleep(POLL_SECONDS)
                 else:
                     async with self.upkeep:
@@ -368,7 +368,7 @@ class Ledger:
     async def drop_caches(self) -> None:
         def drop(writing: sqlite3.Connection) -> None:
             taken = []
-            with suppress(IndexError):  # So that no query uses one meanwhile.
+            with suppress(IndexError):  # Take the idle readers, so that no query uses one now.
                 while True:
                     taken.append(self._readers.pop())
             for db in (writing, *taken):

@@ -25,7 +25,7 @@ ROWS_DROPPED_PER_STEP = 2048
 FEW_EVENTS = 2000
 
 _INCOMING, _OUTGOING = "incoming_", "outgoing_"
-# An Aura that cannot resume drops every incoming table, and so it drops this one too.
+# Earlier versions drop every incoming table, so with this prefix they drop the positions too.
 _POSITIONS = f"{_INCOMING}positions"
 _TABLE = re.compile(r"(CREATE (?:VIRTUAL )?TABLE )(\w+)")
 _INDEX = re.compile(r"(CREATE (?:UNIQUE )?INDEX \w+)(\s+ON )(\w+)")
@@ -63,7 +63,7 @@ class _Redirected:
 
 
 class Replica:
-    """All of its state is in the database. The caller holds a transaction."""
+    """A projection being rebuilt. Its state is in the database, so hold a transaction."""
 
     def __init__(self, db: sqlite3.Connection, projection: Projection) -> None:
         self.db, self.projection = db, projection
@@ -126,7 +126,7 @@ class Replica:
         }
 
     def is_large(self) -> bool:
-        """Evidence is nearly all of a ledger. Signed memory and the like are a small part."""
+        """Return whether the projection follows evidence, which is nearly all of a ledger."""
         return any(each.is_evidence for each in self._followed_types().values())
 
     def events_left(self) -> int:
@@ -184,7 +184,7 @@ def wanted_replicas(db: sqlite3.Connection, projections: Iterable[Projection]) -
 
 @contextmanager
 def refusing_if_behind(db: sqlite3.Connection, projections: Iterable[Projection]) -> Iterator[None]:
-    """A projection that is behind has no live tables, so no query can read half of one."""
+    """Raise `Rebuilding` when a query names a table of a projection that is behind."""
     try:
         yield
     except sqlite3.OperationalError as error:

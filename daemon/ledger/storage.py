@@ -177,7 +177,7 @@ def _code_of(error: Exception) -> int:
 
 
 def is_damage(error: Exception) -> bool:
-    """Tell a fault in the file from one around it, for which nobody should replace the file."""
+    """Return whether the file itself is at fault, and not the disk, a lock or a permission."""
     return _code_of(error) not in _CIRCUMSTANCES
 
 

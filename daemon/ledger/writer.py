@@ -74,7 +74,7 @@ class Writer:
                 self._mark_open()
 
     def _mark_open(self) -> None:
-        """An event that follows a closed checkpoint would pass for a forgery."""
+        """Mark the checkpoint open, since `verify` calls an event after a closed one forged."""
         try:
             self._advance(sync=True)
         except OSError as error:
@@ -129,7 +129,7 @@ class Writer:
         return results
 
     def _live_tables(self) -> Tables:
-        """A commit changes only live tables. Replicas read its events later, at their own pace."""
+        """Return the tables that a commit changes. Replicas read its events later."""
 
         def tell_replicas(db: sqlite3.Connection, erased: Sequence[Event]) -> None:
             for projection in self.tables.projections:
@@ -141,13 +141,13 @@ class Writer:
         )
 
     def _check_files(self) -> None:
-        """SQLite goes on writing to a file that has lost its name, where nobody will find it."""
+        """Refuse to write if the file was moved or deleted, which SQLite would not notice."""
         if (inodes := self._inodes_now()) == self._inodes:
             return
         if inodes[0] is None:
             self.fault = checkpoint.missing_ledger(self.files.database, Checkpoint(self.head, True))
             raise refusal_for(self.fault)
-        self._truncate_log()  # Its pages belong to the file that we have open, and to no other.
+        self._truncate_log()  # The log's pages must not be applied to the new file.
         raise Refused(
             "ledger_replaced",
             f"Another program replaced {self.files.database}, or its write-ahead log, while Aura "

@@ -13,8 +13,9 @@ from aura.schema.sessions import EntryBody, EntryCaptured, Kind, SessionBody, Se
 
 # A row's number is the event's sequence number followed by bits of traits. The first pass of
 # ranking therefore needs only the numbers that the index lists under a word.
-TRAIT_BITS = 7
-TRAIT_MASK = 0b0111_1111
+TRAIT_BITS = 8
+TRAIT_MASK = 0b1111_1111
+FAILURE = 0b1000_0000
 ECHO = 0b0100_0000  # Aura's own output, repeated in a conversation.
 OWN = 0b0010_0000  # Not evidence.
 ROLE_MASK = 0b0001_1100
@@ -97,6 +98,7 @@ def documents(event: Event) -> list[tuple[int, str]]:
         if isinstance(body, EntryBody) and body.tool:
             words.append(facet("tool", body.tool.casefold()))
         if facts.outcome == "failed":
+            row |= FAILURE
             words.append(FAILED)
     if isinstance(facts, SessionDescribed):  # A title is a label from end to end.
         words += [facet("host", facts.host), *map(label, split(text))]

@@ -1,4 +1,4 @@
-"""What a stemmer does not know about English: words that carry no topic, and irregular forms."""
+"""English words that carry no topic, and irregular forms that a stemmer misses."""
 
 STOP_WORDS = frozenset(
     """

@@ -24,7 +24,12 @@ from aura.daemon.features.index.parts import TALK, WORK
 from aura.daemon.features.index.passages import PassageScorer
 from aura.daemon.features.index.postings import PAST_ALL_ROWS, ROWS_PER_TERM_MAX, Filters, Index
 from aura.daemon.features.index.query import Query, all_of, any_of, read_query, tokens_of
-from aura.daemon.features.index.ranking import SHARE_OF_CALL, Candidates, Worth
+from aura.daemon.features.index.ranking import (
+    FULL_MATCH_SCORE_MIN,
+    SHARE_OF_CALL,
+    Candidates,
+    Worth,
+)
 from aura.daemon.features.index.snippets import SNIPPET_CHARS, Highlighter, in_order
 from aura.daemon.features.index.words import UNSPACED_RUN, fold, label, split
 from aura.daemon.ledger.view import View
@@ -42,10 +47,9 @@ JUDGED_MAX = 500
 QUOTATION_WORDS_MAX, QUOTATIONS_WANTED = 40, 50
 LABEL_BONUS = 0.6
 COPY_WEIGHT = 0.05
-# Tool output that differs only in durations and times, as two runs of a test do, is a copy.
-_MEASUREMENT = re.compile(r"\d[\d.]* ?m?s\b|\d\d:\d\d:[\d.]+")
-# Longer output is a copy if the passage that matched is, as when a file is read again.
-CHARS_COMPARED_WHOLE_MAX = 600
+# Durations, times of day, line numbers and indentation, in which copies of output may differ.
+_INCIDENTAL = re.compile(r"\d[\d.]* ?m?s\b|\d\d:\d\d:[\d.]+|\n *(?:\d+[→\t])?\s*")
+_COMPARED_BY_PASSAGE = ("tool_call", "tool_result", "context", "compaction")
 
 
 class Match(Struct, gc=False):
@@ -91,6 +95,7 @@ def find(
     reader = _Reader(view, index, query, worth, limit)
     matches = copies_last(reader.best_of(TALK, talk, 0.0))
     floor = matches[limit - 1].score / SECOND_PASS_GAIN if len(matches) >= limit else 0.0
+    floor = min(floor, FULL_MATCH_SCORE_MIN)  # Output with every term may be a pasted line.
     matches = sorted([*matches, *copies_last(reader.best_of(WORK, work, floor))], key=_rank)[:limit]
     best = matches[0].score if matches else 0.0
     # A phrase is sought in every row that has its words, however common they are.
@@ -114,13 +119,12 @@ def _rank(match: Match) -> tuple[float, int]:
 
 def _gist(match: Match) -> str:
     """Return a text that is the same for matches which tell a reader the same."""
-    kind, text = kind_of(match.event), searchable(match.event)
+    kind = kind_of(match.event)
     if kind in ("memory", "taste"):  # The same words mean something else in another standing.
         return match.event.id
-    if kind in ("tool_call", "tool_result", "context", "compaction"):
-        is_long = len(text) > CHARS_COMPARED_WHOLE_MAX and match.passage
-        return _MEASUREMENT.sub("", match.passage if is_long else text)
-    return text.strip()
+    if kind in _COMPARED_BY_PASSAGE and match.passage:  # As when a file is read again.
+        return _INCIDENTAL.sub("", f"\n{match.passage}")
+    return searchable(match.event).strip()
 
 
 def _weigh_judgements(view: View, talk: Candidates, weigh: Weigh) -> None:
@@ -181,7 +185,7 @@ class _Reader:
         """Read the best rows, but none whose score in the first pass is below `floor`."""
         size = self._limit + SPARE_ROWS[shelf]
         rows = _varied_first(candidates, floor, size if shelf == TALK else size // 2 + 1)
-        if (required := self._query.required) and not floor:
+        if (required := self._query.required) and not floor:  # Unranked rows may have a phrase.
             every = _every_row(self._index, shelf, required[0])
             rows = chain(rows, (row for row in every if row not in candidates.scores))
         found, gists, checked = list[Match](), set[str](), 0

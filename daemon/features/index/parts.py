@@ -21,7 +21,9 @@ from aura.schema.events import Event
 from aura.schema.sessions import EntryCaptured
 
 TALK, WORK = 0, 1
-EVENTS_PER_PART = {TALK: 32_768, WORK: 8192}
+EVENTS_PER_PART = {TALK: 32_768, WORK: 16_384}
+# A search pays for each part, and an erasure for the size of one. So the first parts are smaller.
+EVENTS_PER_PART_MIN = 4096
 ROWS_PER_SEGMENT_MAX = 2048
 EVENTS_PER_STEP = 500
 
@@ -39,10 +41,16 @@ _SHELF_OF_EVENT = f"""(e.type || '' = '{EntryCaptured.event_type}'
 Place = tuple[int, int]  # A part's shelf, and the first sequence number of its range.
 
 
+def _size(shelf: int, seq: int) -> int:
+    """Return the number of events in the range of the part to which an event belongs."""
+    growing = max(EVENTS_PER_PART_MIN, (1 << seq.bit_length()) // 4)
+    return min(growing, EVENTS_PER_PART[WORK]) if shelf == WORK else EVENTS_PER_PART[TALK]
+
+
 def _place(event: Event) -> Place:
     is_work = isinstance(event.facts, EntryCaptured) and event.facts.kind in _WORK_KINDS
     shelf = WORK if is_work else TALK
-    return shelf, event.seq - event.seq % EVENTS_PER_PART[shelf]
+    return shelf, event.seq - event.seq % _size(shelf, event.seq)
 
 
 def _by_place(events: Sequence[Event]) -> Iterator[tuple[Place, list[tuple[int, str]]]]:
@@ -112,7 +120,7 @@ def scrub(db: sqlite3.Connection) -> bool:
         successor, position = _create(db), first - 1
     events = View(db, personal=False).select(
         f"e.seq > ? AND e.seq < ? AND b.data IS NOT NULL AND {_SHELF_OF_EVENT} = ?",
-        (position, first + EVENTS_PER_PART[shelf], shelf),
+        (position, first + _size(shelf, first), shelf),
         limit=EVENTS_PER_STEP,
     )
     _insert(db, successor, list(chain.from_iterable(map(documents, events))))
@@ -135,7 +143,7 @@ def on_shelf(db: sqlite3.Connection, shelf: int) -> list[tuple[str, int, int]]:
     """Return each part's name and its lowest and highest row number, newest part first."""
     sql = "SELECT name, first_seq FROM search_words WHERE shelf = ? ORDER BY first_seq DESC"
     return [
-        (name, first << TRAIT_BITS, (first + EVENTS_PER_PART[shelf] << TRAIT_BITS) - 1)
+        (name, first << TRAIT_BITS, (first + _size(shelf, first) << TRAIT_BITS) - 1)
         for name, first in db.execute(sql, [shelf]).fetchall()
     ]
 

@@ -51,9 +51,9 @@ class PassageScorer:
                     at, left = lower.find(start, at + len(start)), left - 1
         return sorted(places)
 
-    def _best_passage(self, places: list[Place]) -> tuple[float, int]:
-        """Return the largest share of the query that one passage holds, and where that starts."""
-        counts, terms, first, best = [0] * len(self._worth.shares), 0, 0, (0.0, 0)
+    def _best_passage(self, places: list[Place]) -> tuple[float, int, int]:
+        """Return the largest share of the query in one passage, and its first and last place."""
+        counts, terms, first, best = [0] * len(self._worth.shares), 0, 0, (0.0, 0, 0)
         for at, number in places:
             counts[number] += 1
             while places[first][0] < at - PASSAGE_CHARS:
@@ -65,11 +65,11 @@ class PassageScorer:
             if not terms >> number & 1:
                 terms |= 1 << number
                 if self._worth[terms] > best[0]:
-                    best = self._worth[terms], places[first][0]
+                    best = self._worth[terms], places[first][0], at
         return best
 
     def read(self, text: str, held: int, possible: int) -> tuple[float, str]:
-        """Return what a text is worth, and its best passage.
+        """Return what a text is worth, and the lines of its best passage.
 
         A short paragraph that has every term once is worth 1.
         The index says that the text has the `held` terms. It may also have the `possible` ones.
@@ -81,7 +81,7 @@ class PassageScorer:
         for _, number in places:
             counts[number] += 1
         seen = sum(1 << number for number, count in enumerate(counts) if count)
-        passage, begins = self._best_passage(places)
+        passage, first, last = self._best_passage(places)
         # A term that only the index can see, such as a word in another form, has no known place.
         value = passage + self._worth[held & ~seen]
         value += SHARE_OUTSIDE_PASSAGE * (self._worth[seen] - passage)
@@ -100,7 +100,13 @@ class PassageScorer:
         if together := sum(1 for compound in self._compounds if compound.search(lower)):
             value *= 1 + COMPOUND_BONUS * together / len(self._compounds)
         value /= max(1.0, len(text) / FREE_CHARS) ** LENGTH_POWER
-        return value, text[begins : begins + PASSAGE_CHARS]
+        return value, _lines_around(text, first, last) if places else text
+
+
+def _lines_around(text: str, first: int, last: int) -> str:
+    low, high = max(0, first - PASSAGE_CHARS), last + PASSAGE_CHARS
+    start, end = text.rfind("\n", low, first), text.find("\n", last, high)
+    return text[low if start < 0 else start + 1 : high if end < 0 else end]
 
 
 def _continues_a_word(text: str, at: int) -> bool:

@@ -193,15 +193,15 @@ class Index:
         if not (common := [each for each in postings if each.is_common]):
             return Listing(postings)
         older = self._below(shelf, max(each.rows[-1] for each in common))
-        if shelf == TALK:
-            self._add_where(older, common, f'"{JUDGED}"', ROWS_PER_TERM_MAX)
+        if shelf == TALK and self.newest_on(TALK, judged := f'"{JUDGED}"', 1):
+            self._add_where(older, common, judged, ROWS_PER_TERM_MAX)
         if len(postings) == 1:
             return Listing(postings, lacks_full_matches=True)
         rare = [each for each in postings if each.rows and not each.is_common]
         affordable = self._affordable(shelf, common, at_least=1 if rare else 2)
         if rare:
-            rows = {row >> TRAIT_BITS + SPAN_BITS for each in rare for row in each.rows}
-            holding = [each for each in older if not rows.isdisjoint(_spans_of(each))]
+            spans = {row >> TRAIT_BITS + SPAN_BITS for each in rare for row in each.rows}
+            holding = [each for each in older if not spans.isdisjoint(_spans_of(each))]
             any_rare = " OR ".join(each.expression for each in rare)
             traced = affordable[: COMMON_TERMS_TRACED_MAX[shelf]]
             self._add_where(holding, traced, any_rare, sum(each.found for each in rare))

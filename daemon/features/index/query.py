@@ -57,7 +57,7 @@ def _word(word: str) -> Term:
 
 
 def _unspaced(run: str) -> Iterator[Term]:
-    """Ask for each pair of characters, as there is no telling which of them are words."""
+    """Yield a term for each pair of characters, since word boundaries are not marked."""
     for piece in _CHINESE_STOP_WORDS.split(run) if len(run) > 4 else [run]:
         for gram in pairs(piece) or piece:
             weak = len(gram) == 1 or not _PARTICLES.isdisjoint(gram)

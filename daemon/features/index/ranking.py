@@ -14,6 +14,7 @@ from statistics import fmean
 from aura.daemon.features.index import documents, neighbours
 from aura.daemon.features.index.documents import (
     CALL,
+    FAILURE,
     LENGTH_MASK,
     NOTE,
     OWN,
@@ -35,9 +36,11 @@ ROLE_WEIGHTS = {
     documents.REASONING: 0.55,
     documents.ASIDE: 0.55,
 }
+FAILURE_WEIGHT = 1.3  # People look for errors more often than for other output.
 ECHO_WEIGHT = 1e-4
 # Up to a paragraph, length costs nothing. Past it, a text holds more and more words by chance.
 LENGTH_WEIGHTS = (1.0, 0.87, 0.65, 0.5)
+FULL_MATCH_SCORE_MIN = 0.99 * ROLE_WEIGHTS[RESULT] * LENGTH_WEIGHTS[-1]
 RARITY_POWER = 1.5
 # The share of a term that is lent by remarks at these distances, largest first.
 NEIGHBOURS = {-1: 0.6, -2: 0.6, 1: 0.35, 2: 0.35, -3: 0.25, -4: 0.25, 3: 0.25, 4: 0.25}
@@ -49,7 +52,8 @@ MINOR_SHARE, ENOUGH_ROWS = 0.35, 300
 REMARKS_IN_CONTEXT, TOOL_ROWS_IN_CONTEXT = 20, 12
 
 _ROLES = [
-    ECHO_WEIGHT if is_echo(traits) else ROLE_WEIGHTS.get(traits & ROLE_MASK, 1.0)
+    (ECHO_WEIGHT if is_echo(traits) else ROLE_WEIGHTS.get(traits & ROLE_MASK, 1.0))
+    * (FAILURE_WEIGHT if traits & FAILURE else 1.0)
     for traits in range(TRAIT_MASK + 1)
 ]
 _WEIGHTS = [role * LENGTH_WEIGHTS[traits & LENGTH_MASK] for traits, role in enumerate(_ROLES)]

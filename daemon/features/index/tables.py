@@ -42,7 +42,7 @@ def _contents(db: sqlite3.Connection) -> Iterator[object]:
 TABLES = (
     Projection(
         name="search",
-        version=f"5, words {words.VERSION}",
+        version=f"7, words {words.VERSION}",
         tables=("search_words", "search_remarks", "search_spans", "search_superseded"),
         former_tables=("search_postings",),
         schema=_SCHEMA,

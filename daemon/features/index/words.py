@@ -86,7 +86,7 @@ def split(text: str) -> list[str]:
 
 
 def indexed(text: str) -> str:
-    """Return text whose words are all of those by which this one is found, in no order."""
+    """Return every word under which a text is indexed, in no particular order."""
     text = fold(text)
     if not text.isascii() and len(pieces := UNSPACED_RUN.split(text)) > 1:
         runs = pieces[1::2]

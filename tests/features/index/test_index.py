@@ -155,3 +155,16 @@ def test_every_copy_of_a_phrase_is_found_when_that_many_are_asked_for(index):
     found = find(index.view, read_query('"plum then fig"'), Filters(), 20_000)
 
     assert sorted(match.event.id for match in found.best) == sorted(copies)
+
+
+def test_parts_of_growing_size_lose_no_event_at_their_borders(index, monkeypatch):
+    monkeypatch.setattr(parts, "EVENTS_PER_PART_MIN", 4)
+    monkeypatch.setitem(parts.EVENTS_PER_PART, parts.WORK, 16)
+    ids = index.add(*(f"kiwi n{number}" for number in range(100)), kind="tool_call")
+
+    index.write(lambda batch: batch.erase(ids[1::5]))
+    while index.scrub_step():
+        pass
+
+    found = [index.ids(f"n{number}") for number in range(100)]
+    assert found == [[] if number % 5 == 1 else [id] for number, id in enumerate(ids)]

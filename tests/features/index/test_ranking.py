@@ -85,3 +85,18 @@ def test_a_search_is_complete_if_no_unread_event_could_be_the_best(index):
 
     assert (found.best[0].event.id, found.complete) == (old, True)
     assert not index.find("apple").complete
+
+
+def test_a_failure_ranks_above_other_output_with_the_same_words(index):
+    (failure,) = index.add("cannot open socket a", kind="tool_result", outcome="failed")
+    index.add("cannot open socket b", kind="tool_result", outcome="ok")
+
+    assert index.ids("open socket")[0] == failure
+
+
+def test_the_same_lines_of_a_file_read_again_are_a_copy(index):
+    (other,) = index.add(f"{FILLER}\nthe quota of retries is three", kind="tool_result")
+    reads = (f"{n:6}→# edit {n}\n{n + 1:6}→    retry(quota)\n" for n in range(12))
+    index.add(*reads, kind="tool_result")
+
+    assert index.ids("retry quota")[1] == other
