@@ -54,7 +54,9 @@ def logs_under(root: Path) -> Iterator[Path]:
 
 def files_under(root: Path) -> Iterator[Path]:
     """Yield the files that are logs, and the databases that hold logs."""
-    for folder, folders, names in os.walk(root):
+    walked = [Path(os.path.realpath(root))]
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if _is_new(Path(folder, name), walked)]
         wanted = live_names(names)
         for store in _STORES:
             if found := sorted(name for name in names if fnmatch(name, store.pattern)):
@@ -62,6 +64,17 @@ def files_under(root: Path) -> Iterator[Path]:
                 folders[:] = set(folders).difference(store.other_folders)
         folders.sort()
         yield from (path for name in wanted if (path := Path(folder, name)).is_file())
+
+
+def _is_new(folder: Path, walked: list[Path]) -> bool:
+    """Tell whether to enter a folder. A link is followed unless it leads back to a walked tree."""
+    if not os.path.islink(folder):  # noqa: PTH114 - this one never raises.
+        return True
+    target = folder.resolve()
+    if any(target.is_relative_to(each) or each.is_relative_to(target) for each in walked):
+        return False
+    walked.append(target)
+    return True
 
 
 def keeper_of(file: Path) -> hosts.Host | None:
