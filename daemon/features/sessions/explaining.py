@@ -13,6 +13,8 @@ _FRAME = re.compile(
     | \$\  | error\ task\ failed | (ok|pass|\?|hint:|at|---\ pass:|===\ \w+)\s | (fail|pass)\W*$
     | (g?make\S*:\ \*\*\*) | npm\ (error|err!)\ (a\ complete|code|path|command|lifecycle)"""
 )
+# A long path before a line number would push the message out of sight.
+_FOLDERS = re.compile(r"^\S*/(?=[^\s/]+:\d+:)")
 # The most telling kind comes first. Python names its exception last, and the others first.
 _SIGNS = [
     (re.compile(pattern), place)
@@ -43,5 +45,5 @@ def explaining_line(output: str, is_command: bool) -> str:
         return lines[0].removeprefix("Error: ")
     for sign, place in _SIGNS:
         if found := list(filter(sign.match, lines)):
-            return found[place]
+            return _FOLDERS.sub("", found[place])
     return lines[-1]

@@ -125,7 +125,7 @@ def test_back_and_reload_return_to_the_place_with_its_rows_open(busy):
         (PYTEST, "FAILED a.py::test_a - assert"),
         (TRACEBACK, "KeyError: 3"),
         (
-            "[lint] $ lint\n[lint] ERROR task failed\n[lint] a.go:3:1: unused\n1 issue",
+            "[lint] $ lint\n[lint] ERROR task failed\n[lint] cmd/shop/a.go:3:1: unused\n1 issue",
             "a.go:3:1: unused",
         ),
         ("ok  \tshop/errors\n--- FAIL: TestTotal (0s)\nFAIL", "--- FAIL: TestTotal (0s)"),
