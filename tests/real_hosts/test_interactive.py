@@ -4,9 +4,11 @@ from contextlib import closing
 
 import psutil
 
+from aura.schema.events import conversation_id
 from aura.schema.outbox import SendMessage
 from aura.schema.sessions import PACKAGE_HEADING
 from tests.driver import AURA
+from tests.real_hosts.model import Step
 from tests.real_hosts.terminal import Interactive
 from tests.real_hosts.test_real_hosts import events, results, states
 from tests.waiting import eventually
@@ -60,6 +62,20 @@ def test_tool_calls_follow_a_new_conversation_in_claude_code_or_codex(host):
     asked = {each.excerpt: each.conversation for each in prompts(aura)}
     assert {each.excerpt: each.conversation for each in events(aura, "note")} == asked
     assert len(set(asked.values())) == len(words)
+
+
+def test_tool_calls_return_to_a_conversation_resumed_in_claude_code_or_codex(host):
+    aura = host.aura
+    session, _ = host.converse("Earlier", Step(text="We stopped here."))
+
+    with closing(Interactive(host)) as screen:
+        screen.converse("Aside", host.tool("aura_record", text="Aside"))
+        screen.enter(f"/resume {session}")
+        screen.until(lambda: "We stopped here." in screen.text)
+        screen.converse("Back", host.tool("aura_record", text="Back"))
+
+    noted = {each.excerpt: each.conversation for each in events(aura, "note")}
+    assert noted["Back"] == conversation_id(session) != noted["Aside"]
 
 
 def test_the_sandbox_of_codex_sends_the_agent_to_the_tool(host):
