@@ -314,10 +314,8 @@ class Follower:
         )
         gaps = [gap for gap in self.library.connections.gaps if gap.covers(source.root)]
         scopes = [*source.connected.scopes_over(source.root), *(gap.scope for gap in gaps)]
-        surveyed = start_offsets.log_key(source.connected.host, file := file_of(path))
-        find = partial(
-            start_offsets.floor_of, self.library.home, source.connected, scopes, surveyed
-        )
+        file = file_of(path)
+        find = partial(start_offsets.floor_of, self.library.home, source.connected, scopes, file)
         kind = Tail if file == path else StoredTail
         exclusion_check = ExclusionCheck(
             self.library.connections.exclusions, self.library.relocator.registry.lineage

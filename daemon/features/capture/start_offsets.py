@@ -99,10 +99,14 @@ def move(home: Home, connections: Connections, old: Path, new: Path, *, stays_ou
             connections.gaps.remove(gap)
 
 
-def floor_of(home: Home, connected: Connected, scopes: Iterable[str], key: str) -> Floor | None:
+def floor_of(home: Home, connected: Connected, scopes: Iterable[str], file: Path) -> Floor | None:
+    key = log_key(connected.host, file)
     surveys = [_surveyed(home, connected, scope) for scope in {*scopes}]
     latest = max((s for s in surveys if key in s.logs), key=lambda s: s.since_ms, default=None)
     if latest is None:
+        # A survey may have missed a linked folder, as those of 0.1.0 did, so only time can tell.
+        if surveys and file.resolve().parent != file.parent:
+            return Floor(0, -1, max(each.since_ms for each in surveys))
         return None
     size, inode = map(int, latest.logs[key].split())
     return Floor(size, inode, latest.since_ms)

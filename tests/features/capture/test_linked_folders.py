@@ -19,6 +19,17 @@ def test_a_symlinked_folder_is_captured_from_the_connection_on(fresh, tmp_path, 
     assert sorted(outputs(fresh)) == ["after", "another"]
 
 
+def test_a_linked_log_that_was_unseen_at_connecting_keeps_its_past_out(fresh, tmp_path):
+    log = Transcript(fresh).ran("before")
+    moved = log.path.parent.rename(tmp_path / "other disk")
+    follow(fresh)
+    log.path.parent.symlink_to(moved)
+
+    log.ran("after")
+
+    assert eventually(lambda: outputs(fresh)) == ["after"]
+
+
 def test_links_that_lead_back_or_nowhere_list_no_log_twice(tmp_path):
     root, outside = tmp_path / "projects", tmp_path / "outside"
     for folder in (root / "real", outside):
