@@ -33,6 +33,7 @@ NOT_FOR_PAGES = (
     "daemon/features/upkeep/backups.py",
     "daemon/hosts/",
     "daemon/ledger/chain.py",
+    "daemon/ledger/sqlite_build.py",
     "daemon/ledger/transfer.py",
 )
 NEVER_ON_A_PAGE = (
