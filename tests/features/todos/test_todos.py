@@ -185,3 +185,18 @@ def test_the_documented_marker_works_and_faulty_ones_harm_no_other(fresh, tmp_pa
     assert told.count("Refused") == 4 and "tally: flaky is at 2" in told
     troubled = [kind.name for kind in fresh.agent.call(ListMarkers()).markers if kind.problem]
     assert troubled == ["absent", "hang"]
+
+
+def test_the_page_keeps_the_agents_order_and_reaches_every_list_by_its_title(fresh, browse):
+    for number in range(22):
+        log = Claude().prompt(f"Job {number}.")
+        for subjects in ("ac", "abc", "cdab"):
+            todos = [{"content": each, "status": "pending"} for each in subjects]
+            log.tool("TodoWrite", {"todos": todos}, "Updated")
+        imported(fresh, log)
+    page = browse(fresh, "todos")
+
+    expect(page.locator(".todos").first.locator(".todo-subject")).to_have_text(list("cdab"))
+    page.get_by_role("link", name="Show older lists").click()
+    expect(page.locator(".todos h2", has_text="Job")).to_have_count(22)
+    assert [todo[:2] for todo in listed(fresh, log)] == [(2, "c"), (4, "d"), (1, "a"), (3, "b")]
