@@ -154,7 +154,7 @@ def next_change(view: View, map: str, *, redo: bool) -> int | None:
 
 
 def described(view: View, map: str, change: int, *, redo: bool) -> tuple[str, str, int]:
-    """Return what a change did to its main node, that node's title, and the count of others."""
+    """Return what a change did to its main node, that node's title, and how many others too."""
     pairs = [
         (row, row_of(view.db, map, row.node)) for row in other_rows(view.db, map, change, redo)
     ]
@@ -162,7 +162,7 @@ def described(view: View, map: str, change: int, *, redo: bool) -> tuple[str, st
     what, row = min(done, key=lambda each: (each[0] not in ("added", "removed"), each[1].added))
     is_frame = row.node == FRAME
     title = frame_of(view, map).topic if is_frame else nodes_of(view, [(row, 0)])[0].title
-    return what, title, len(done) - 1
+    return what, title, sum(each == what for each, _ in done) - 1
 
 
 def _text(row: Row) -> int:

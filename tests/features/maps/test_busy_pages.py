@@ -186,7 +186,7 @@ def test_editing_an_ended_runs_node_keeps_its_entries_and_leads_on(busy):
     run.do()
     page = busy.open(f"run?id={run.id}")
     page.get_by_text("Edit", exact=True).click()
-    page.get_by_label("Title").fill("Again")
+    page.get_by_label("Title", exact=True).fill("Again")
 
     press(page, "Save")
 

@@ -61,8 +61,8 @@ def test_a_whole_list_keeps_the_ids_of_subjects_that_stay():
     todos = after()
     given = [{"content": "c", "status": "completed"}, {"content": "d"}, {"content": "d"}, 7]
 
-    host_tools.apply(todos, "TodoWrite", {"todos": given}, "")
-    host_tools.apply(todos, "TodoWrite", {"todos": "not a list"}, "")
+    host_tools.apply(todos, "todo_list", {"todos": given}, "")
+    host_tools.apply(todos, "todo_list", {"todos": "not a list"}, "")
 
     shown = [(n, todos.subjects[n], item.status) for n, item in todos.live().items()]
     assert shown == [(3, "c", "completed"), (4, "d", "pending"), (5, "d", "pending")]

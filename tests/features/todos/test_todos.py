@@ -13,7 +13,7 @@ from aura.schema.package import Package
 from aura.schema.settings import SetConfig
 from aura.schema.todos import ListMarkers, ListTodos, SwitchMarker
 from tests.features.workbench.setting import Followed, imported
-from tests.logs import BUILDERS, Claude, Codex, Dsh
+from tests.logs import BUILDERS, Claude, Codex, Dsh, some_uuid
 from tests.waiting import eventually
 
 PLAN = (
@@ -189,7 +189,7 @@ def test_the_documented_marker_works_and_faulty_ones_harm_no_other(fresh, tmp_pa
 
 def test_the_page_keeps_the_agents_order_and_reaches_every_list_by_its_title(fresh, browse):
     for number in range(22):
-        log = Claude().prompt(f"Job {number}.")
+        log = Claude(session=some_uuid(number)).prompt(f"Job {number}.")
         for subjects in ("ac", "abc", "cdab"):
             todos = [{"content": each, "status": "pending"} for each in subjects]
             log.tool("TodoWrite", {"todos": todos}, "Updated")
