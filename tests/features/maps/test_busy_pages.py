@@ -265,3 +265,15 @@ def test_a_map_is_exported_with_a_card_in_focus_and_archived_from_the_overview(b
     press(page, "Take out of the archive")
 
     expect(page.locator(".map-cards h2")).to_have_text("Storage")
+
+
+def test_each_fault_of_a_plan_is_in_the_pages_language(busy):
+    begin_map(busy.aura)
+    busy.aura.person.call(PoolNodes(["n1"]))
+    page = busy.open("run", locale="zh-CN")
+    page.locator("#first-plan summary").click()
+
+    page.locator("[data-op=plan_write] button").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("缺少 instruction")
+    expect(page.get_by_role("alert")).to_contain_text("至少填写一条验收条件")
