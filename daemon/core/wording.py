@@ -10,6 +10,7 @@ the templates has a table for each, whose name is the message with `{names}` for
 
 A value named `id...` is shown by its title where the page has one, one named `word...` is itself
 translated as a phrase, and one named `message...` is itself reworded.
+A value named `lines` is a list, and each line after its first is reworded.
 """
 
 import re
@@ -76,6 +77,9 @@ def reword(message: str, language: Language) -> Shown:
 
 def _filled(name: str, values: dict[str, str], language: Language) -> Shown:
     wording = wordings()[name]
+    if "lines" in values:
+        head, *lines = values["lines"].split("\n")
+        values["lines"] = "\n".join([head, *(reword(each, language).message for each in lines)])
     text = wording.zh if language == "zh-CN" else wording.en or name
     if language == "zh-CN":
         words = {key: value for key, value in values.items() if key.startswith("word")}
