@@ -51,6 +51,7 @@ def test_one_call_builds_a_tree_and_tells_the_model_each_id(aura):
         "Added n4: Cache layer",
         "Added n5: Redis",
         "Already there as n2: FILES",
+        "Of those, any that is parked or has the person's words is unchanged.",
     ]
     assert [(n.id, n.depth) for n in nodes(aura.agent).values()] == [
         ("n1", 1),
