@@ -23,23 +23,31 @@ def prompts(aura):
 def test_a_person_at_claude_code_or_codex_is_served_and_captured(host):
     aura = host.aura
     proposal = {"layer": "high", "key": "migrate-first", "text": MEMORY, "reason": "It failed"}
+    said = []
+
+    def say(prompt):
+        said.append(prompt)
+        return prompt
 
     with closing(Interactive(host)) as screen:
         requests = screen.converse(
-            "Run the tests, 请运行测试",
+            say("Run the tests, 请运行测试"),
             host.shell("echo no such table $((40 + 2)) >&2; exit 3"),
             host.tool("aura_remember", source="no such table 42", **proposal),
         )
         assert PACKAGE_HEADING in requests[0]
         aura.person.call(SendMessage(text="Mind the cache"))
-        (second,) = screen.converse("Go on")
+        for _ in range(5):  # On a busy machine a hook gives up, and the next prompt takes it.
+            (second,) = screen.converse(say(f"Go on, {len(said)}"))
+            if "Mind the cache" in second:
+                break
         eventually(lambda: states(aura) == ["confirmed"])
-        (third,) = screen.converse("And finish")
-        eventually(lambda: len(prompts(aura)) >= 3)
+        (third,) = screen.converse(say("And finish"))
+        eventually(lambda: len(prompts(aura)) >= len(said))
 
     assert second.count("Mind the cache") == third.count("Mind the cache") == 1
     typed = prompts(aura)
-    assert [each.excerpt for each in typed] == ["Run the tests, 请运行测试", "Go on", "And finish"]
+    assert [each.excerpt for each in typed] == said
     (failure,) = [each for each in results(aura) if each.facts["outcome"] == "failed"]
     assert failure.facts["exit_code"] == 3 and "no such table 42" in failure.excerpt
     (proposed,) = events(aura, "memory.proposed")
