@@ -84,4 +84,4 @@ document.addEventListener("aura:render", () => {
 document.addEventListener("input", ({ target }) => target.form && saveDraft(target.form));
 document.addEventListener("reset", ({ target }) => localStorage.removeItem(nameOf(target)));
 
-Object.assign(aura, { isEdited, morph });
+Object.assign(aura, { isEdited, morph, saveDraft });

@@ -90,15 +90,21 @@ class Dock {
     const { active, map } = this.view;
     const kind = form.dataset.form;
     if (kind === "move") return this.move(active, form.elements.parent.value);
+    if (kind === "child" || kind === "root") return this.add(form, kind === "child" ? active.id : undefined);
     const words = Object.fromEntries(edited(form).map((field) => [field.name, field.value]));
-    const version = Number(form.elements.version?.value);
-    const [operation, fields] = {
-      note: () => ["map_note", { node: active.id, version, text: form.elements.text.value }],
-      text: () => ["map_update", { nodes: [{ id: active.id, version, ...words }] }],
-      child: () => ["map_update", { nodes: [{ parent: active.id, ...words }] }],
-      root: () => ["map_update", { nodes: [words] }],
-    }[kind]();
-    aura.perform(form, operation, { map: map.id, ...fields }, button);
+    const version = Number(form.elements.version.value);
+    if (kind === "note") aura.perform(form, "map_note", { map: map.id, node: active.id, version, text: form.elements.text.value }, button);
+    else aura.perform(form, "map_update", { map: map.id, nodes: [{ id: active.id, version, ...words }] }, button);
+  }
+
+  // The field is emptied at once, so that the next title can be typed. A refused one comes back.
+  async add(form, parent) {
+    const field = form.elements.title;
+    const title = field.value;
+    form.reset();
+    if (await this.call("map_update", { nodes: [{ title, parent }] })) return;
+    field.value = `${title} ${field.value}`.trim();
+    aura.saveDraft(form);
   }
 
   done(reply) {

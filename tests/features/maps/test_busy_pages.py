@@ -277,3 +277,15 @@ def test_each_fault_of_a_plan_is_in_the_pages_language(busy):
 
     expect(page.get_by_role("alert")).to_contain_text("缺少 instruction")
     expect(page.get_by_role("alert")).to_contain_text("至少填写一条验收条件")
+
+
+def test_titles_typed_one_after_another_each_make_a_node(busy):
+    begin_map(busy.aura)
+    page = busy.open("map?node=n2")
+
+    with delayed(page, "map_update"):
+        page.get_by_label("New child").press_sequentially("One\nTwo\nThr")
+
+    expect(card(page, "Two")).to_be_visible()
+    expect(page.get_by_label("New child")).to_have_value("Thr")
+    assert [node.title for node in nodes(busy.aura.agent, node="n2").values()][1:] == ["One", "Two"]
