@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aura.schema.events import Body, Facts
 from aura.schema.known_hosts import KNOWN_HOSTS, HostName
@@ -37,7 +38,7 @@ _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\
 
 @lru_cache(maxsize=64)  # A result soon follows its call.
 def call_ref(call_id: str) -> str:
-    """Return the opaque id that facts carry in place of a host's call id."""
+    """Return the opaque id that facts carry in place of a call's id or a model's name."""
     return blake2b(call_id.encode(), digest_size=6).hexdigest()
 
 
@@ -56,6 +57,24 @@ class Image(Struct, omit_defaults=True, gc=False):
     data: bytes = b""  # Empty when the image is over the cap or the host no longer has it.
 
 
+class Attachment(Struct, omit_defaults=True, gc=False):
+    """A PDF or another binary file. Its bytes are not kept, since they cannot be masked."""
+
+    media_type: str
+    size: int = 0
+    name: str = ""
+
+    def __str__(self) -> str:
+        return " · ".join(filter(None, (self.name, self.media_type, f"{self.size:,} B")))
+
+
+class Tokens(NamedTuple):
+    input: int = 0  # Those read from the cache or written to it are included.
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
 class Cut(Struct, gc=False):
     """The size in bytes and the BLAKE3 of a text of which only the head and tail are kept."""
 
@@ -72,6 +91,7 @@ class EntryBody(Body):
     diff: str = ""
     images: tuple[Image, ...] = ()
     cut: Cut | None = None
+    attachments: tuple[Attachment, ...] = ()
 
     def content(self) -> str:
         if self.arguments is None:
@@ -96,7 +116,7 @@ class EntryCaptured(Facts, frozen=True):
     outcome: Outcome | None = None  # On every result; "failed" also marks a failed turn.
     exit_code: int | None = None
     duration_ms: int | None = None  # Only where the host measured it.
-    typed: bool = False  # A prompt that the host's user gave a top-level conversation.
+    typed: bool = False  # A prompt that the host's user typed, and has not withdrawn.
     scripted: bool = False  # That user may be a program: the host was not run interactively.
     echo: bool = False  # Aura's own tool calls, results and context: never evidence.
     ends_turn: bool = False  # On a turn's last reply; in Codex, on a "usage" entry after it.
@@ -104,11 +124,21 @@ class EntryCaptured(Facts, frozen=True):
     tokens_in: int = 0  # Cached tokens included.
     tokens_out: int = 0
     reader: int = 1
-    supersedes: str | None = None  # The event that an older reader made of the same record.
+    supersedes: str | None = None  # The event that an earlier reading made of the same record.
+    cache_read: int = 0  # These two are parts of `tokens_in`.
+    cache_write: int = 0
+    model: str | None = None  # The one that spent the tokens. See `call_ref`.
+    # Tokens in and out that an earlier entry counted without a model, and that are this model's.
+    recounted: tuple[int, int] | None = None
+    withdrawn: bool = False  # On the prompt of a turn that was rewound or rolled back.
+    place: int | None = None  # If it was recorded late: the event at or after which it belongs.
 
     @property
     def failed(self) -> bool:
         return self.outcome == "failed"
+
+    def as_withdrawn(self) -> "EntryCaptured":
+        return replace(self, withdrawn=True, typed=False)
 
 
 class SessionBody(Body):
@@ -127,3 +157,4 @@ class SessionDescribed(Facts, frozen=True):
     host: Host
     parent: str | None = None  # The conversation that ran this one as a subagent.
     forked_from: str | None = None
+    is_named: bool = False  # The person gave this title, so no title of the host replaces it.

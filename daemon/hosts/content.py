@@ -7,9 +7,9 @@ from typing import Any
 
 from blake3 import blake3
 
-from aura.daemon.hosts.records import Record, array, as_json, obj, string
+from aura.daemon.hosts.records import Record, array, as_json, count, obj, string
 from aura.daemon.ledger.redact import mask
-from aura.schema.sessions import Cut, Image
+from aura.schema.sessions import Attachment, Cut, Image
 
 TEXT_CHARS_MAX = 262_144
 IMAGE_BYTES_MAX = 2 << 20
@@ -20,6 +20,7 @@ SIDE_FILE_BYTES_MAX = 64 << 20
 SIDE_FILE_FOLDERS_UP = 6
 
 _IMAGE_BLOCKS = ("image", "input_image", "local_image")
+_BINARY_HOLDERS = ("source", "resource", "file", "input_audio", "attachment")
 
 
 def capped(text: str) -> tuple[str, Cut | None]:
@@ -61,7 +62,34 @@ def _block_text(block: Any) -> str:
     if type(text) is str:
         return text
     kind = block.get("type")
-    return "" if kind in _IMAGE_BLOCKS or kind == "encrypted_content" else as_json(bounded(block))
+    if kind in _IMAGE_BLOCKS or kind == "encrypted_content" or attachment_of(block):
+        return ""
+    return as_json(bounded(block))
+
+
+def attachment_of(block: Any) -> Attachment | None:
+    """Describe a block that holds a binary file, in the form of any host or of MCP."""
+    if type(block) is not dict or "text" in block:
+        return None
+    holder = next((block[name] for name in _BINARY_HOLDERS if type(block.get(name)) is dict), block)
+    fields = block | holder
+    media_type = string(fields.get("media_type") or fields.get("mimeType") or fields.get("format"))
+    encoded = string(fields.get("base64") or fields.get("blob") or fields.get("file_data"))
+    if block.get("type") in _IMAGE_BLOCKS and "base64" not in fields:
+        return None
+    if fields.get("type") == "base64" or (media_type and fields.get("type") != "text"):
+        encoded = encoded or string(fields.get("data"))
+    if not encoded and "attachmentId" not in fields:
+        return None
+    if encoded.startswith("data:"):
+        media_type, _, encoded = encoded.removeprefix("data:").partition(";base64,")
+    name = next(filter(None, map(fields.get, ("title", "filename", "filePath", "name", "uri"))), "")
+    size = len(encoded.rstrip("=")) * 3 // 4 or count(fields.get("bytes"))
+    return Attachment((media_type or string(block.get("type")))[:100], size, string(name)[:200])
+
+
+def is_file(block: Any) -> bool:
+    return obj(block).get("type") in _IMAGE_BLOCKS or attachment_of(block) is not None
 
 
 def image_blocks(content: Any) -> list[Record]:

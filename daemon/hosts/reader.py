@@ -1,17 +1,26 @@
 """What the readers of all hosts share: making entries, pairing calls and reporting findings."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aura.daemon.hosts.content import bounded, capped, image_blocks, inline_image, text_of
+from aura.daemon.hosts.content import (
+    attachment_of,
+    bounded,
+    capped,
+    image_blocks,
+    inline_image,
+    text_of,
+)
 from aura.daemon.hosts.echo import Mixture, is_aura_call, is_aura_context, mixture_of, separate
 from aura.daemon.hosts.findings import Findings
 from aura.daemon.hosts.known import tool_kind
 from aura.daemon.hosts.records import Record, as_json, records_in
+from aura.daemon.hosts.speakers import Split
 from aura.daemon.hosts.targets import Targets, targets_of
 from aura.schema.capture import Severity
 from aura.schema.events import Audience, Body, Facts, conversation_of
@@ -24,11 +33,14 @@ from aura.schema.sessions import (
     Outcome,
     SessionBody,
     SessionDescribed,
+    Tokens,
     call_ref,
+    strings_in,
 )
 
 LABEL_CHARS_MAX = 200
 UNKNOWN_TYPES_MAX = 100
+ATTACHMENTS_MAX = 100  # Of one entry.
 
 
 class Derived(Struct, gc=False):
@@ -58,6 +70,10 @@ class Entry(Struct, gc=False):
     targets: Targets | None = None
     # The key of the entry that this one was split from, and is recorded with.
     part_of: str = ""
+    # True if it only comes with that entry, and has text that the entry never held.
+    is_extra: bool = False
+    # If set, this is no entry, but says that the prompt with this key was withdrawn.
+    withdraws: str = ""
 
 
 class Call(Struct, gc=False):
@@ -69,6 +85,7 @@ class Call(Struct, gc=False):
     results: int = 0
     targets: Targets | None = None
     mixture: Mixture | None = None
+    offered: tuple[str, ...] = ()  # The texts of a question, among which are its choices.
 
 
 class Result(Struct, gc=False):
@@ -85,12 +102,22 @@ def exited(code: int, content: Any) -> Result:
     return Result("failed" if code else "ok", content, code)
 
 
+def _unoffered(answer: str, offered: tuple[str, ...]) -> str:
+    """Return an answer without the choices that it begins with, which hosts join with commas."""
+    while answer:
+        chosen = [each for each in offered if each and f"{answer}, ".startswith(f"{each}, ")]
+        if not chosen:
+            break
+        answer = answer[max(map(len, chosen)) + 2 :]
+    return answer
+
+
 class Reader:
     """Reads a log's lines in order, and appends the entries that it finds to `entries`."""
 
     host: ClassVar[Host]
-    # Raise it with a fix that changes entries: importing again then supersedes the old ones.
-    version: ClassVar[int] = 1
+    # Raise it with a fix that changes entries, and keep their keys. Ledgers are then corrected.
+    version: ClassVar[int] = 3
 
     def __init__(self, path: Path | None, findings: Findings, keeps_entries: bool) -> None:
         self.path = path
@@ -110,7 +137,10 @@ class Reader:
         self.tool_calls = 0
         self.failed_calls = 0
         self.unknown: Counter[str] = Counter()
-        self.tokens = (0, 0)  # In and out, for the next entry to carry.
+        self.tokens: Tokens | None = None  # For the next entry to carry.
+        self.model = ""  # The one that spent them.
+        self.last_key = ""
+        self._standing: list[list[str]] = []  # The keys of the prompts of each turn that stands.
         self._described: dict[tuple[str, str], tuple[str, int]] = {}
 
     @staticmethod
@@ -164,13 +194,28 @@ class Reader:
         self.folder = cwd or self.folder
         self._keep(key, facts, SessionBody(self.session, cwd))
 
-    def name(self, key: str, field: str, value: str) -> None:
+    def name(self, key: str, field: str, value: str, is_named: bool = False) -> None:
         """Note the session's `title` or `model`, if it has changed."""
+        if field == "model":
+            self.model = value or self.model
         last, changes = self._described.get((key, field), ("", 0))
         if value and value != last:
             self._described[key, field] = value, changes + 1
-            body = SessionBody(**{field: value[:LABEL_CHARS_MAX]})
-            self._keep(f"{key}:{field}:{changes}", SessionDescribed(self.host), body)
+            self.label(f"{key}:{field}:{changes}", field, value, is_named)
+        elif value and is_named and self._described.get((key, "named")) != (value, changes):
+            self.label(f"{key}:named:{changes}", field, value, is_named)
+            self.attach(f"{key}:{field}:{changes - 1}")
+        if value and is_named:
+            self._described[key, "named"] = self._described[key, field]
+
+    def label(self, key: str, field: str, value: str, is_named: bool) -> None:
+        body = SessionBody(**{field: value[:LABEL_CHARS_MAX]})
+        self._keep(key, SessionDescribed(self.host, is_named=is_named), body)
+
+    def attach(self, whole: str, *, is_extra: bool = False) -> None:
+        """Have the last entry recorded only with another. See `Entry.part_of`."""
+        if self.entries and self.entries[-1].key != whole:
+            self.entries[-1].part_of, self.entries[-1].is_extra = whole, is_extra
 
     def say(
         self,
@@ -180,25 +225,70 @@ class Reader:
         label: str = "",
         failed: bool = False,
         ends_turn: bool = False,
-    ) -> None:
-        """Add an entry that is neither a call nor a result."""
+        typed: bool | None = None,
+    ) -> bool:
+        """Add an entry that is neither a call nor a result, and return False if it is empty.
+
+        Unless `typed` says otherwise, the prompts of a top-level conversation are the person's.
+        """
         if not self.keeps_entries:
-            return
+            return False
         body = self._body(content, label)
-        if body.text or body.images or label or kind == "usage":
-            echo = kind in ("context", "prompt", "other") and is_aura_context(label, body.text)
-            typed = kind == "prompt" and not self.is_subagent and not echo
-            facts = EntryCaptured(
-                kind,
-                self.host,
-                outcome="failed" if failed else None,
-                typed=typed,
-                scripted=typed and self.is_scripted,
-                echo=echo,
-                ends_turn=ends_turn,
-                reader=self.version,
-            )
-            self._add(key, facts, body)
+        if not (body.text or body.images or body.attachments or label or kind == "usage"):
+            return False
+        echo = kind in ("context", "prompt", "other") and is_aura_context(label, body.text)
+        typed = kind == "prompt" and not echo and (not self.is_subagent if typed is None else typed)
+        facts = EntryCaptured(
+            kind,
+            self.host,
+            outcome="failed" if failed else None,
+            typed=typed,
+            scripted=typed and self.is_scripted,
+            echo=echo,
+            ends_turn=ends_turn,
+            reader=self.version,
+        )
+        self._add(key, facts, body)
+        if kind == "prompt" and self._standing and not self.is_subagent:
+            self._standing[-1].append(key)
+        return True
+
+    def hear(self, key: str, message: Split, files: Sequence[Any] = ()) -> None:
+        """Add a message in the user's role: the person's words, and apart from them the rest."""
+        words, added, label = message
+        if not words and (added or not files):
+            self.say("context", key, [added, *files], label)
+            return
+        self.say("prompt", key, [words, *files], label if label.startswith("/") else "")
+        if added and self.say("context", f"{key}:added", added, label):
+            self.attach(key)
+
+    def hear_in_result(self, call: Call, said: Iterable[str], label: str) -> None:
+        """Add what the person typed into a call's last result. A choice is the agent's text."""
+        words = "\n".join(filter(None, (_unoffered(each.strip(), call.offered) for each in said)))
+        key = f"{call.key}:result:{call.results}"
+        if words and self.say("prompt", f"{key}:words", words, label, typed=True):
+            self.attach(key)
+            self.entries[-1].targets = call.targets
+
+    def begin_turn(self) -> None:
+        if self.keeps_entries:
+            self._standing.append([])
+
+    def withdraw(self, turns: int) -> None:
+        """Say that the last few turns were rewound or rolled back."""
+        for _ in range(min(turns, len(self._standing))):
+            for key in self._standing.pop():
+                self._keep(f"{key}:withdrawn", EntryCaptured("usage", self.host), EntryBody())
+                self.entries[-1].withdraws = key
+
+    def spend_apart(self, key: str, tokens: Tokens, model: str) -> None:
+        """Add the tokens of a request that has no message, such as an advisor's."""
+        whole, before = self.last_key, (self.tokens, self.model)
+        self.tokens, self.model = tokens, model or self.model
+        if any(tokens) and self.say("usage", key, "", self.model):
+            self.attach(whole)
+        self.last_key, (self.tokens, self.model) = whole, before
 
     def keep_unknown(self, key: str, label: str, record: Any) -> None:
         label = label[:LABEL_CHARS_MAX] or "untyped"
@@ -221,7 +311,10 @@ class Reader:
         call = self.calls[call_id] = Call(key, tool, self.line)
         if self.keeps_entries:
             arguments = bounded({} if arguments is None else arguments)
-            call.echo = tool_kind(self.host, tool) != "patch" and is_aura_call(tool, arguments)
+            kind = tool_kind(self.host, tool)
+            if kind == "question":
+                call.offered = tuple(strings_in(arguments))
+            call.echo = kind != "patch" and is_aura_call(tool, arguments)
             call.mixture = mixture_of(tool, arguments) if call.echo else None
             body = EntryBody(tool=tool, call_id=call_id, arguments=arguments)
             facts = EntryCaptured(
@@ -255,7 +348,7 @@ class Reader:
             duration_ms=result.duration_ms,
             echo=call.echo and not is_mixed,
             child=conversation_of(result.child),
-            reader=self.version + is_mixed,  # The first version took these whole for an echo.
+            reader=self.version,
         )
         self._add(key := f"{call.key}:result:{call.results}", facts, body)
         self.entries[-1].targets = call.targets
@@ -270,13 +363,26 @@ class Reader:
 
     def _body(self, content: Any, label: str) -> EntryBody:
         text, cut = capped(text_of(content))
-        images = tuple(map(self.image, image_blocks(content))) if type(content) is list else ()
-        return EntryBody(text, label=label[:LABEL_CHARS_MAX], images=images, cut=cut)
+        body = EntryBody(text, label=label[:LABEL_CHARS_MAX], cut=cut)
+        if content and type(content) is not str:
+            blocks = content if type(content) is list else [content]
+            body.images = tuple(map(self.image, image_blocks(content)))
+            body.attachments = tuple(filter(None, map(attachment_of, blocks)))[:ATTACHMENTS_MAX]
+        return body
 
     def _add(self, key: str, facts: EntryCaptured, body: EntryBody) -> None:
-        if self.tokens != (0, 0):
-            (tokens_in, tokens_out), self.tokens = self.tokens, (0, 0)
-            facts = replace(facts, tokens_in=tokens_in, tokens_out=tokens_out)
+        if self.tokens:
+            tokens, self.tokens = self.tokens, None
+            if any(tokens):
+                facts = replace(
+                    facts,
+                    tokens_in=tokens.input,
+                    tokens_out=tokens.output,
+                    cache_read=tokens.cache_read,
+                    cache_write=tokens.cache_write,
+                    model=call_ref(self.model[:LABEL_CHARS_MAX]) if self.model else None,
+                )
+        self.last_key = key
         self._keep(key, facts, body)
 
     def _keep(

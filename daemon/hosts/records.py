@@ -19,6 +19,7 @@ TIME_MS_MAX = 253_370_764_800_000  # The year 9999, where `datetime` ends.
 TOO_DEEP: Final = ("error", "too_deep", "The line is nested too deeply to read, and was skipped.")
 DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 
+_SPACE = re.compile(r"\s*")
 _decode = msgspec.json.Decoder().decode
 # Pairs and escaped backslashes are matched too, so that neither is taken for a lone half.
 _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
@@ -57,7 +58,7 @@ def _salvage(line: bytes, report: Report) -> list[Any]:
     if values and mended != text:
         report("warning", "lone_surrogate", "Half of a surrogate pair became U+FFFD.")
     if len(values) > 1:
-        report("error", "fused_records", f"{len(values)} records share a line. All were read.")
+        report("warning", "fused_records", f"{len(values)} records share a line. All were read.")
     if fault:
         report("error", "invalid_json", f"The line is not valid JSON: {fault}.")
     return values
@@ -73,7 +74,7 @@ def _values_in(text: str) -> tuple[list[Any], str]:
             if text[at] != "{":
                 return values, f"an object was expected at character {at + 1}"
             values.append(_decode(text[at:end]))
-            at = end
+            at = _SPACE.match(text, end).end()  # type: ignore[union-attr]
     except json.JSONDecodeError as error:
         return values, f"{error.msg.lower().removesuffix(' at')} at character {error.pos + 1}"
     except DECODE_ERRORS:

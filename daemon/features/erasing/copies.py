@@ -7,7 +7,7 @@ from aura.daemon.features.index.lookup import find
 from aura.daemon.features.index.postings import Filters
 from aura.daemon.features.index.query import read_query
 from aura.daemon.features.memory.wording import folded
-from aura.daemon.features.sessions.queries import descriptions
+from aura.daemon.features.sessions.queries import descriptions, readings
 from aura.daemon.features.taste.queries import item_named
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
@@ -55,7 +55,7 @@ def named_by(view: View, id: str) -> list[Event]:
     event = view.get(id)
     if isinstance(event.facts, TasteReviewed) and (item := item_named(view, id)).head == event.id:
         return [each for each in (view.get(item.wording), event) if each.body]
-    return [event]
+    return [event, *readings(view, event)]
 
 
 def copies_of(view: View, named: list[Event], up_to_seq: int) -> tuple[list[Event], list[Event]]:
@@ -72,6 +72,7 @@ def copies_of(view: View, named: list[Event], up_to_seq: int) -> tuple[list[Even
     repeats = {each.id: each for each in (*echoes, *_titles_from(view, named[0]))}
 
     def others(events: Iterable[Event]) -> list[Event]:
+        events = (each for event in events for each in (event, *readings(view, event)))
         return [each for each in events if each.id not in ids and each.seq <= up_to_seq]
 
     return others(repeats.values()), others(each for each in holding if each.id not in repeats)

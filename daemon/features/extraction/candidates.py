@@ -11,7 +11,7 @@ from aura.daemon.features.extraction.statements import statements
 from aura.daemon.features.index.english import STOP_WORDS
 from aura.daemon.features.index.words import split
 from aura.daemon.features.memory import proposals, queries
-from aura.daemon.features.sessions.queries import in_session
+from aura.daemon.features.sessions.queries import IS_TYPED, in_session, is_withdrawn
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
@@ -35,9 +35,10 @@ TOOL_ENTRIES_PER_PROMPT = 4
 KEY_WORDS_MAX, KEY_CHARS_MAX = 4, 40
 
 _CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use", "now", "let"))
-_TYPED = """e.type = ? AND instr(e.facts, '"typed":true')"""
+_TYPED = f"e.type = ? AND {IS_TYPED}"
 _NOTED = "+e.type = ? AND e.actor = 'person' AND e.actor != 'host'"  # By the index of actors.
-_TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')"""
+_TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')
+    AND NOT instr(e.facts, '"place":')"""  # A correction is recorded out of order.
 
 
 def key_for(text: str) -> str:
@@ -111,7 +112,8 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, l
     entries = view.pages(_TOOL_ENTRY, [EntryCaptured.event_type], after=after)
     failures = unresolved(chain.from_iterable(entries))
     for check, text, result in failures:
-        if is_evidence(result) and view.select(f"e.seq = ? AND {where}", [result.seq, *values]):
+        is_standing = is_evidence(result) and not is_withdrawn(view, result)
+        if is_standing and view.select(f"e.seq = ? AND {where}", [result.seq, *values]):
             key = f"failing-{check.replace(' ', '-')}"
             found = Candidate(rule="failure", layer="mid", key=key, text=text, source=result.id)
             leads.append(Lead(found, branch=branch))

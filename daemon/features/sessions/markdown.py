@@ -39,7 +39,8 @@ def _session(session: Session, turns: list[Turn]) -> Iterator[str]:
     facts.append(f"tokens in: {session.tokens_in:,}, out: {session.tokens_out:,}")
     yield " · ".join(filter(None, facts))
     for number, turn in enumerate(turns, 1):
-        yield f"## Turn {number}"
+        is_withdrawn = turn.prompt and turn.prompt.facts.withdrawn
+        yield f"## Turn {number}{' (withdrawn)' if is_withdrawn else ''}"
         yield from _turn(turn)
 
 
@@ -53,11 +54,14 @@ def _turn(turn: Turn) -> Iterator[str]:
         if item.facts.kind == "tool_call":
             yield from _call(item)
         elif item.id in spoken:
-            yield f"### {_HEADINGS[item.facts.kind]}"
+            occasion = item.body.label if item.facts.kind == "prompt" else ""
+            yield f"### {_HEADINGS[item.facts.kind]}{occasion and f' ({_inline(occasion)})'}"
             yield fenced(item.body.content() or item.body.label, "markdown")
         else:
             name = f"{item.facts.kind.capitalize()} {item.body.label}".strip()
             yield f"**{_inline(name)}**\n\n{fenced(item.body.content())}"
+        for attachment in item.last.body.attachments:
+            yield f"Attachment: {_inline(str(attachment))}"
         if images := len(item.last.body.images):
             yield f"Images, which only the HTML replay shows: {images}"
 

@@ -1,19 +1,23 @@
 """The recorded conversations, and the entries of one."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from aura.daemon.features.sessions.folding import Item, Step, fold
 from aura.daemon.features.sessions.session import Session
+from aura.daemon.features.sessions.tables import model_named_by
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Event, conversations_meant
-from aura.schema.sessions import EntryCaptured, call_ref
+from aura.schema.sessions import EntryBody, EntryCaptured, call_ref
 
 SUBAGENTS_LISTED_MAX = 200
 STEP_ENTRIES_MAX = 200
 
 _SELECT = """
-    SELECT conversation, host, first_ms, last_ms, tokens_in, tokens_out, first_prompt, parent,
+    SELECT conversation, host, first_ms, last_ms, tokens_in, tokens_out,
+        (SELECT seq FROM session_prompts p WHERE p.conversation = s.conversation
+            ORDER BY withdrawn, place, seq LIMIT 1),
+        parent,
         (SELECT count(*) FROM session_calls c WHERE c.conversation = s.conversation),
         (SELECT total(failed) FROM session_calls c WHERE c.conversation = s.conversation)"""
 _FROM = "FROM sessions s LEFT JOIN session_parents USING (conversation) WHERE kept > 0"
@@ -22,6 +26,10 @@ _TOP_LEVEL = """(parent IS NULL OR parent = s.conversation OR NOT EXISTS (
     SELECT 1 FROM sessions p WHERE p.conversation = parent AND p.kept > 0))"""
 # The plus keeps SQLite on the index by conversation.
 _ENTRIES = f"e.conversation = ? AND +e.type = '{EntryCaptured.event_type}'"
+_IS_LATE = """instr(e.facts, '"place":')"""
+# SQL for what the person typed, as it is read now, and has not withdrawn.
+IS_TYPED = """instr(e.facts, '"typed":true')
+    AND EXISTS (SELECT 1 FROM session_prompts p WHERE p.id = e.id)"""
 
 
 def listed(view: View, host: str, offset: int, limit: int) -> tuple[list[Session], int]:
@@ -55,8 +63,10 @@ def _session(view: View, row: tuple[Any, ...]) -> Session:
     key, host, first, last, tokens_in, tokens_out, prompt, parent, calls, failures = row
     session = Session(key.hex(), host, first, last, tokens_in, tokens_out, calls, int(failures))
     session.parent = parent and parent.hex()
-    first_prompt = "".join(event.content() for event in view.by_seq([prompt]).values())
-    session.describe(descriptions(view, session.id), first_prompt)
+    first_prompt = view.by_seq([prompt]).get(prompt)
+    session.describe(
+        descriptions(view, session.id), first_prompt.body_as(EntryBody) if first_prompt else None
+    )
     return session
 
 
@@ -67,27 +77,116 @@ def descriptions(view: View, id: str | None) -> list[Event]:
 
 
 def entry_seqs(view: View, id: str) -> list[int]:
-    sql = "SELECT seq FROM events WHERE conversation = ? ORDER BY seq"
+    sql = """SELECT seq FROM events WHERE conversation = ?1
+        EXCEPT SELECT seq FROM session_late_entries WHERE conversation = ?1 ORDER BY seq"""
     return [seq for (seq,) in view.db.execute(sql, (bytes.fromhex(id),)).fetchall()]
 
 
 def entries(view: View, id: str, first_seq: int, last_seq: int, limit: int) -> list[Event]:
-    where = f"{_ENTRIES} AND e.seq BETWEEN ? AND ?"
-    return view.select(where, (bytes.fromhex(id), first_seq, last_seq), limit=limit)
+    """Return a stretch of a conversation. An entry that came late has the `seq` of its place."""
+    key = bytes.fromhex(id)
+    where = f"{_ENTRIES} AND e.seq BETWEEN ? AND ? AND NOT {_IS_LATE}"
+    events = view.select(where, (key, first_seq, last_seq), limit=limit)
+    late = view.select(
+        """e.seq IN (SELECT seq FROM session_late_entries WHERE conversation = ?
+            AND place BETWEEN ? AND ?) AND NOT instr(e.facts, '"kind":"usage"')""",
+        (key, first_seq, events[-1].seq if len(events) == limit else last_seq),
+        limit=-1,
+    )
+    for event in late:
+        event.seq = place_of(event)
+    return sorted(events + late, key=lambda event: event.seq) if late else events
+
+
+def place_of(event: Event) -> int:
+    return (isinstance(event.facts, EntryCaptured) and event.facts.place) or event.seq
+
+
+def readings(view: View, event: Event) -> list[Event]:
+    """Return the other events that were made of an entry's text, and still have it."""
+    facts = event.facts
+    if not isinstance(facts, EntryCaptured):
+        return []
+    found = view.select("e.origin = (SELECT origin FROM events WHERE seq = ?)", [event.seq])
+    if facts.place and facts.kind != "usage":  # It may have been split from the event there.
+        whole = view.by_seq([facts.place]).values()
+        found += [each for each in whole if event.content() and event.content() in each.content()]
+    if facts.kind == "tool_result":
+        following = entries(view, event.conversation or "", place_of(event), place_of(event) + 1, 2)
+        words = (each for each in following if _is_said_in_result(each))
+        ids = [each.id for each in words if each.content() and each.content() in event.content()]
+        found += [
+            each for said in view.by_id(ids).values() for each in (said, *readings(view, said))
+        ]
+    return list({each.id: each for each in found if each.body and each.id != event.id}.values())
+
+
+def _is_said_in_result(event: Event) -> bool:
+    body = event.body_as(EntryBody)
+    return bool(body and body.label in ("rejection", "answer"))
+
+
+def _prompt_before(view: View, event: Event) -> Event | None:
+    where = """e.seq = (SELECT seq FROM session_prompts WHERE conversation = ? AND place <= ?
+        ORDER BY place DESC, seq DESC LIMIT 1)"""
+    found = view.select(where, (bytes.fromhex(event.conversation or ""), place_of(event)))
+    return next(iter(found), None)
+
+
+def is_withdrawn(view: View, event: Event) -> bool:
+    """Tell whether an entry belongs to a turn that was rewound or rolled back."""
+    prompt = _prompt_before(view, event)
+    return bool(prompt and isinstance(prompt.facts, EntryCaptured) and prompt.facts.withdrawn)
 
 
 def step_at(view: View, id: str) -> tuple[Step, Item | None]:
     """Return the step that an entry begins, and the prompt that it serves."""
     first = view.get(id)
-    key = bytes.fromhex(first.conversation or "")
-    prompt = f"{_ENTRIES} AND e.seq < ? AND json_extract(e.facts, '$.kind') = 'prompt'"
-    events = view.select(prompt, (key, first.seq), limit=1, newest_first=True)
-    events += view.select(f"{_ENTRIES} AND e.seq >= ?", (key, first.seq), limit=STEP_ENTRIES_MAX)
+    events = [prompt] if (prompt := _prompt_before(view, first)) else []
+    events += entries(view, first.conversation or "", place_of(first), 2**62, STEP_ENTRIES_MAX)
     for turn in fold(events):
         for step in turn.steps:
             if step.id == first.id:
                 return step, turn.prompt
     raise Refused("not_found", f"The event {first.id} does not begin a step of a session.")
+
+
+class Usage(NamedTuple):
+    """The tokens that one model spent in a conversation, in a quarter of an hour."""
+
+    start_ms: int
+    conversation: str
+    model: str  # Empty if the log did not say, or if that was erased.
+    input: int  # Without those read from the cache or written to it.
+    output: int
+    cache_read: int
+    cache_write: int
+
+
+def usage(view: View, from_ms: int = 0, to_ms: int = 2**62) -> list[Usage]:
+    """Return the tokens spent in a period, oldest first. This reads no entries."""
+    namers = view.db.execute("SELECT min(seq) FROM session_models GROUP BY model").fetchall()
+    names = map(model_named_by, view.by_seq(seq for (seq,) in namers).values())
+    models = {call_ref(name): name for name in names}
+    rows = view.db.execute(
+        """SELECT * FROM session_tokens WHERE slot_ms >= ? AND slot_ms < ?
+        AND (input OR output OR cache_read OR cache_write) ORDER BY slot_ms""",
+        (from_ms, to_ms),
+    )
+    return [Usage(ms, key.hex(), models.get(model, ""), *rest) for ms, key, model, *rest in rows]
+
+
+def read_before(view: View, version: int) -> dict[str, int]:
+    """Return the conversations that an older reader read, each with the time of its last entry."""
+    sql = "SELECT conversation, last_ms FROM sessions WHERE kept > 0 AND reader < ?"
+    return {key.hex(): last_ms for key, last_ms in view.db.execute(sql, [version])}
+
+
+def is_partly_erased(view: View) -> bool:
+    """Tell whether anything was erased other than whole conversations."""
+    sql = """SELECT 1 FROM bodies JOIN events e USING (seq) WHERE data IS NULL AND NOT EXISTS (
+        SELECT 1 FROM sessions s WHERE s.conversation = e.conversation AND kept = 0) LIMIT 1"""
+    return view.db.execute(sql).fetchone() is not None
 
 
 def last_result(view: View, event: Event | None) -> str | None:
@@ -97,7 +196,7 @@ def last_result(view: View, event: Event | None) -> str | None:
     row = view.db.execute(
         """SELECT result FROM session_calls WHERE conversation = ? AND call = ? AND seq <= ?
         ORDER BY seq DESC LIMIT 1""",
-        (bytes.fromhex(event.conversation or ""), bytes.fromhex(event.facts.call), event.seq),
+        (bytes.fromhex(event.conversation or ""), bytes.fromhex(event.facts.call), place_of(event)),
     ).fetchone()
     return row[0].hex() if row and row[0] else None
 

@@ -1,16 +1,22 @@
 """Put a log's entries on the ledger, each exactly once."""
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import replace
 
-from aura.daemon.hosts.reader import Entry
+from aura.daemon.features.sessions.queries import place_of
+from aura.daemon.hosts.known import HOSTS
+from aura.daemon.hosts.reader import Entry, Reader
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.codec import Draft, draft
 from aura.schema.capture import CaptureSettings
-from aura.schema.events import Event, conversation_id, origin_key
-from aura.schema.sessions import EntryCaptured, SessionBody
+from aura.schema.events import Body, Event, conversation_id, origin_key
+from aura.schema.sessions import EntryBody, EntryCaptured, Host, SessionBody, SessionDescribed
+
+_TOKEN_FACTS = ("tokens_in", "tokens_out", "cache_read", "cache_write", "model")
+_KEPT_BY_CORRECTION = (*_TOKEN_FACTS, "withdrawn", "supersedes", "place")
 
 
 class Sealed(Struct):
@@ -20,6 +26,7 @@ class Sealed(Struct):
     opening: str  # See `Entry.opening`.
     wholes: dict[bytes, bytes] = {}  # See `Entry.part_of`.
     host: str = ""
+    withdrawn: dict[bytes, str | None] = {}  # The origin keys of prompts, with their conversations.
 
 
 def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
@@ -29,6 +36,9 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
         if entry.session != session:
             session, conversation = entry.session, conversation_id(entry.session)
             sealed.opening, sealed.host = entry.opening, entry.facts.host
+        if entry.withdraws:
+            sealed.withdrawn[origin_key(entry.facts.host, entry.withdraws)] = conversation
+            continue
         origin = origin_key(entry.facts.host, entry.key)
         if entry.part_of:
             sealed.wholes[origin] = origin_key(entry.facts.host, entry.part_of)
@@ -48,48 +58,119 @@ def joined(pieces: Sequence[Sealed]) -> Sealed:
     whole = Sealed({}, pieces[-1].opening, host=pieces[-1].host)
     for piece in pieces:
         whole.wholes |= piece.wholes
+        whole.withdrawn |= piece.withdrawn
         for origin, entry in piece.drafts.items():
             whole.drafts.setdefault(origin, entry)
     return whole
 
 
-def record(batch: Batch, sealed: Sealed) -> int:
-    """Append the entries that are new, and return their number."""
-    known = batch.origins(list(sealed.drafts))
+def record(batch: Batch, sealed: Sealed, *, only_corrects: bool = False) -> int:
+    """Append the entries that are new or now read differently, and return their number.
+
+    With `only_corrects`, a new entry is added only as a part of one that the ledger has.
+    """
+    known = batch.origins([*sealed.drafts, *sealed.wholes.values(), *sealed.withdrawn])
     conversation = _conversation(batch, sealed.host, sealed.opening) if sealed.opening else None
     added = len(batch.events)
+    latest = _stored(batch, sealed, known)
     for origin, entry in sealed.drafts.items():
-        if origin not in known and not _is_erased(batch, known.get(sealed.wholes.get(origin, b""))):
+        whole = latest.get(sealed.wholes.get(origin, b""))
+        if whole and whole.body is None:
+            latest.setdefault(origin, whole)  # Its own parts stay out too.
+        elif origin in known:
+            if (old := latest.get(origin)) and old.body is not None:
+                latest[origin] = _correct(batch, old, entry)
+        elif whole or not only_corrects:
             entry.conversation = conversation or entry.conversation
-            batch.add(entry)
-    reread = {
-        seq: entry
-        for origin, seq in known.items()
-        if isinstance(facts := (entry := sealed.drafts[origin]).facts, EntryCaptured)
-        and facts.reader > 1
-    }
-    for seq, old in batch.view.by_seq(reread).items() if reread else ():
-        _supersede(batch, old, reread[seq])
+            if whole and isinstance(entry.facts, EntryCaptured) and _is_outdated(whole):
+                entry = _placed(entry, entry.facts, whole)
+            latest[origin] = batch.add(entry)
+    for origin, withdrawer in sealed.withdrawn.items():
+        # A fork that goes back on what it copied leaves the original as it is.
+        if (prompt := latest.get(origin)) and prompt.conversation == (conversation or withdrawer):
+            _withdraw(batch, prompt, origin)
     return len(batch.events) - added
 
 
-def _is_erased(batch: Batch, seq: int | None) -> bool:
-    return seq is not None and any(e.body is None for e in batch.view.by_seq([seq]).values())
+def _stored(batch: Batch, sealed: Sealed, known: dict[bytes, int]) -> dict[bytes, Event]:
+    """Return the known events that an older reader made, or that another entry refers to."""
+    if not known:
+        return {}
+    origins = {seq: origin for origin, seq in known.items()}
+    needed = [known[each] for each in (*sealed.wholes.values(), *sealed.withdrawn) if each in known]
+    events = batch.view.select(
+        """e.seq IN (SELECT value FROM json_each(?)) AND (
+            coalesce(json_extract(e.facts, '$.reader'), 1) < ?
+            OR e.seq IN (SELECT value FROM json_each(?)))""",
+        (str(list(origins)), HOSTS[cast(Host, sealed.host)].reader().version, str(needed)),
+        limit=-1,
+    )
+    return {origins[event.seq]: event for event in events}
 
 
-def _supersede(batch: Batch, old: Event, new: Draft) -> None:
-    """Replace an entry that a newer reader reads differently, unless it was erased."""
+def _is_outdated(whole: Event) -> bool:
+    """Tell whether an entry's parts come late, for it was recorded without them."""
+    facts = whole.facts
+    return isinstance(facts, EntryCaptured) and bool(facts.place or facts.reader < Reader.version)
+
+
+def _placed(entry: Draft, facts: EntryCaptured, at: Event) -> Draft:
+    """Return the entry with other facts, to be shown at the place of an earlier event."""
+    if entry.conversation == at.conversation:  # A subagent's entries have their own order.
+        facts = replace(facts, place=place_of(at))
+    return replace(entry, facts=facts, facts_json=json.encode(facts).decode())
+
+
+def _correct(batch: Batch, old: Event, new: Draft) -> Event:
+    """Supersede an event that a newer reader reads differently, and return the current one."""
     was, now = old.facts, new.facts
-    assert isinstance(was, EntryCaptured) and isinstance(now, EntryCaptured)
-    if old.body is None or was.reader >= now.reader:
+    new = replace(new, conversation=old.conversation)
+    if isinstance(was, SessionDescribed) and isinstance(now, SessionDescribed):
+        is_named = now.is_named and not was.is_named and old.body == new.body
+        return batch.add(new) if is_named else old
+    if not (isinstance(was, EntryCaptured) and isinstance(now, EntryCaptured)):
+        return old
+    if was.reader >= now.reader:
+        return old
+    _recount(batch, old, was, new, now)
+    now = replace(now, **{name: getattr(was, name) for name in _KEPT_BY_CORRECTION})
+    now = replace(now, typed=now.typed and not was.withdrawn)
+    if replace(was, reader=now.reader) == now and old.body == new.body:
+        return old
+    return batch.add(_placed(new, replace(now, supersedes=old.id), old))
+
+
+def _recount(batch: Batch, old: Event, was: EntryCaptured, new: Draft, now: EntryCaptured) -> None:
+    """Add what a newer reader knows of an entry's tokens, without storing its text again."""
+    if all(getattr(was, name) == getattr(now, name) for name in _TOKEN_FACTS):
         return
-    if replace(was, reader=now.reader, supersedes=None) != now or old.body != new.body:
-        facts, time = replace(now, supersedes=old.id), new.occurred_ms
-        batch.add(
-            draft(
-                facts, new.body, occurred_ms=time, conversation=old.conversation, origin=new.origin
-            )
+    origin = origin_key("recount", (new.origin or b"").hex())
+    if not batch.origins([origin]):
+        facts = EntryCaptured(
+            "usage",
+            now.host,
+            tokens_in=now.tokens_in - was.tokens_in,
+            tokens_out=now.tokens_out - was.tokens_out,
+            cache_read=now.cache_read - was.cache_read,
+            cache_write=now.cache_write - was.cache_write,
+            model=now.model,
+            recounted=None if was.model else (was.tokens_in, was.tokens_out),
+            reader=now.reader,
+            place=place_of(old),
         )
+        batch.add(_beside(old, facts, EntryBody(), origin))
+
+
+def _withdraw(batch: Batch, prompt: Event, origin: bytes) -> None:
+    facts = prompt.facts
+    if isinstance(facts, EntryCaptured) and prompt.body is not None and not facts.withdrawn:
+        facts = replace(facts, supersedes=prompt.id, place=place_of(prompt))
+        batch.add(_beside(prompt, facts.as_withdrawn(), prompt.body, origin))
+
+
+def _beside(event: Event, facts: EntryCaptured, body: Body, origin: bytes) -> Draft:
+    time, conversation = event.occurred_ms, event.conversation
+    return draft(facts, body, occurred_ms=time, conversation=conversation, origin=origin)
 
 
 def _conversation(batch: Batch, host: str, opening: str) -> str:
@@ -107,6 +188,8 @@ def _conversation(batch: Batch, host: str, opening: str) -> str:
 def _tools_only(entry: Entry) -> Entry | None:
     if isinstance(entry.facts, EntryCaptured):
         # Without the other entries' tokens, these would add up to a wrong total.
-        facts = replace(entry.facts, tokens_in=0, tokens_out=0)
+        facts = replace(
+            entry.facts, tokens_in=0, tokens_out=0, cache_read=0, cache_write=0, model=None
+        )
         return replace(entry, facts=facts) if facts.call else None
     return None if isinstance(entry.body, SessionBody) and entry.body.title else entry

@@ -1,8 +1,8 @@
 """Read a log and its subagents' logs into what a ledger would hold, with no ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from aura.daemon.features.sessions.folding import Turn, fold
 from aura.daemon.features.sessions.session import Session
-from aura.daemon.hosts.discovery import SUFFIXES, described
+from aura.daemon.hosts.discovery import PEEK_BYTES, SUFFIXES
+from aura.daemon.hosts.host import Host
 from aura.daemon.hosts.known import HOSTS
 from aura.daemon.hosts.log import Log
 from aura.daemon.hosts.reader import Entry
@@ -32,7 +33,8 @@ class Replay(NamedTuple):
 
 def replay(path: Path) -> Replay:
     events: defaultdict[str, list[Event]] = defaultdict(list)
-    log = _read(path, events)
+    seen: dict[str, Event] = {}
+    log = _read(path, events, seen)
     findings = [replace(each, message=mask(each.message)) for each in log.findings.in_order()]
     if not events and log.reader is None and findings:
         raise Refused("nothing_to_replay", f"{path}: {findings[0].message} Check the path.")
@@ -40,46 +42,85 @@ def replay(path: Path) -> Replay:
         host = log.reader.host if log.reader else ""
         empty = Session(conversation_id(""), host, 0, 0, 0, 0, 0, 0, name=mask(path.name))
         return Replay([(empty, [])], findings)
-    facts = [event.facts for each in events.values() for event in each]
-    wanted = {each.child for each in facts if isinstance(each, EntryCaptured) and each.child}
-    for neighbour in _neighbours(path) if wanted - events.keys() else ():
-        with suppress(OSError):
-            opening = described(neighbour)
-            if opening and conversation_id(opening.session) in wanted - events.keys():
-                _read(neighbour, events)
+    if log.reader:
+        _read_subagents(path.resolve(), HOSTS[log.reader.host], events, seen)
     main, *others = (_session(id, each) for id, each in events.items())
-    main[0].parent, main[0].subagents = None, [session for session, _ in others]
+    sessions, parents = {session.id: session for session, _ in (main, *others)}, _parents(events)
     for session, _ in others:
-        session.parent = main[0].id
+        parent = parents.get(session.id, "")
+        session.parent = parent if parent in sessions and parent != session.id else main[0].id
+        sessions[session.parent].subagents.append(session)
     return Replay([main, *others], findings)
 
 
-def _read(path: Path, events: defaultdict[str, list[Event]]) -> Log:
+def _read(path: Path, events: defaultdict[str, list[Event]], seen: dict[str, Event]) -> Log:
+    """Add the entries that no log has given yet. A child's log may repeat its parent's."""
     log = Log(path)
     ids: dict[str, str] = {}
     top_level = ""  # A resumed log may hold records under an earlier id. It is one conversation.
     with path.open("rb") as stream:
-        for seq, entry in enumerate(chain.from_iterable(log.read(stream)), 1):
+        for entry in chain.from_iterable(log.read(stream)):
             if entry.session not in ids:
                 ids[entry.session] = conversation_id(entry.session)
                 if not (isinstance(entry.facts, SessionDescribed) and entry.facts.parent):
                     ids[entry.session] = top_level = top_level or ids[entry.session]
-            if not entry.derived:
-                events[ids[entry.session]].append(_event(seq, entry))
+            if entry.withdraws:
+                prompt = seen.get(entry.withdraws)
+                is_own = prompt and prompt.conversation == ids[entry.session]
+                if prompt and is_own and isinstance(prompt.facts, EntryCaptured):
+                    prompt.facts = prompt.facts.as_withdrawn()
+            elif not entry.derived and entry.key not in seen:
+                event = seen[entry.key] = _event(len(seen) + 1, entry)
+                event.conversation = ids[entry.session]
+                events[event.conversation].append(event)
     return log
+
+
+def _parents(events: dict[str, list[Event]]) -> dict[str, str]:
+    """A call knows its child's parent exactly, where the child's log may give a shared id."""
+    parents: dict[str, str] = {}
+    for id, own in events.items():
+        for facts in (event.facts for event in own):
+            if isinstance(facts, EntryCaptured) and facts.child:
+                parents[facts.child] = id
+            elif isinstance(facts, SessionDescribed) and facts.parent:
+                parents.setdefault(id, facts.parent)
+    return parents
+
+
+def _read_subagents(
+    path: Path, host: Host, events: defaultdict[str, list[Event]], seen: dict[str, Event]
+) -> None:
+    """Read the logs that name a conversation here as their parent, or that a call here names."""
+    nearby = list(host.subagent_logs(path))
+    if _parents(events).keys() - events.keys():  # The logs may have been copied to one folder.
+        nearby += path.parent.glob("*")
+    logs = (log for log in dict.fromkeys(nearby) if log.name.endswith(SUFFIXES) and log != path)
+    openings = {log: found for log in islice(logs, NEIGHBOURS_MAX) if (found := _opening(log))}
+    while openings:
+        named = _parents(events)
+        due = [log for log, (_, id, parent) in openings.items() if id in named or parent in events]
+        if not due:
+            return
+        for log in sorted(due, key=openings.__getitem__):
+            del openings[log]
+            with suppress(OSError):
+                _read(log, events, seen)
+
+
+def _opening(path: Path) -> tuple[int, str, str] | None:
+    """Return when a log began, its conversation, and the one that ran it as a subagent."""
+    with suppress(OSError), path.open("rb") if path.is_file() else BytesIO() as stream:
+        for entry in chain.from_iterable(Log(path).read(stream, PEEK_BYTES)):
+            if isinstance(entry.facts, SessionDescribed):
+                return entry.occurred_ms, conversation_id(entry.session), entry.facts.parent or ""
+    return None
 
 
 def _event(seq: int, entry: Entry) -> Event:
     body = masked(entry.body, json.encode(entry.body))
     id, time = origin_key(entry.facts.host, entry.key).hex(), entry.occurred_ms
     return Event(seq, id, time, time, "host", "import", "shared", None, 0, entry.facts, body)
-
-
-def _neighbours(path: Path) -> Iterator[Path]:
-    """Yield the files among which the hosts put a log's subagents."""
-    path = path.resolve()
-    found = chain(*(host.subagent_logs(path) for host in HOSTS.values()), path.parent.glob("*"))
-    return islice((p for p in found if p.name.endswith(SUFFIXES) and p.is_file()), NEIGHBOURS_MAX)
 
 
 def _session(id: str, events: list[Event]) -> tuple[Session, list[Turn]]:
@@ -98,5 +139,7 @@ def _session(id: str, events: list[Event]) -> tuple[Session, list[Turn]]:
         calls=sum(turn.calls for turn in turns),
         failures=sum(bool(item.results) for turn in turns for item in turn.failures),
     )
-    session.describe(events, next((turn.prompt.body.text for turn in turns if turn.prompt), ""))
+    prompts = [turn.prompt for turn in turns if turn.prompt]
+    opening = min(prompts, key=lambda prompt: prompt.facts.withdrawn, default=None)
+    session.describe(events, opening.body if opening else None)
     return session, turns

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from aura.daemon.features.sessions.folding import one_line
 from aura.schema.events import Event
-from aura.schema.sessions import SessionBody, SessionDescribed
+from aura.schema.sessions import EntryBody, SessionBody, SessionDescribed
 
 TITLE_CHARS_MAX = 100
 
@@ -28,11 +28,18 @@ class Session(Struct):
     cwd: str = ""
     subagents: list["Session"] = []
 
-    def describe(self, descriptions: Iterable[Event], first_prompt: str) -> None:
+    def describe(self, descriptions: Iterable[Event], first_prompt: EntryBody | None) -> None:
+        given = ""
         for event in descriptions:
-            if isinstance(event.facts, SessionDescribed):
-                self.forked_from = event.facts.forked_from or self.forked_from
-            if isinstance(body := event.body, SessionBody):
+            facts, body = event.facts, event.body
+            if not isinstance(facts, SessionDescribed):
+                continue
+            self.forked_from = facts.forked_from or self.forked_from
+            if isinstance(body, SessionBody):
                 self.name, self.cwd = body.session or self.name, body.cwd or self.cwd
                 self.title, self.model = body.title or self.title, body.model or self.model
-        self.title = one_line(self.title or first_prompt, TITLE_CHARS_MAX)
+                given = body.title if facts.is_named else given
+        opening = first_prompt.content() if first_prompt else ""
+        if first_prompt and first_prompt.label.startswith("/"):
+            opening = f"{first_prompt.label} {opening}"
+        self.title = one_line(given or self.title or opening, TITLE_CHARS_MAX)

@@ -1,5 +1,6 @@
 """The links between a transcript's records."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from aura.daemon.hosts.findings import Findings
@@ -15,6 +16,15 @@ class Chain:
 
     def __contains__(self, uuid: str) -> bool:
         return hash(uuid) in self._parents
+
+    def ancestry(self, uuid: str) -> Iterator[int]:
+        """Yield the hashes of a record and of its ancestors. A cycle cannot make it endless."""
+        record = hash(uuid)
+        for _ in self._parents:
+            if record not in self._parents:
+                return
+            yield record
+            record = self._parents[record]
 
     def link(self, line: int, uuid: str, parent: str) -> Literal["new", "repeat", "conflict"]:
         parents, own = self._parents, hash(uuid)

@@ -41,4 +41,5 @@ class ClaudeCode(Host):
         return path.parts[-3:]
 
     def subagent_logs(self, path: Path) -> Iterable[Path]:
-        return (path.parent / path.name.partition(".")[0]).glob("subagents/**/*")
+        own = (path.parent / path.name.partition(".")[0]).glob("subagents/**/*")
+        return [*own, *path.parent.glob("agent-*")]

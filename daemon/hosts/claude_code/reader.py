@@ -1,15 +1,20 @@
 """Read a Claude Code transcript in file order. Following parent links would lose history."""
 
 import re
+from operator import sub
 from pathlib import Path
 from typing import Any
 
 from aura.daemon.hosts.claude_code.chain import Chain
 from aura.daemon.hosts.claude_code.results import notice_of, result_of
-from aura.daemon.hosts.content import text_of
+from aura.daemon.hosts.claude_code.rewinds import Rewinds
+from aura.daemon.hosts.claude_code.words import plan_in, words_in_result
+from aura.daemon.hosts.content import is_file, text_of
 from aura.daemon.hosts.findings import Findings
 from aura.daemon.hosts.reader import Reader, Result
 from aura.daemon.hosts.records import Record, count, names, obj, objects, string, time_ms
+from aura.daemon.hosts.speakers import Split, split
+from aura.schema.sessions import Tokens
 
 UUID_CHARS = 32
 RESPONSES_REMEMBERED = 256
@@ -28,11 +33,15 @@ _ENVELOPE = names(
     """type uuid parentUuid sessionId timestamp cwd version gitBranch isSidechain userType
     entrypoint slug"""
 )
-_NOT_TYPED = re.compile(
-    r"\s*(?:<(command-(?:name|message)|local-command-\w+|bash-(?:input|stdout|stderr)"
+# A block that opens with one of these has always been an entry of its own, and keeps that key.
+_OWN_ENTRY = re.compile(
+    r"\s*(?:<(?:command-(?:name|message)|local-command-\w+|bash-(?:input|stdout|stderr)"
     r"|task-notification|system-reminder|ide_\w+|teammate-message|user-prompt-submit-hook)\b"
-    r"|\[Request (interrupted) by user)"
+    r"|\[Request interrupted by user)"
 )
+# A response's usage leaves out these requests, which were made on its behalf.
+_SIDE_REQUESTS = ("advisor_message", "compaction")
+_AGENT_ID = re.compile(r"[\w@.-]{1,100}")
 
 
 class ClaudeReader(Reader):
@@ -46,7 +55,11 @@ class ClaudeReader(Reader):
         self._opened_ms = 0
         self._sessions: set[str] = set()
         self._last_key, self._since_key = "", 0
-        self._counted: dict[str, tuple[int, int]] = {}
+        self._counted: dict[str, Tokens] = {}
+        self._rewinds = Rewinds(self._chain)
+        self._last_parent = ""
+        self._relayed: set[int] = set()  # The records that came inside progress records.
+        self._has_own_log: dict[str, bool] = {}  # By subagent.
         self._summaries: dict[str, str] = {}
         self._sidechains: dict[str, str] = {}  # By record: its subagent, in old inline logs.
         self._delegated: dict[str, str] = {}  # By prompt: the call that gave it to a subagent.
@@ -68,6 +81,8 @@ class ClaudeReader(Reader):
         uuid, parent = _id(record.get("uuid")), _id(record.get("parentUuid"))
         link = self._chain.link(self.line, uuid, parent) if uuid else "new"
         self._opened_ms = self._opened_ms or time_ms(record.get("timestamp"))
+        if kind == "progress" and link != "repeat":
+            self._progress(record)
         if link == "repeat" or kind in _SKIPPED or ("key" in record and "agentId" in record):
             return
         self.now_ms = time_ms(record.get("timestamp")) or self.now_ms
@@ -78,12 +93,14 @@ class ClaudeReader(Reader):
         key = self._key(record, f"{uuid}<{parent}" if link == "conflict" else uuid)
         if kind in ("user", "assistant"):
             self._message(key, kind, record)
+            self._last_parent = parent
         elif kind == "attachment":
             self._attachment(key, record)
         elif kind == "system":
             self._system(key, record)
         elif kind in _TITLES:
-            self.name(self.session, "title", string(record.get(_TITLES[kind])))
+            title = string(record.get(_TITLES[kind]))
+            self.name(self.session, "title", title, is_named=kind == "custom-title")
         else:
             self.keep_unknown(key, kind, _own_fields(record))
         if uuid in self._summaries:
@@ -126,6 +143,38 @@ class ClaudeReader(Reader):
             self.describe(self.session, string(record.get("cwd")), parent_session)
             self.now_ms = now_ms
 
+    def _progress(self, record: Record) -> None:
+        """Read a subagent's record that its parent's log relays, unless it has a log of its own."""
+        data = obj(record.get("data"))
+        if not (inner := obj(data.get("message"))):
+            return
+        kind, call_id = string(inner.get("type")), string(record.get("parentToolUseID"))
+        uuid = _id(inner.get("uuid")) or _id(record.get("uuid"))
+        agent = string(data.get("agentId")) or call_id
+        if kind not in ("user", "assistant") or not (uuid and agent) or hash(uuid) in self._relayed:
+            return
+        self._relayed.add(hash(uuid))
+        has_own_log = self._has_own_log.get(agent)
+        if has_own_log is None:
+            has_own_log = _has_log(self.path, agent)
+            if kind == "assistant":  # Until it responds, its log may be yet to come.
+                self._has_own_log[agent] = has_own_log
+        if has_own_log:
+            return
+        outer = self.session, self.is_subagent, self.now_ms, self.model, self.last_key
+        first, call = len(self.entries), self.calls.get(call_id)
+        self.now_ms = time_ms(inner.get("timestamp") or record.get("timestamp")) or self.now_ms
+        self.session, self.is_subagent = f"{self._root}/agent-{agent}", True
+        if self.session not in self._sessions:
+            self._sessions.add(self.session)
+            self._children[call_id] = self.session
+            self.describe(self.session, self.folder, self._root)
+        key = uuid if len(uuid) >= UUID_CHARS else f"{uuid}@{inner.get('timestamp', self._root)}"
+        self._message(key, kind, inner)
+        self.session, self.is_subagent, self.now_ms, self.model, self.last_key = outer
+        for entry in self.entries[first:]:
+            entry.part_of, entry.is_extra = call.key if call else self.last_key, True
+
     def _summary(self, record: Record) -> None:
         # A summary often belongs to another file: it is a title only if its leaf is here.
         leaf, title = string(record.get("leafUuid")), string(record.get("summary"))
@@ -149,7 +198,8 @@ class ClaudeReader(Reader):
     def _assistant(self, key: str, message: Record) -> None:
         if (model := string(message.get("model"))) != "<synthetic>":
             self.name(self.session, "model", model)
-        self._count_tokens(message)
+        usage, response = obj(message.get("usage")), string(message.get("id"))
+        self.tokens = self._growth(response, usage)
         content = message.get("content")
         ends_turn = message.get("stop_reason") == "end_turn"
         if type(content) is str:
@@ -166,26 +216,32 @@ class ClaudeReader(Reader):
                 self._tool_result(block_key, block, {})
             else:
                 self.keep_unknown(block_key, kind, block)
-        if self.tokens != (0, 0):
+        if self.tokens:
             self.say("usage", f"{key}:usage", "")
+        for index, request in enumerate(objects(usage.get("iterations"))):
+            if request.get("type") in _SIDE_REQUESTS and (
+                tokens := self._growth(response and f"{response}:{index}", request)
+            ):
+                self.spend_apart(f"{key}:usage:{index}", tokens, string(request.get("model")))
 
-    def _count_tokens(self, message: Record) -> None:
+    def _growth(self, response: str, usage: Record) -> Tokens | None:
         """Each line of a response repeats its usage so far, so only the growth is counted."""
-        usage, response = obj(message.get("usage")), string(message.get("id"))
-        total = (
-            count(usage.get("input_tokens"))
-            + count(usage.get("cache_creation_input_tokens"))
-            + count(usage.get("cache_read_input_tokens")),
-            count(usage.get("output_tokens")),
-        )
-        self.tokens = total
+        if not self.keeps_entries:
+            return None
+        read = count(usage.get("cache_read_input_tokens"))
+        written = count(usage.get("cache_creation_input_tokens"))
+        spent = count(usage.get("input_tokens")) + read + written, count(usage.get("output_tokens"))
+        grown = total = Tokens(*spent, read, written)
         if had := self._counted.get(response):
-            total = max(had[0], total[0]), max(had[1], total[1])
-            self.tokens = total[0] - had[0], total[1] - had[1]
+            if total == had:
+                return None
+            total = Tokens._make(map(max, had, total))
+            grown = Tokens._make(map(sub, total, had))
         if response:
             self._counted[response] = total
         if len(self._counted) > RESPONSES_REMEMBERED:
             del self._counted[next(iter(self._counted))]
+        return grown if grown.input or grown.output else None
 
     def _tool_use(self, key: str, block: Record) -> None:
         call_id, tool = string(block.get("id")) or key, string(block.get("name"))
@@ -198,30 +254,72 @@ class ClaudeReader(Reader):
             self.answer(call_id, self.calls[call_id], early[1])
 
     def _user(self, key: str, record: Record, content: Any) -> None:
-        if type(content) is list:
-            said = []
-            for index, block in enumerate(content):
-                if obj(block).get("type") == "tool_result":
-                    self._tool_result(f"{key}:{index}", block, obj(record.get("toolUseResult")))
-                elif label := _not_typed(string(obj(block).get("text"))):
-                    self._injected(f"{key}:{index}", label, block["text"])
-                else:
-                    said.append(block)
-            content = said
-        if not content:
+        blocks, apart = [], []
+        for index, block in enumerate(content if type(content) is list else ()):
+            if obj(block).get("type") == "tool_result":
+                self._tool_result(f"{key}:{index}", block, obj(record.get("toolUseResult")))
+            elif _OWN_ENTRY.match(text := string(obj(block).get("text"))):
+                apart.append((f"{key}:{index}", text))
+            else:
+                blocks.append(block)
+        rest = blocks if type(content) is list else content
+        if not (rest or apart):
             return
-        origin = string(obj(record.get("origin")).get("kind"))
-        label = _not_typed(string(content)) or (origin if origin not in ("human", "user") else "")
-        if record.get("isCompactSummary"):
-            self.say("compaction", key, content, "summary")
-        elif label or record.get("isMeta") or "toolUseResult" in record:
-            self._injected(key, label or "meta", content)
-        else:
-            if "message" in record:  # A queued prompt does not say, and comes as its turn's did.
-                self.is_scripted = _is_scripted(record)
-            self.say("prompt", key, content)
-            if self.is_subagent and (call_id := self._delegated.pop(text_of(content), "")):
-                self._children[call_id] = self.session
+        # Words beside a result were typed when the person allowed its call.
+        is_remark = type(content) is list and len(content) > len(blocks) + len(apart)
+        if not (label := _sender(record, is_remark)):
+            self._said(
+                key, record, blocks if type(content) is list else [content], apart, is_remark
+            )
+            return
+        for block_key, text in apart:
+            self._injected(block_key, split(text).label, text)
+        if rest and record.get("isCompactSummary"):
+            self.say("compaction", key, rest, "summary")
+        elif rest:
+            is_tagged = _OWN_ENTRY.match(string(rest))
+            self._injected(key, split(string(rest)).label if is_tagged else label, rest)
+
+    def _said(
+        self,
+        key: str,
+        record: Record,
+        blocks: list[Any],
+        apart: list[tuple[str, str]],
+        is_remark: bool,
+    ) -> None:
+        """Read a message that came by the person's way in, though others may have added to it."""
+        files = [block for block in blocks if is_file(block)]
+        parts = [_split_block(record, block) for block in blocks if not is_file(block)]
+        own = [(block_key, split(text)) for block_key, text in apart]
+        every = [*(part for _, part in own), *parts]
+        words = "\n".join(part.words for part in every if part.words)
+        added = "\n".join(part.added for part in parts if part.added)
+        labels = [part.label for part in (*parts, *every) if part.label]
+        label = next((each for each in labels if each[0] == "/"), labels[0] if labels else "")
+        is_turn = words or files or label == "plan" or label.startswith("command-")
+        if is_turn and "message" in record and not (self.is_subagent or is_remark):
+            # A queued prompt does not say who sent it, and comes as its turn's did.
+            self.is_scripted = _is_scripted(record)
+            if self.keeps_entries and (uuid := _id(record.get("uuid"))):
+                parent = _id(record.get("parentUuid"))
+                self.withdraw(self._rewinds.begin_turn(uuid, parent, self._last_parent))
+                self.begin_turn()
+        for block_key, part in own:
+            self._injected(block_key, part.label, part.added)
+        first = len(self.entries)
+        if self.is_subagent and (call_id := self._delegated.pop(text_of(blocks), "")):
+            self._children[call_id] = self.session
+        is_assignment = self.is_subagent and not _id(record.get("parentUuid"))
+        if added and not words and (label == "plan" or is_assignment):
+            self.say("prompt", key, [added, *files], typed=False)
+        elif added and not (words or files):
+            self._injected(key, label, added)
+        elif words or files:
+            self.hear(key, Split(words, added, label), files)
+        for block_key, part in own if len(self.entries) > first else ():
+            if part.words:
+                self.entries[first].part_of = block_key
 
     def _injected(self, key: str, label: str, content: Any) -> None:
         if label == "task-notification" and (notice := notice_of(text_of(content))):
@@ -245,6 +343,8 @@ class ClaudeReader(Reader):
             self.answer_nothing(key, call_id, result)
         elif call.outcome is None:
             self.answer(call_id, call, result)
+            if result.outcome == "failed" or call.offered:
+                self.hear_in_result(call, *words_in_result(block, details, call.tool))
 
     def _attachment(self, key: str, record: Record) -> None:
         attachment = obj(record.get("attachment"))
@@ -280,9 +380,30 @@ def _is_scripted(record: Record) -> bool:
     return entrypoint.startswith(("sdk", "mcp")) or record.get("promptSource") == "sdk"
 
 
-def _not_typed(text: str) -> str:
-    wrapper = _NOT_TYPED.match(text)
-    return (wrapper[1] or wrapper[2]) if wrapper else ""
+def _sender(record: Record, is_remark: bool) -> str:
+    """Return what a record's own fields say sent it, or nothing if it came the person's way."""
+    origin = string(obj(record.get("origin")).get("kind"))
+    if origin not in ("", "human", "user"):
+        return origin
+    if record.get("commandMode") == "task-notification":
+        return "task-notification"
+    is_hosts = record.get("isMeta") or record.get("isCompactSummary")
+    is_hosts = is_hosts or ("toolUseResult" in record and not is_remark)
+    return "meta" if is_hosts or record.get("promptSource") == "system" else ""
+
+
+def _split_block(record: Record, block: Any) -> Split:
+    text = block if type(block) is str else obj(block).get("text")
+    if type(text) is not str:  # An attached document, say.
+        return Split("", text_of([block]), string(obj(block).get("type")))
+    return plan_in(record, text) or split(text)
+
+
+def _has_log(parent: Path | None, agent: str) -> bool:
+    if parent is None or not _AGENT_ID.fullmatch(agent):
+        return False
+    folders = parent.parent / parent.name.partition(".")[0] / "subagents", parent.parent
+    return any((folder / f"agent-{agent}.jsonl").is_file() for folder in folders)
 
 
 def _own_fields(record: Record) -> Record:

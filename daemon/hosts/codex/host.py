@@ -1,5 +1,7 @@
 """What the rest of Aura knows of Codex."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aura.daemon.hosts.host import Host
@@ -30,3 +32,12 @@ class Codex(Host):
         from aura.daemon.hosts.codex.setup import CodexSetup
 
         return CodexSetup
+
+    def subagent_logs(self, path: Path) -> Iterable[Path]:
+        """A child may begin on a later day. Names sort by the time at which a log began."""
+        from aura.daemon.hosts.codex.words import STORES, home_of
+
+        home = home_of(path)
+        logs = (log for store in STORES if home for log in (home / store).rglob("rollout-*"))
+        day = path.name[: len("rollout-2000-01-01")]
+        return sorted((log for log in logs if log.name >= day), key=lambda log: log.name)

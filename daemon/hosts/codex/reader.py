@@ -7,11 +7,12 @@ from typing import Any
 
 from aura.daemon.hosts.codex.results import ITEM_OF_EVENT
 from aura.daemon.hosts.codex.tools import Tools
-from aura.daemon.hosts.content import image_blocks, text_of
+from aura.daemon.hosts.codex.words import STORES, home_of, naming_of, split_request
+from aura.daemon.hosts.content import is_file, text_of
 from aura.daemon.hosts.findings import Findings
 from aura.daemon.hosts.reader import Reader
 from aura.daemon.hosts.records import Record, array, count, integer, names, obj, string, time_ms
-from aura.schema.sessions import Kind
+from aura.schema.sessions import Kind, Tokens
 
 # An old fork writes its copy of the parent in one burst, and does not mark where it ends.
 COPY_BURST_MS = 1_000
@@ -57,7 +58,13 @@ class CodexReader(Reader):
         self._held: tuple[Any, int] | None = None  # A user message that may be the prompt.
         self._unmatched: Counter[tuple[Kind, bool, str]] = Counter()
         self._said: set[tuple[str, bool]] = set()
-        self._totals: tuple[int, int] | None = None
+        self._totals: Tokens | None = None
+        # A request's tokens may be in a record, in a count or in both, in either order.
+        self._recorded: tuple[str, Tokens, str] | None = None  # With its key and model.
+        self._unpaired: Tokens | None = None  # Those added last, if only one of the two had them.
+        self._is_unpaired_a_record = False
+        self._home = home_of(path) if path and keeps_entries else None
+        self._naming: Record = {}
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -74,7 +81,11 @@ class CodexReader(Reader):
             return
         if self._header is None:
             self._open(obj(payload) if kind == "session_meta" else record, kind)
-        if self._is_inherited(record) or kind in _SKIPPED or "record_type" in record:
+        if self._is_inherited(record):
+            return
+        if kind == "token_usage_record" and not self._is_repeat:
+            self._record_tokens(obj(payload))
+        if kind in _SKIPPED or "record_type" in record:
             return
         is_copy, self._last = record == self._last and "timestamp" in record, record
         if is_copy:
@@ -89,6 +100,8 @@ class CodexReader(Reader):
 
     def finish(self) -> None:
         self._release()
+        self._spend_recorded()
+        self._read_name()
         super().finish()
 
     def _dispatch(self, kind: str, payload: Record, record: Record) -> None:
@@ -105,6 +118,7 @@ class CodexReader(Reader):
             self.name(self.session, "model", string(payload.get("model")))
         elif kind == "compacted":
             self.say("compaction", self._key(kind), string(payload.get("message")), kind)
+            self._spend_recorded()
         else:
             self.keep_unknown(self._key(kind), kind, payload or record)
 
@@ -206,7 +220,10 @@ class CodexReader(Reader):
         elif kind == "token_count":
             self._count_tokens(obj(event.get("info")))
         elif kind == "thread_name_updated":
-            self.name(self.session, "title", string(event.get("thread_name")))
+            self.name(self.session, "title", string(event.get("thread_name")), is_named=True)
+        elif kind == "thread_rolled_back":
+            self._release()
+            self.withdraw(count(event.get("num_turns")))
         elif kind in ("task_complete", "turn_aborted", "error", "stream_error"):
             self._end(kind, event)
         elif kind not in _SKIPPED:
@@ -222,14 +239,24 @@ class CodexReader(Reader):
         elif error:
             self.say("other", self._key("error"), error, "error", failed=True)
         elif kind == "task_complete":
+            self._spend_recorded()
             self.say("usage", self._key(kind), "", ends_turn=True)
+        self._read_name()
+
+    def _read_name(self) -> None:
+        naming = naming_of(self._home, self.session) if self._home else {}
+        if (name := string(naming.get("thread_name"))) and naming != self._naming:
+            self._naming, named_ms = naming, time_ms(naming.get("updated_at"))
+            self.label(f"{self.session}:index:{named_ms}", "title", name, is_named=True)
+            self.attach(self.session, is_extra=True)
+            self.entries[-1].occurred_ms = named_ms or self.now_ms
 
     def _prompt(self, event: Record) -> None:
         self._shows_prompts = True
         content = event.get("message", event.get("content"))
-        text, images = text_of(content), image_blocks(content)
+        text, images = text_of(content), _files(content)
         if self._held and text.strip() in text_of(self._held[0]):
-            images, self._held = image_blocks(self._held[0]), None
+            images, self._held = _files(self._held[0]), None
             self._unmatched.clear()
         else:
             self._release()
@@ -237,7 +264,14 @@ class CodexReader(Reader):
         if event.get("kind") in ("environment_context", "user_instructions"):
             self.say("context", self._key("context"), text, event["kind"])
         else:
-            self.say("prompt", self._key("prompt"), [text, *images])
+            self._hear(text, images)
+
+    def _hear(self, text: str, files: list[Any]) -> None:
+        self.begin_turn()
+        if self.is_subagent:
+            self.say("prompt", self._key("prompt"), [text, *files])
+        else:
+            self.hear(self._key("prompt"), split_request(text), files)
 
     def _release(self) -> None:
         """Add a message that was never displayed. It is a prompt only if the log displays none."""
@@ -248,10 +282,15 @@ class CodexReader(Reader):
         injected = _INJECTED.match(text_of(content))
         if injected or self._shows_prompts:
             label = (injected[1] or injected[2]) if injected else "user"
-            self.say("context", self._key("context"), content, label)
+            key, message = self._key("context"), split_request(text_of(content))
+            if injected and message.added and message.words and not self._shows_prompts:
+                self.begin_turn()
+                self.hear(key, message, _files(content))
+            else:
+                self.say("context", key, content, label)
         else:
             self._unmatched.clear()
-            self.say("prompt", self._key("prompt"), content)
+            self._hear(text_of(content), _files(content))
         self.now_ms = now_ms
 
     def _once(self, kind: Kind, shown: bool, item: Record, parts: list[str]) -> None:
@@ -276,26 +315,51 @@ class CodexReader(Reader):
     def _count_tokens(self, info: Record) -> None:
         """Totals are cumulative, repeat between responses, and start from the parent's."""
         total, last = (_tokens(info.get(f"{which}_token_usage")) for which in ("total", "last"))
-        before = self._totals or (0, 0)
-        if total == self._totals or total == last == (0, 0):
+        before = self._totals or Tokens()
+        if (self._totals and total[:2] == before[:2]) or not any(total[:2] + last[:2]):
             return
-        grown = max(0, total[0] - before[0]), max(0, total[1] - before[1])
-        self.tokens = last if last != (0, 0) else grown
-        self._totals = total if total != (0, 0) else None
+        grown = Tokens._make(max(0, now - then) for now, then in zip(total, before, strict=True))
+        tokens = last if any(last[:2]) else grown
+        self._totals = total if any(total[:2]) else None
+        if self._recorded and self._recorded[1][:2] == tokens[:2]:
+            self._recorded, self._unpaired, self.tokens = None, None, tokens
+        elif self._unpaired == tokens and self._is_unpaired_a_record:
+            self._unpaired = None
+        else:
+            self._unpaired, self._is_unpaired_a_record, self.tokens = tokens, False, tokens
         self.say("usage", self._key("usage"), "")
 
+    def _record_tokens(self, record: Record) -> None:
+        """Hold a request's tokens until it is clear that no count has them, as in a compaction."""
+        self._spend_recorded()
+        tokens = _tokens(record.get("usage"))
+        if self._unpaired == tokens and not self._is_unpaired_a_record:
+            self._unpaired = None
+        else:
+            self._recorded = self._key("request"), tokens, string(record.get("model"))
 
-def _tokens(usage: Any) -> tuple[int, int]:
-    return count(obj(usage).get("input_tokens")), count(obj(usage).get("output_tokens"))
+    def _spend_recorded(self) -> None:
+        if self._recorded:
+            self.spend_apart(*self._recorded)
+            self._unpaired, self._is_unpaired_a_record = self._recorded[1], True
+            self._recorded = None
+
+
+def _tokens(usage: Any) -> Tokens:
+    kinds = ("input", "output", "cached_input", "cache_write_input")
+    return Tokens._make(count(obj(usage).get(f"{kind}_tokens")) for kind in kinds)
+
+
+def _files(content: Any) -> list[Any]:
+    return [block for block in array(content) if is_file(block)]
 
 
 def _is_near(log: Path, thread: str) -> bool:
     if not _UUID.fullmatch(thread):
         return False
     log = log.resolve()
-    stores = ("sessions", "archived_sessions")
-    home = next((folder.parent for folder in log.parents if folder.name in stores), None)
+    home = home_of(log)
     name = f"*{thread}*"
     if any(other != log for other in log.parent.glob(name)):
         return True
-    return home is not None and any(any((home / store).rglob(name)) for store in stores)
+    return home is not None and any(any((home / store).rglob(name)) for store in STORES)

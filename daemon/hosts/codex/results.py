@@ -22,7 +22,7 @@ _REFUSED = re.compile(
     r"|(?:exec command|patch) rejected|(?:exec_command|write_stdin|unified exec|tool call) failed"
     r"|execution error|failed in sandbox|aborted(?: by user|$)|command timed out|Script failed"
     r"|unable to (?:locate|read|process) image|MCP tool call (?:cancelled|error)|tool call error"
-    r"|Tool `[^`]+` is not currently available"
+    r"|Tool `[^`]+` is not currently available|collab \w+ (?:failed|unavailable)"
 )
 
 # The second generation's events, by the item that replaced each.

@@ -4,6 +4,8 @@ import re
 from typing import Any
 
 from aura.daemon.hosts.codex.results import item_call, item_result, output_result
+from aura.daemon.hosts.codex.words import answers_in
+from aura.daemon.hosts.content import text_of
 from aura.daemon.hosts.reader import Reader, Result
 from aura.daemon.hosts.records import Record, obj, parsed, string
 
@@ -61,8 +63,14 @@ class Tools:
             self._processes[process] = call_id
         result.child = self.children.pop(call_id, "")
         if call.tool == "spawn_agent" and not result.child:
-            result.child = string(obj(parsed(string(result.content))).get("agent_id"))
+            # A thread that starts is described in JSON. A refusal is a sentence.
+            spawned = obj(parsed(text_of(result.content)))
+            result.child = string(spawned.get("agent_id"))
+            if not spawned or spawned.get("error"):
+                result.outcome = "failed"
         reader.answer(call_id, call, result)
+        if call.tool == "request_user_input":
+            reader.hear_in_result(call, answers_in(result.content), "answer")
 
     def completed(self, scope: str, call_id: str, kind: str, item: Record) -> None:
         reader = self._reader

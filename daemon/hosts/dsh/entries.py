@@ -9,7 +9,8 @@ from aura.daemon.hosts.dsh.lifecycle import Lifecycle
 from aura.daemon.hosts.dsh.rows import Row, all_data
 from aura.daemon.hosts.reader import Call, Reader, Result
 from aura.daemon.hosts.records import Record, count, names, obj, objects, parsed, string
-from aura.schema.sessions import Kind
+from aura.daemon.hosts.speakers import SETTING_COMMANDS
+from aura.schema.sessions import Kind, Tokens
 
 MARKER_CHARS_MAX = 400
 
@@ -24,6 +25,9 @@ _BACKGROUND = re.compile(
 )
 _JOB_CODE = re.compile(r"exit code: (-?\d{1,10})")
 _SUBAGENT = re.compile(r"started subagent (\S+)")
+_PLAN_FEEDBACK = re.compile(
+    r"(?:Error: )?The user chose to keep planning; their feedback: (.*)", re.S
+)
 # Bookkeeping, and copies of what other events hold.
 _SKIPPED = names(
     """step/start step/end agent/inbox/spliced assistant/attempt request/context
@@ -56,6 +60,7 @@ class Entries:
                 "user/message": self._user,
                 "assistant/message": self._assistant,
                 "llm/retry": self._retry,
+                "command/run": self._command,
                 **dict.fromkeys(("system/message", "request/header"), self._instructions),
                 **dict.fromkeys(("compaction/summary", "compaction/prune"), self._compaction),
                 **dict.fromkeys(("session/title", "subagent/descriptor"), self._title),
@@ -91,21 +96,29 @@ class Entries:
             else:
                 self._reader.say("context", self.key("context"), row.data.content, producer)
 
+    def _command(self, row: Row, line: bytes) -> None:
+        data, key = all_data(line), self.key(row.type)
+        name, words = string(data.get("name")), string(data.get("args")).strip()
+        # The arguments of /plan come again as a message.
+        is_said = words and name != "plan" and name not in SETTING_COMMANDS
+        if is_said and obj(data.get("source")).get("kind") == "user":
+            self._reader.say("prompt", key, words, f"/{name}")
+        else:
+            self._reader.keep_plainly(key, row.type, data)
+
     def _assistant(self, row: Row, line: bytes) -> None:
         reader, message = self._reader, obj(row.data.message)
         if not self._is_new(row, string(message.get("id"))):
             return
         reader.name(self._scope, "model", string(obj(message.get("source")).get("model")))
-        usage = obj(parsed(bytes(row.data.usage)))
-        read = (usage.get(f"{k}Tokens") for k in ("input", "cacheRead", "cacheWrite"))
-        reader.tokens = sum(map(count, read)), count(usage.get("outputTokens"))
+        reader.tokens = _tokens(obj(parsed(bytes(row.data.usage))))
         blocks = objects(message.get("content"))
         is_last = all(block.get("type") != "tool-call" for block in blocks)
         for block in blocks:
             if block.get("type") != "tool-call":
                 kind: Kind = "reasoning" if block.get("type") == "reasoning" else "reply"
                 reader.say(kind, self.key(kind), [block], ends_turn=is_last and kind == "reply")
-        if reader.tokens != (0, 0) and not self._life.announced:
+        if reader.tokens and any(reader.tokens) and not self._life.announced:
             reader.say("usage", self.key("usage"), "")
 
     def _instructions(self, row: Row, line: bytes) -> None:
@@ -169,6 +182,8 @@ class Entries:
         ):
             result.child = child[1]
         reader.answer(call_id, call, result)
+        if call.offered:
+            reader.hear_in_result(call, *_words_in(text_of(result.content)))
         settled = self._settled.pop(call_id, None)
         if result.outcome == "running":
             self._jobs[call_id] = call
@@ -206,11 +221,30 @@ class Entries:
 
     def _compaction(self, row: Row, line: bytes) -> None:
         label = row.type.removeprefix("compaction/")
-        self._reader.say("compaction", self.key(label), all_data(line).get("summary"), label)
+        data, key = all_data(line), self.key(label)
+        self._reader.say("compaction", key, data.get("summary"), label)
+        tokens = _tokens(obj(data.get("usage")))
+        self._reader.spend_apart(f"{key}:usage", tokens, string(data.get("model")))
 
     def _title(self, row: Row, line: bytes) -> None:
         data = all_data(line)
-        self._reader.name(self._scope, "title", string(data.get("title") or data.get("label")))
+        title = string(data.get("title") or data.get("label"))
+        is_named = obj(data.get("source")).get("kind") == "user"
+        self._reader.name(self._scope, "title", title, is_named)
+
+
+def _tokens(usage: Record) -> Tokens:
+    kinds = ("input", "output", "cacheRead", "cacheWrite")
+    fresh, output, read, written = (count(usage.get(f"{kind}Tokens")) for kind in kinds)
+    return Tokens(fresh + read + written, output, read, written)
+
+
+def _words_in(result: str) -> tuple[list[str], str]:
+    """Return what the person typed in rejecting a plan or answering a question."""
+    if feedback := _PLAN_FEEDBACK.match(result):
+        return [feedback[1]], "rejection"
+    answers = objects(obj(parsed(result)).get("answers"))
+    return [string(answer.get("custom")) for answer in answers], "answer"
 
 
 def _read_markers(text: str, result: Result) -> None:

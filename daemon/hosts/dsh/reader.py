@@ -118,7 +118,8 @@ class DshReader(Reader):
             self.fault("bad_seed", "The header promises inherited history that never ends.", 1)
 
     def report(self, severity: Severity, code: str, message: str) -> None:
-        super().report(severity, code, message)
+        # DSH loses the rows of a line that it cannot parse, even where Aura reads them.
+        super().report("error" if code in _UNPARSABLE else severity, code, message)
         if code in _UNPARSABLE:
             self.spoil()
             self._seq = -1 if self._header is not None else 0  # The next row says where we are.

@@ -23,7 +23,7 @@ def test_a_later_reader_supersedes_only_what_it_reads_differently(tmp_path, monk
             _, prompt, _, _, result, _ = await ledger.write(PERSON, reading(0, "Erased"))
             await ledger.write(PERSON, lambda batch: batch.erase([prompt.id]))
             assert await ledger.write(PERSON, reading(2, "Other")) == []
-            monkeypatch.setattr(ClaudeReader, "version", 2)
+            monkeypatch.setattr(ClaudeReader, "version", ClaudeReader.version + 1)
 
             (new,) = await ledger.write(PERSON, reading(2, "Other"))
 
