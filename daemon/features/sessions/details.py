@@ -64,6 +64,8 @@ def _entry(item: Item) -> _Entry:
     if item.facts.kind not in ("reply", "reasoning"):
         entry.brief = item.brief
     entry.diff, entry.cut = last.body.diff, last.body.cut
+    if last.body.attachments:
+        entry.text = "\n".join([entry.text, *map(str, last.body.attachments)]).strip()
     if last.body.images:
         entry.images = [image_url(image) for image in last.body.images]
     return entry

@@ -54,9 +54,14 @@ def _context(view: View, parts: Parts, visit: Visit) -> dict[str, Any]:
     if visit.export:
         return context_of(session, parts.whole())
     target = view.find(visit.parameters.get("at", "").removeprefix("entry-"))
+    target = target and queries.current(view, target)
     if target and isinstance(target.facts, EntryCaptured) and target.facts.kind == "tool_result":
         target = parts.call_of(target)
-    part = parts.holding(target.seq) if target else min(visit.number("part"), parts.count - 1)
+    part = (
+        parts.holding(queries.place_of(target))
+        if target
+        else min(visit.number("part"), parts.count - 1)
+    )
     turns = parts.turns(part)
     return context_of(
         session,

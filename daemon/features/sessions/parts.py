@@ -25,6 +25,7 @@ class _Folded(NamedTuple):
 
 
 # By the part's first event and the ledger's last erasure, so that erased text is never served.
+# The key also changes with each correction, which alters turns that are already folded.
 _kept: dict[tuple[str, ...], _Folded] = {}
 _lock = threading.Lock()
 
@@ -63,6 +64,7 @@ class Parts:
         view, seqs = self._view, self._seqs[part * ENTRIES_PER_PART :][:ENTRIES_PER_PART]
         erasure = view.select("e.type = ?", [BodiesErased.event_type], limit=1, newest_first=True)
         key = tuple(event.id for event in (*view.by_seq(seqs[:1]).values(), *erasure))
+        key += (str(queries.count_late(view, self._id)),)
         events, turns, _ = _kept.get(key) or ([], [], 0)
         if events and not view.find(events[-1].id):  # A backup was restored.
             events, turns = [], []

@@ -14,10 +14,7 @@ SUBAGENTS_LISTED_MAX = 200
 STEP_ENTRIES_MAX = 200
 
 _SELECT = """
-    SELECT conversation, host, first_ms, last_ms, tokens_in, tokens_out,
-        (SELECT seq FROM session_prompts p WHERE p.conversation = s.conversation
-            ORDER BY withdrawn, place, seq LIMIT 1),
-        parent,
+    SELECT conversation, host, first_ms, last_ms, tokens_in, tokens_out, parent,
         (SELECT count(*) FROM session_calls c WHERE c.conversation = s.conversation),
         (SELECT total(failed) FROM session_calls c WHERE c.conversation = s.conversation)"""
 _FROM = "FROM sessions s LEFT JOIN session_parents USING (conversation) WHERE kept > 0"
@@ -26,6 +23,7 @@ _TOP_LEVEL = """(parent IS NULL OR parent = s.conversation OR NOT EXISTS (
     SELECT 1 FROM sessions p WHERE p.conversation = parent AND p.kept > 0))"""
 # The plus keeps SQLite on the index by conversation.
 _ENTRIES = f"e.conversation = ? AND +e.type = '{EntryCaptured.event_type}'"
+_SAME_RECORD = "e.origin = (SELECT origin FROM events WHERE seq = ?)"
 _IS_LATE = """instr(e.facts, '"place":')"""
 # SQL for what the person typed, as it is read now, and has not withdrawn.
 IS_TYPED = """instr(e.facts, '"typed":true')
@@ -60,14 +58,18 @@ def find(view: View, id: str) -> Session | None:
 
 
 def _session(view: View, row: tuple[Any, ...]) -> Session:
-    key, host, first, last, tokens_in, tokens_out, prompt, parent, calls, failures = row
+    key, host, first, last, tokens_in, tokens_out, parent, calls, failures = row
     session = Session(key.hex(), host, first, last, tokens_in, tokens_out, calls, int(failures))
     session.parent = parent and parent.hex()
-    first_prompt = view.by_seq([prompt]).get(prompt)
-    session.describe(
-        descriptions(view, session.id), first_prompt.body_as(EntryBody) if first_prompt else None
-    )
+    session.describe(descriptions(view, session.id), first_prompt(view, session.id))
     return session
+
+
+def first_prompt(view: View, id: str) -> EntryBody | None:
+    """Return the first prompt that stands, or the very first if all were withdrawn."""
+    where = """e.seq = (SELECT seq FROM session_prompts WHERE conversation = ?
+        ORDER BY withdrawn, place, seq LIMIT 1)"""
+    return next((e.body_as(EntryBody) for e in view.select(where, [bytes.fromhex(id)])), None)
 
 
 def descriptions(view: View, id: str | None) -> list[Event]:
@@ -98,6 +100,16 @@ def entries(view: View, id: str, first_seq: int, last_seq: int, limit: int) -> l
     return sorted(events + late, key=lambda event: event.seq) if late else events
 
 
+def count_late(view: View, id: str) -> int:
+    sql = "SELECT count(*) FROM session_late_entries WHERE conversation = ?"
+    return int(view.db.execute(sql, [bytes.fromhex(id)]).fetchone()[0])
+
+
+def current(view: View, event: Event) -> Event:
+    """Return the latest reading of an entry."""
+    return next(iter(view.select(_SAME_RECORD, [event.seq], limit=1, newest_first=True)), event)
+
+
 def place_of(event: Event) -> int:
     return (isinstance(event.facts, EntryCaptured) and event.facts.place) or event.seq
 
@@ -107,7 +119,7 @@ def readings(view: View, event: Event) -> list[Event]:
     facts = event.facts
     if not isinstance(facts, EntryCaptured):
         return []
-    found = view.select("e.origin = (SELECT origin FROM events WHERE seq = ?)", [event.seq])
+    found = view.select(_SAME_RECORD, [event.seq])
     if facts.place and facts.kind != "usage":  # It may have been split from the event there.
         whole = view.by_seq([facts.place]).values()
         found += [each for each in whole if event.content() and event.content() in each.content()]

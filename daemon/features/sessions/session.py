@@ -1,6 +1,6 @@
 """A conversation as a list or a heading shows it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -28,18 +28,25 @@ class Session(Struct):
     cwd: str = ""
     subagents: list["Session"] = []
 
-    def describe(self, descriptions: Iterable[Event], first_prompt: EntryBody | None) -> None:
-        given = ""
+    def describe(self, descriptions: Sequence[Event], first_prompt: EntryBody | None) -> None:
         for event in descriptions:
-            facts, body = event.facts, event.body
-            if not isinstance(facts, SessionDescribed):
-                continue
-            self.forked_from = facts.forked_from or self.forked_from
-            if isinstance(body, SessionBody):
+            if isinstance(event.facts, SessionDescribed):
+                self.forked_from = event.facts.forked_from or self.forked_from
+            if isinstance(body := event.body, SessionBody):
                 self.name, self.cwd = body.session or self.name, body.cwd or self.cwd
-                self.title, self.model = body.title or self.title, body.model or self.model
-                given = body.title if facts.is_named else given
-        opening = first_prompt.content() if first_prompt else ""
-        if first_prompt and first_prompt.label.startswith("/"):
-            opening = f"{first_prompt.label} {opening}"
-        self.title = one_line(given or self.title or opening, TITLE_CHARS_MAX)
+                self.model = body.model or self.model
+        self.title = title_of(descriptions, first_prompt)
+
+
+def title_of(descriptions: Sequence[Event], first_prompt: EntryBody | None) -> str:
+    """Return the person's last name for a conversation, else the host's, else its first prompt."""
+    titles = {
+        event.facts.is_named: event.body.title
+        for event in descriptions
+        if isinstance(event.facts, SessionDescribed) and isinstance(event.body, SessionBody)
+        if event.body.title
+    }
+    opening = first_prompt.content() if first_prompt else ""
+    if first_prompt and first_prompt.label.startswith("/"):
+        opening = f"{first_prompt.label} {opening}"
+    return one_line(titles.get(True) or titles.get(False) or opening, TITLE_CHARS_MAX)
