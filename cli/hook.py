@@ -1,4 +1,4 @@
-"""`aura hook`: what a host runs when a conversation starts, and with each prompt.
+"""`aura hook`: what a host runs when a conversation or a subagent starts, and with each prompt.
 
 Whatever goes wrong, it exits with 0 within its deadline, so the host carries on.
 """
@@ -17,14 +17,23 @@ from aura.schema.home import Home
 from aura.schema.known_hosts import basics_of, host_of_log
 
 PAYLOAD_BYTES_MAX = 64 << 20
+PROMPT_HEAD_CHARS, PROMPT_TAIL_CHARS = 4000, 3999  # Within `schema.hosts.PROMPT_CHARS_MAX`.
 # A start may have to wait for the daemon to come up. Each prompt must not.
 START_WAIT_SECONDS = 3.5
 PROMPT_WAIT_SECONDS = 1.5
 
-_START, _PROMPT = "SessionStart", "UserPromptSubmit"
+_START, _PROMPT, _SUBAGENT = "SessionStart", "UserPromptSubmit", "SubagentStart"
 _LATE = "The daemon did not answer in time."
 
 Json = dict[str, Any]
+
+
+def _shortened(prompt: object) -> str:
+    """Keep the ends of a long prompt, where people say what they want of the text they pasted."""
+    text = prompt if isinstance(prompt, str) else ""
+    if len(text) > PROMPT_HEAD_CHARS + PROMPT_TAIL_CHARS:
+        text = f"{text[:PROMPT_HEAD_CHARS]}\n{text[-PROMPT_TAIL_CHARS:]}"
+    return text.encode(errors="replace").decode()
 
 
 class _Hook:
@@ -64,8 +73,11 @@ class _Hook:
         options = parse(self._arguments)
         self.host = options.get("host") or host_of_log(str(payload.get("transcript_path")))
         basics = basics_of(self.host)
-        if self.event not in (_START, _PROMPT) or payload.get("agent_id"):
+        agent = payload.get("agent_id") or None
+        if self.event not in (_START, _PROMPT, _SUBAGENT):
             return {}
+        if agent and self.event == _START and payload.get("source") != "compact":
+            return {}  # A subagent's start has an event of its own.
         # The payload's `cwd` may follow the agent's `cd`, while the log stays with the project.
         project = os.environ.get(basics.project_variable)
         folder = options.get("workspace") or project or payload.get("cwd") or "."
@@ -76,13 +88,18 @@ class _Hook:
             "pid": os.getppid(),
             "if_connected": "host" in options,
             "log": payload.get("transcript_path"),
+            "agent": agent,
         }
-        if self.event == _START:
+        if self.event == _PROMPT:
+            request["prompt"] = _shortened(payload.get("prompt"))
+        elif self.event == _SUBAGENT:
+            request |= {"source": "subagent", "agent": agent or "unnamed"}
+        else:
             request["source"] = payload.get("source") or "startup"
         home = Home(options.get("home"))
         session = "".join(filter(str.isalnum, str(request["session"])))[:64]
         self._told = home.root / "told" / f"{session}.told"
-        operation = "host_started" if self.event == _START else "host_prompted"
+        operation = "host_prompted" if self.event == _PROMPT else "host_started"
         body = json.dumps(request).encode()
         channel = "plugin" if basics.has_plugin else "hook"
         started_in = "." if "workspace" in options else folder

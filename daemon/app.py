@@ -1,6 +1,6 @@
 """The features that make up Aura."""
 
-from aura.daemon.core import configuration, inbox, package, progress, toolsets
+from aura.daemon.core import configuration, inbox, package, progress, told, toolsets
 from aura.daemon.core.feature import App, Feature
 from aura.daemon.features.archive.feature import FEATURE as ARCHIVE
 from aura.daemon.features.capture.feature import FEATURE as CAPTURE
@@ -22,6 +22,7 @@ from aura.daemon.features.upkeep.feature import FEATURE as UPKEEP
 from aura.daemon.features.workbench.feature import FEATURE as WORKBENCH
 
 CORE = Feature(
+    tables=told.TABLES,
     handlers=configuration.HANDLERS
     | inbox.HANDLERS
     | package.HANDLERS

@@ -9,6 +9,9 @@ from aura.schema.sessions import Host
 
 HOSTS: tuple[Host, ...] = get_args(Host)
 
+UPDATE_COMMAND = "aura connect --update"
+PROMPT_CHARS_MAX = 8000  # The hook sends the start and the end of a longer one.
+
 ProcessId = Annotated[int, Meta(ge=1, lt=2**31)]
 
 
@@ -110,13 +113,14 @@ class HostStarted(Request[Handover]):
     pid: ProcessId | None = None  # Of the process that ran the hook.
     if_connected: bool = False  # Set by what `aura connect` installs, which runs in any project.
     log: str | None = None  # The conversation's, for the daemon to look at now.
-    # As the host's hook says. After "compact" the person gets no line, a "subagent" gets only
-    # the tools, and for "doctor" nothing is recorded.
+    # As the host's hook says. After "compact" the person gets no line, a "subagent" gets
+    # pinned and relevant memory in place of the package, and for "doctor" nothing is recorded.
     source: Name = "startup"
+    agent: Name | None = None  # The host's id for a subagent, whose parent is `session`.
 
 
 class HostPrompted(Request[Handover]):
-    """Take the messages that wait for a conversation. `at_once` takes only those that wake it."""
+    """Take the messages and memory for a prompt. `at_once` takes only messages that wake it."""
 
     operation = Operation("host_prompted", Handover, effect="write")
 
@@ -126,6 +130,9 @@ class HostPrompted(Request[Handover]):
     if_connected: bool = False
     log: str | None = None
     at_once: bool = False
+    agent: Name | None = None
+    # It chooses among signed memories, and is not stored.
+    prompt: Annotated[str, Meta(max_length=PROMPT_CHARS_MAX)] = ""
 
 
 class Woken(Reply):

@@ -228,10 +228,11 @@ class StateReply(Reply):
 
 
 class State(Request[StateReply]):
-    """List signed memory, newest first, now or `as_of` a time or an event id."""
+    """List signed memory, or that of one key, now or `as_of` a time or an event id."""
 
     operation = Operation("state", StateReply, toolset="core")
 
+    key: Name | None = None
     layer: Layer | None = None
     as_of: str | None = None
     limit: Annotated[int, Meta(ge=1)] | None = None

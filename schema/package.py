@@ -1,6 +1,6 @@
 """The context package that a conversation starts from, and signed memory as Markdown."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -16,6 +16,9 @@ BUDGET_BYTES_MAX = 1_000_000
 # What is left of the default budget after the most that the standing text and other features take.
 PINNED_BYTES_MAX = 5000
 
+# At a "start", also after compaction, the conversation holds nothing that it was told before.
+Occasion = Literal["start", "resume", "asked", "prompt", "subagent"]
+
 
 class PackageTask(Body):
     task: str = ""
@@ -30,6 +33,10 @@ class PackageHanded(Facts, frozen=True):
     items: tuple[str, ...]
     size: int
     left_out: int = 0
+    occasion: Occasion = "asked"
+    as_of: int | None = None  # The ledger's last event when the items were chosen.
+    relevant: tuple[str, ...] = ()  # Those of the items that a prompt called for.
+    withdrawn: tuple[str, ...] = ()  # Earlier items, of which it was told that they no longer hold.
 
     def cited(self) -> tuple[str, ...]:
         return self.items

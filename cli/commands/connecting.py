@@ -19,13 +19,16 @@ from aura.schema.sessions import HOST_NAMES, Host
 from aura.schema.settings import SetConfig, load_settings
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from aura.daemon.hosts.settings_edits import Plan
     from aura.daemon.hosts.setup import Setup
 
 commands = CommandGroup()
 
 OFFERS: list[Offer] = [*todos.CONNECT_OFFERS]
 EXTRAS = ["allow-tools", "history", *(offer.flag for offer in OFFERS)]
-host_argument = click.argument("host", type=click.Choice(HOSTS, case_sensitive=False))
+host_choice = click.Choice(HOSTS, case_sensitive=False)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 
 
@@ -75,8 +78,35 @@ def _connect(aura: Invocation, setup: Setup, everywhere: bool, allow: bool) -> d
     return changed(plan)
 
 
+def _update(aura: Invocation, host: Host | None, dry_run: bool, yes: bool) -> None:
+    """Bring the entries of the connected hosts up to date, and change nothing else."""
+    from aura.cli.hosts.changes import changes, require_person
+    from aura.daemon.hosts import known
+
+    def planned() -> Iterator[tuple[Setup, Plan]]:
+        for each in Connections.load(aura.home).connected:
+            if host in (None, each.host):
+                setup = known.HOSTS[each.host].setup()(aura.home, each.folder)
+                setup.install(plan := setup.new_plan(), False)
+                yield from [(setup, plan)] if plan.edits else []
+
+    lines = [line for _, plan in planned() for line in changes(plan)]
+    paths = [str(edit.path) for _, plan in planned() for edit in plan.edits]
+    if paths and not dry_run:
+        require_person(aura, "connect --update")
+        aura.tell("\n".join(lines) + "\n")
+        aura.confirm("Update?", yes=yes)
+        lines = []
+        for setup, plan in planned():  # The settings may have changed since the preview.
+            plan.carry_out()
+            setup.keep(plan.receipt)
+            lines.append(f"{HOST_NAMES[setup.host]} is up to date. {setup.next_step}")
+    aura.answer({"changed": paths}, "\n".join(lines) or "No connected host needs a change.")
+
+
 @commands.add("connect")
-@host_argument
+@click.argument("host", type=host_choice, required=False)
+@click.option("--update", is_flag=True, help="Give the connected hosts this version's hooks.")
 @click.option("--all", "everywhere", is_flag=True, help="In every workspace, not only this one.")
 @click.option(
     "--with",
@@ -89,7 +119,8 @@ def _connect(aura: Invocation, setup: Setup, everywhere: bool, allow: bool) -> d
 @yes_option
 def connect_command(
     aura: Invocation,
-    host: Host,
+    host: Host | None,
+    update: bool,
     everywhere: bool,
     extras: tuple[str, ...],
     dry_run: bool,
@@ -104,6 +135,10 @@ def connect_command(
     from aura.daemon.core.workspace_identity import workspace_root
     from aura.daemon.hosts import known
 
+    if update:
+        return _update(aura, host, dry_run, yes)
+    if host is None:
+        raise click.UsageError(f"Give a HOST ({', '.join(HOSTS)}), or --update.")
     setup, root = known.HOSTS[host].setup()(aura.home), workspace_root(aura.workspace)
     plan = setup.new_plan()
     setup.install(plan, "allow-tools" in extras)
@@ -137,7 +172,7 @@ def connect_command(
 
 
 @commands.add("disconnect")
-@host_argument
+@click.argument("host", type=host_choice)
 @click.option("--all", "everywhere", is_flag=True, help="In every workspace, not only this one.")
 @dry_run_option
 @yes_option

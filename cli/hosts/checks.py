@@ -19,7 +19,7 @@ from aura.daemon.hosts.setup import Setup
 from aura.schema import VERSION
 from aura.schema.daemon import Status
 from aura.schema.errors import Refused
-from aura.schema.hosts import Hosts, HostState, HostStatus
+from aura.schema.hosts import UPDATE_COMMAND, Hosts, HostState, HostStatus
 from aura.schema.ledger import SECRETS_ADVICE, FindSecrets, Verify
 from aura.schema.settings import config_problems
 
@@ -106,6 +106,9 @@ def _again(setup: Setup) -> str:
 def _settings(setup: Setup) -> str:
     if not setup.installed_hook():
         raise _Failed(f"Aura's entries are missing from {setup.settings_folder}.", _again(setup))
+    if missing := setup.missing_hooks():
+        lack = f"This version's {' and '.join(missing)} hook is missing."
+        raise _Failed(lack, f"Run `{UPDATE_COMMAND}`.")
     if obstacle := setup.obstacle():
         raise _Failed(*obstacle)
     return f"in {setup.settings_folder}"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from aura.daemon.core.library import Library
     from aura.daemon.core.package import PackageSection
     from aura.daemon.core.pages import Endpoint, Page, Slot
+    from aura.daemon.core.updates import UpdateSection
     from aura.daemon.core.workspace_moves import Move
     from aura.daemon.ledger.batch import Batch
     from aura.schema.events import Event
@@ -40,6 +41,7 @@ class Feature:
     notices: Sequence[Callable[[Call], Awaitable[list[str]]]] = ()
     inbox: Sequence[InboxSection] = ()
     package: Sequence[PackageSection] = ()
+    updates: Sequence[UpdateSection] = ()
 
     pages: Sequence[Page] = ()
     slots: Sequence[Slot] = ()

@@ -1,21 +1,20 @@
 """Assembles the package: the signed memory that fits in the bytes a host passes to its model."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from aura.daemon.core import inbox
+from aura.daemon.core import inbox, told
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.ledger.replica import Rebuilding
 from aura.daemon.ledger.writer import refusal_for
-from aura.schema.errors import Refused
-from aura.schema.events import conversation_of
-from aura.schema.package import Package, Packaged, PackageHanded, PackageTask
+from aura.schema.package import Occasion, Package, Packaged, PackageHanded
 from aura.schema.sessions import PACKAGE_HEADING
 
 # Below this budget the standing text is cut to its shortest, to leave room for memory.
 TERSE_BELOW_BYTES = 1200
+# Of the room that the shares leave, this much names what is left out.
+NAMES_SHARE = 0.1
 
 _GUIDANCE = (
     "Propose a memory (aura_remember, or `aura remember`) when a lasting decision, constraint or "
@@ -24,15 +23,18 @@ _GUIDANCE = (
     "it before it counts."
 )
 _TERSE_GUIDANCE = "Propose decisions: aura_remember.\nA person signs them."
+_REPLACES = "This replaces the package that Aura gave earlier in this conversation.\n"
+_NAMES = " Some keys: "
 
 
 class Item(NamedTuple):
     id: str  # The event that it comes from.
     markdown: str
+    name: str = ""  # The key by which an agent can ask for it.
 
 
 class Part(NamedTuple):
-    # Lower goes first: decisions are 10, progress 20, taste 50 and evidence 90.
+    # Lower goes first: pins are 5, decisions 10, progress 20, taste 50 and evidence 90.
     priority: int
     heading: str
     items: Sequence[Item]
@@ -41,6 +43,9 @@ class Part(NamedTuple):
     fetch: str
     # How many more there are that were never candidates for this package.
     beyond: int = 0
+    # The fraction of the room that it gets before the parts above it take the rest.
+    share: float = 0
+    names_beyond: Sequence[str] = ()
 
 
 # What one feature adds to the package.
@@ -52,60 +57,102 @@ def bullet(text: str) -> str:
     return "- " + "\n      ".join(line for line in text.splitlines() if line.strip())
 
 
-def _size(text: str) -> int:
+def size_of(text: str) -> int:
     return len(text.encode())
 
 
-def _footer(left_out: Sequence[tuple[Part, int]], awaiting: int, terse: bool) -> str:
+def names_within(names: Iterable[str], room: int) -> str:
+    taken = []
+    for name in filter(None, names):
+        if (room := room - size_of(name) - 2) < 0:
+            break
+        taken.append(name)
+    return ", ".join(taken)
+
+
+def _footer(left_out: Sequence[tuple[Part, int]], names: str, awaiting: int, terse: bool) -> str:
     missing = [(part, count) for part, count in left_out if count]
     lines = []
     if missing and terse:
         lines.append(f"{sum(count for _, count in missing)} left out: aura_state.")
     elif missing:
         counts = "; ".join(f"{count} {part.noun} ({part.fetch})" for part, count in missing)
-        lines.append(f"Left out: {counts}.")
+        lines.append(f"Left out: {counts}.{names and _NAMES}{names}")
     if awaiting:
         note = "" if terse else " and not to be relied on"
         lines.append(f"Awaiting signing{note}: {awaiting} (aura_inbox).")
     return "".join(f"\n{line}" for line in lines) + "\n" * bool(lines)
 
 
-def assemble(parts: Sequence[Part], awaiting: int, budget: int, empty: str) -> Packaged:
-    """Take whole items in order of priority while they fit, and count the rest."""
+class _Filling:
+    """The items of each part that have been given room."""
+
+    def __init__(self, parts: Sequence[Part], room: int) -> None:
+        self.parts, self.room = parts, room
+        self.taken: list[set[int]] = [set() for _ in parts]
+
+    def take(self, place: int, most: float, most_for_one: float = 0) -> None:
+        """Take a part's items in order, skipping each that would bring it above `most` bytes."""
+        part, taken = self.parts[place], self.taken[place]
+        for number, item in enumerate(part.items):
+            heading = "" if taken else f"\n## {part.heading}\n"
+            size = size_of(f"{heading}{item.markdown}\n")
+            allowed = most if taken else max(most, most_for_one)
+            if number not in taken and size <= min(allowed, self.room):
+                taken.add(number)
+                most, self.room = most - size, self.room - size
+
+    def items(self, *, are_taken: bool) -> list[list[Item]]:
+        return [
+            [item for number, item in enumerate(part.items) if (number in taken) == are_taken]
+            for part, taken in zip(self.parts, self.taken, strict=True)
+        ]
+
+
+def _fill(parts: Sequence[Part], room: int, names_share: float) -> _Filling:
+    """Give each part its share, or one long item, and the rest of the room by priority."""
+    filling = _Filling(parts, room)
+    for place, part in enumerate(parts):
+        if part.share:
+            filling.take(place, part.share * filling.room, min(2 * part.share, 1) * filling.room)
+    kept = names_share * filling.room
+    for place in range(len(parts)):
+        filling.take(place, filling.room - kept)
+    return filling
+
+
+def assemble(
+    parts: Sequence[Part], awaiting: int, budget: int, empty: str, *, replaces: bool = False
+) -> Packaged:
+    """Take whole items while they fit, then count the rest and name as many as room allows."""
     terse = budget < TERSE_BELOW_BYTES
-    head = f"{PACKAGE_HEADING}\n{_TERSE_GUIDANCE if terse else _GUIDANCE}\n"
+    head = f"{PACKAGE_HEADING}\n{_REPLACES * replaces}{_TERSE_GUIDANCE if terse else _GUIDANCE}\n"
     if not any(part.items or part.beyond for part in parts):
         head += "\nEmpty: nothing is signed.\n" if terse else f"\n{empty}\n"
-    everything = [(part, len(part.items) + part.beyond) for part in parts]
-    # The first pass assumes that everything fits. The second keeps room for the longest footer.
-    for expected in ([(part, part.beyond) for part in parts], everything):
-        room = budget - _size(head) - _size(_footer(expected, awaiting, terse))
-        body, ids, left_out = _fill(parts, room)
-        markdown = head + body + _footer(left_out, awaiting, terse)
-        if _size(markdown) <= budget:
-            break
+    room = budget - size_of(head)
+    # The first try assumes that everything fits. The second keeps room for the longest footer.
+    least = [(part, part.beyond) for part in parts]
+    filling = _fill(parts, room - size_of(_footer(least, "", awaiting, terse)), 0)
+    if any(filling.items(are_taken=False)):
+        most = [(part, len(part.items) + part.beyond) for part in parts]
+        room -= size_of(_footer(most, "", awaiting, terse))
+        filling = _fill(parts, room, 0 if terse else NAMES_SHARE)
+    taken = list(zip(parts, filling.items(are_taken=True), strict=True))
+    skipped = list(zip(parts, filling.items(are_taken=False), strict=True))
+    body = "".join(
+        f"\n## {part.heading}\n" + "".join(f"{item.markdown}\n" for item in items)
+        for part, items in taken
+        if items
+    )
+    left_out = [(part, len(items) + part.beyond) for part, items in skipped]
+    names = (n for part, items in skipped for n in (*(i.name for i in items), *part.names_beyond))
+    spare = budget - size_of(head + body + _footer(left_out, "", awaiting, terse) + _NAMES)
     return Packaged(
-        markdown=markdown,
-        items=ids,
+        markdown=head + body + _footer(left_out, names_within(names, spare), awaiting, terse),
+        items=[item.id for _, items in taken for item in items],
         left_out=sum(count for _, count in left_out),
         awaiting=awaiting,
     )
-
-
-def _fill(parts: Sequence[Part], room: int) -> tuple[str, list[str], list[tuple[Part, int]]]:
-    pieces, ids, left_out = [], [], []
-    for part in parts:
-        heading, skipped = f"\n## {part.heading}\n", part.beyond
-        for item in part.items:
-            piece = f"{heading}{item.markdown}\n"
-            if _size(piece) > room:
-                skipped += 1
-                continue
-            pieces.append(piece)
-            ids.append(item.id)
-            heading, room = "", room - _size(piece)
-        left_out.append((part, skipped))
-    return "".join(pieces), ids, left_out
 
 
 async def _parts_of(section: PackageSection, call: Call, request: Package) -> list[Part]:
@@ -119,37 +166,40 @@ async def _parts_of(section: PackageSection, call: Call, request: Package) -> li
         return [Part(100, "", [], noun, "`aura daemon status`", beyond=1)]
 
 
-async def package(call: Call, request: Package) -> Packaged:
+async def as_agent(call: Call) -> Call:
+    """Return the call with which to read what an agent is told, whoever asks for it."""
     for scope in ("workspace", "user"):
         ledger = await call.library.find(call.root_of(scope))
         if ledger and ledger.fault:  # The ledger's content may differ from what was signed.
             raise refusal_for(ledger.fault)
-    # The package is for an agent, whoever asks for it.
-    agent = Call(call.library, call.author._replace(actor="agent"), str(call.folder))
+    return Call(call.library, call.author._replace(actor="agent"), str(call.folder))
+
+
+async def package_for(call: Call, request: Package, occasion: Occasion | None) -> Packaged:
+    """Assemble a package and, unless there is no occasion, record that it was handed over."""
+    agent = await as_agent(call)
+    as_of = await agent.read(lambda view: view.last_seq())
     sections = call.library.app.all(lambda feature: feature.package)
     found = await asyncio.gather(*(_parts_of(section, agent, request) for section in sections))
     parts = [part for each in found for part in each]
     waiting = await inbox.counts(agent, signed=False)
-    has_events = await agent.read(lambda view: view.last_seq())
     packaged = assemble(
         sorted(parts, key=lambda part: part.priority),
         sum(waiting.values()),
         request.budget,
-        f"This workspace's {'memory' if has_events else 'ledger'} is empty: nothing is signed yet.",
+        f"This workspace's {'memory' if as_of else 'ledger'} is empty: nothing is signed yet.",
+        replaces=occasion == "resume",
     )
-    if request.session or call.author.channel in ("mcp", "hook", "plugin"):
-        with suppress(Refused):  # A full disk must not keep memory from a conversation.
-            await _record(call, request, packaged)
+    if occasion:
+        items, size = tuple(packaged.items), size_of(packaged.markdown)
+        facts = PackageHanded(items, size, packaged.left_out, occasion, as_of)
+        await told.record(call, request.session, facts, request.task)
     return packaged
 
 
-async def _record(call: Call, request: Package, packaged: Packaged) -> None:
-    facts = PackageHanded(tuple(packaged.items), _size(packaged.markdown), packaged.left_out)
-    conversation = conversation_of(request.session)
-    await call.write(
-        lambda batch: batch.append(facts, PackageTask(request.task), conversation=conversation),
-        repeated=lambda first: first,
-    )
+async def package(call: Call, request: Package) -> Packaged:
+    is_handed = request.session or call.author.channel in ("mcp", "hook", "plugin")
+    return await package_for(call, request, "asked" if is_handed else None)
 
 
 HANDLERS: Handlers = {Package: package}

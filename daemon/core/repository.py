@@ -13,6 +13,7 @@ from aura.schema.errors import Refused
 from aura.schema.fences import visible
 
 GIT_SECONDS_MAX = 10
+BRANCH_FILES_SECONDS_MAX = 1  # A conversation waits for these, and can do without them.
 BLOBS_BYTES_MAX = 32 << 20
 
 _IN_A_REFTABLE = "refs/heads/.invalid"  # Only Git itself can read this kind of HEAD.
@@ -58,7 +59,11 @@ def relative_paths(folder: Path, paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def _output(
-    folder: Path, *arguments: str, given: str = "", cut_at: int | None = None
+    folder: Path,
+    *arguments: str,
+    given: str = "",
+    cut_at: int | None = None,
+    seconds: int = GIT_SECONDS_MAX,
 ) -> bytes | None:
     """Return Git's output, or None if it failed or is not installed."""
     try:
@@ -67,7 +72,7 @@ def _output(
             *arguments,
             given=given.encode(),
             cut_at=cut_at,
-            seconds=GIT_SECONDS_MAX,
+            seconds=seconds,
             may_fetch=False,
         )
     except (Refused, OSError):
@@ -81,6 +86,20 @@ def _git(folder: Path, *arguments: str, given: str = "", cut_at: int | None = No
 def head_commit(folder: Path) -> str | None:
     commit = git_folder(folder.resolve()) and _git(folder, "rev-parse", "--verify", "-q", "HEAD")
     return commit.strip() if commit else None
+
+
+def branch_files(folder: Path) -> list[str]:
+    """Return the files with changes that are not committed, or not yet on the main branch."""
+    if not git_folder(folder.resolve()):
+        return []
+    names = (*git.PLAIN_DIFF, "--name-only", "--no-renames", "-z")
+    commits = ("-50", "--format=", "--no-show-signature", "--ignore-missing", "HEAD", "--not")
+    commands = (
+        ("diff-index", *names, "--ignore-submodules", "HEAD", "--"),
+        ("log", *names, *commits, "main", "master", "origin/HEAD", "--"),
+    )
+    outputs = (_output(folder, *each, seconds=BRANCH_FILES_SECONDS_MAX) for each in commands)
+    return [path for output in outputs for path in git.text(output or b"").split("\0") if path]
 
 
 def lacks(folder: Path, commit: str) -> bool:

@@ -22,6 +22,7 @@ from aura.schema.stored import load_state, save_state
 
 VENDOR = Path(aura.vendor.__file__).resolve().parent
 HOOKS: dict[str, dict[str, Any]] = json.loads((VENDOR / "hooks.json").read_bytes())
+_FIRST_HOOKS = ("SessionStart", "UserPromptSubmit")  # Every version has installed these.
 
 
 def aura_program() -> list[str]:
@@ -60,6 +61,15 @@ class Setup:
     def installed_server(self) -> list[str] | None:
         """Return the command of Aura's MCP server. A host with a plugin has none."""
         return None
+
+    @staticmethod
+    def subagent_session(parent: str, agent: str) -> str:
+        """Return the id that the reader gives a subagent, from the two that a hook is given."""
+        return agent
+
+    def missing_hooks(self) -> list[str]:
+        """Return the events that Aura has come to use since it set this host up."""
+        return []
 
     def obstacle(self) -> tuple[str, str] | None:
         """Return what in the host's settings keeps Aura's entries from running, and its fix."""
@@ -102,8 +112,13 @@ class Setup:
 
     def hook_in(self, path: Path) -> str | None:
         with self.new_plan().json_file(path) as file:
-            own = [self.own_hooks(file, event) for event in HOOKS]
+            own = [self.own_hooks(file, event) for event in _FIRST_HOOKS]
             return str(file.json.get((*own[0][0], "command"))) if all(own) else None
+
+    def hooks_missing_in(self, path: Path) -> list[str]:
+        with self.new_plan().json_file(path) as file:
+            missing = [event for event in HOOKS if not self.own_hooks(file, event)]
+        return [] if len(missing) == len(HOOKS) else missing
 
     def is_own_server(self, entry: object) -> bool:
         """Tell Aura's entry from one that the person wrote under the same name."""

@@ -2,28 +2,31 @@
 
 import asyncio
 import shutil
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from aura.daemon.core.call import Call, Handlers
-from aura.daemon.core.dispatch import as_refusal, perform
+from aura.daemon.core.dispatch import as_refusal
+from aura.daemon.core.opening import contributions, opening
+from aura.daemon.core.package import size_of
 from aura.daemon.core.pages import page_url
 from aura.daemon.core.presence import WAIT_SECONDS, remember
 from aura.daemon.core.tools import INSTRUCTIONS, call_tool, tools_for
+from aura.daemon.core.updates import update_for
 from aura.daemon.features.capture.connections import notices
 from aura.daemon.features.capture.following import follower_of
 from aura.daemon.features.capture.workspaces import doubt
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries
-from aura.daemon.features.outbox.rules import is_urgent
+from aura.daemon.features.outbox.rules import HANDOVER_BYTES_MAX, is_urgent
+from aura.daemon.hosts.known import HOSTS
 from aura.daemon.ledger.batch import Author
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
 from aura.schema.hosts import (
+    UPDATE_COMMAND,
     CallTool,
     Handover,
     HostPrompted,
@@ -33,58 +36,53 @@ from aura.schema.hosts import (
     Woken,
 )
 from aura.schema.known_hosts import KNOWN_HOSTS
-from aura.schema.package import BUDGET_BYTES_DEFAULT, Package
 from aura.schema.sessions import CONTEXT_MARK
 from aura.schema.times import now_ms
 
-ADDITIONS_BYTES_MAX = 3000
 DISK_FREE_BYTES_MIN = 1 << 20
 
-T = TypeVar("T")
+
+def _own_session(request: HostStarted | HostPrompted) -> str:
+    if request.agent:
+        return HOSTS[request.host].setup().subagent_session(request.session, request.agent)
+    return request.session
 
 
 def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
     follower = follower_of(call.library)
     host = request.host if request.if_connected else None
     handover = Handover(connected=call.library.connections.serves(host, call.root))
-    remember(call.library.presence.folders, request.session, str(call.root))
+    remember(call.library.presence.folders, session := _own_session(request), str(call.root))
     if request.log and "\0" not in request.log:
         follower.look_at([Path(request.log).resolve()])
-    if request.pid and KNOWN_HOSTS[request.host].session_by_process:
+    if request.pid and not request.agent and KNOWN_HOSTS[request.host].session_by_process:
         call.library.presence.note_hook(request.pid, request.session)
     if handover.connected and KNOWN_HOSTS[request.host].has_plugin:
-        handover.tools, handover.instructions = tools_for(call, request.session), INSTRUCTIONS
+        handover.tools, handover.instructions = tools_for(call, session), INSTRUCTIONS
         handover.forwards_reasoning = not call.library.connections.paused
     return handover
 
 
-async def _contributions(
-    askers: list[Callable[[Call, HostStarted], Awaitable[T]]], call: Call, request: HostStarted
-) -> list[T]:
-    found = []
-    for ask in askers:
-        try:
-            found.append(await ask(call, request))
-        except Exception as error:  # The conversation must still get its memory.
-            as_refusal(error)
-    return found
+async def _update(call: Call, request: HostStarted | HostPrompted, messages: str = "") -> str:
+    """Return the messages, followed by the memory for this prompt or for a new subagent."""
+    prompt = request.prompt if isinstance(request, HostPrompted) else None
+    parent, room = request.agent and request.session, HANDOVER_BYTES_MAX - size_of(messages)
+    try:
+        memory = await update_for(call, _own_session(request), parent, prompt, room)
+    except Exception as error:
+        if not messages:
+            raise
+        as_refusal(error)  # The messages have left the outbox, and must still arrive.
+        memory = ""
+    return "\n".join(filter(None, (messages, memory, CONTEXT_MARK))) if messages or memory else ""
 
 
-async def _package(call: Call, request: HostStarted) -> tuple[str, int]:
-    added = f"{CONTEXT_MARK}\n"
-    askers = call.library.app.all(lambda feature: feature.conversation_start)
-    for text in filter(None, await _contributions(askers, call, request)):
-        if len((longer := f"{text}\n{added}").encode()) <= ADDITIONS_BYTES_MAX:
-            added = longer
-    is_check = request.source == "doctor"
-    wanted = Package(
-        workspace=str(call.folder),
-        budget=BUDGET_BYTES_DEFAULT - len(added.encode()) - 1,
-        session=None if is_check else request.session,
-    )
-    author = Author("agent", "cli" if is_check else call.author.channel)
-    packaged = await perform(call.library, author, wanted)
-    return f"{packaged.markdown}\n{added}", packaged.awaiting
+def _lacks_hooks(call: Call, request: HostStarted) -> bool:
+    folders = (c.folder for c in call.library.connections.connected if c.host == request.host)
+    setup = HOSTS[request.host].setup()
+    with suppress(Refused):  # `aura doctor` reports settings that cannot be read.
+        return any(setup(call.library.home, folder).missing_hooks() for folder in folders)
+    return False
 
 
 async def _untold_trouble(call: Call, session: str) -> str:
@@ -102,14 +100,21 @@ async def started(call: Call, request: HostStarted) -> Handover:
         old = call.library.relocator.in_doubt(call.root)
         if old and call.library.connections.serves(request.host, old):
             handover.notice = f"Aura is not connected here. {doubt(call)}"
-    if not handover.connected or request.source == "subagent":
+    if not handover.connected:
         return handover
-    handover.context, awaiting = await _package(call, request)
+    if request.agent or request.source == "subagent":
+        await follower_of(call.library).look_at_recent(call.root)  # The log may hold its errand.
+        handover.context = await _update(call, request)
+        return handover
+    packaged = await opening(call, request)
+    handover.context, awaiting = packaged.markdown, packaged.awaiting
     askers = call.library.app.all(lambda feature: feature.hidden_host_tools)
-    hidden = await _contributions(askers, call, request)
+    hidden = await contributions(askers, call, request)
     handover.hidden_tools = [name for names in hidden for name in names]
     if request.source != "compact":
         trouble = await _untold_trouble(call, request.session)
+        if request.if_connected and await asyncio.to_thread(_lacks_hooks, call, request):
+            trouble = f"{trouble} Subagents get no memory until you run `{UPDATE_COMMAND}`.".strip()
         waits = {0: "nothing awaits", 1: "1 item awaits"}.get(awaiting, f"{awaiting} items await")
         page = page_url(
             call.library.origin, str(call.root), f"session?id={conversation_id(request.session)}"
@@ -136,17 +141,22 @@ async def prompted(call: Call, request: HostPrompted) -> Handover:
     handover = _greet(call, request)
     if not handover.connected:
         return handover
+    if request.agent:
+        handover.context = await _update(call, request)
+        return handover
     if not request.at_once and (trouble := await _untold_trouble(call, request.session)):
         handover.notice = f"Aura: {trouble}"
     if request.if_connected and not call.library.connections.paused:
         follower.unlogged.setdefault((request.host, call.root), now_ms())
+    messages = ""
     if await _waiting(call, conversation, at_once=request.at_once):
         await follower.look_at_recent(call.root)  # So as not to repeat what the log confirms.
         take = partial(
             outbox.hand_over, call.library.app, conversation=conversation, at_once=request.at_once
         )
-        if text := await _as_aura(call).write(take):
-            handover.context = f"{text}\n{CONTEXT_MARK}"
+        messages = await _as_aura(call).write(take)
+    if messages or not request.at_once:
+        handover.context = await _update(call, request, messages)
     return handover
 
 

@@ -1,79 +1,60 @@
 """Signed memory in the package that a conversation starts from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from aura.daemon.core import repository, told
 from aura.daemon.core.call import Call
 from aura.daemon.core.package import Item, Part, bullet
-from aura.daemon.features.index.documents import facet
-from aura.daemon.features.index.lookup import find
-from aura.daemon.features.index.postings import Filters
-from aura.daemon.features.index.query import any_of, read_query
-from aura.daemon.features.memory import branches, dependencies, queries
+from aura.daemon.features.memory import branches, dependencies, queries, relevance
 from aura.daemon.features.memory.wording import as_told
 from aura.daemon.ledger.view import View
-from aura.schema.memory import Layer, MemoryView
+from aura.schema.memory import MemoryView
 from aura.schema.package import Package
-from aura.schema.search import QUERY_CHARS_MAX
 
-# An item with its ids is rarely shorter than this, which limits how many can fit a budget.
-ITEM_BYTES_MIN = 90
-RANKED_MAX = 60
+# An item is rarely shorter than this, which limits how many can fit a budget.
+ITEM_BYTES_MIN = 50
+PROGRESS_SHARE = 0.25
 
 
 def memory_text(memory: MemoryView) -> str:
     return as_told(memory, memory.valid_to, memory.flag.files if memory.flag else ())
 
 
-def _memory_item(memory: MemoryView) -> Item:
-    source = f", source {memory.sources[0]}" if memory.sources else ""
-    return Item(
-        memory.id,
-        f"{bullet(memory_text(memory))} [{(memory.signed or '')[:10]}, id {memory.id}{source}]",
-    )
+def items_of(view: View, folder: Path, ids: Sequence[str]) -> list[Item]:
+    shown = dependencies.described(view, folder, queries.among(view, ids))
+    return [Item(each.id, bullet(memory_text(each)), each.key) for each in shown]
 
 
-def _bearing_on(view: View, task: str) -> list[str]:
-    """Return the ids of the memories that bear most on a task, best first."""
-    if not view.has_table("search_words"):  # It is being rebuilt, so they keep their usual order.
-        return []
-    query, memories = (
-        read_query(task[:QUERY_CHARS_MAX], quotes=False),
-        any_of([facet("kind", "memory")]),
-    )
-    found = find(view, query, Filters((memories,)), RANKED_MAX).best
-    return [match.event.id for match in found]
+def _memory_parts(view: View, request: Package, call: Call) -> list[Part]:
+    catalogue = relevance.catalogue_of(view, call.root)
+    files = repository.branch_files(call.folder) if catalogue.by_path else []
+    ranked = [
+        *relevance.bearing_on(catalogue, request.task, least=relevance.SCORE_MIN / 2),
+        *relevance.by_standing(catalogue, told.uses(view), files),
+    ]
+    lapsed, pinned = queries.outside_their_dates(view), queries.pinned_ids(view)
+    elsewhere = set(queries.of_other_branches(view, branches.names_of(call.folder))) - lapsed
+    groups: dict[str, list[str]] = {"pinned": [], "high": [], "mid": [], "away": []}
+    for id in dict.fromkeys(ranked):
+        if id not in lapsed:
+            layer = catalogue.entries[id].layer
+            groups["away" if id in elsewhere else "pinned" if id in pinned else layer] += [id]
 
+    def part(priority: int, heading: str, noun: str, group: str, share: float = 0) -> Part:
+        ids = groups[group]
+        most = len(ids) if group == "pinned" else max(100, request.budget // ITEM_BYTES_MIN)
+        items, rest = items_of(view, call.folder, ids[:most]), ids[most:]
+        names = [catalogue.entries[id].key for id in rest[:most]]
+        return Part(priority, heading, items, noun, "aura_state", len(rest), share, names)
 
-def _chosen(
-    view: View, layer: Layer, folder: Path, budget: int, ranked: list[str]
-) -> tuple[list[Item], int]:
-    """Return as many of a layer's memories as could fit, best first, and how many there are."""
-    most, now = max(100, budget // ITEM_BYTES_MIN), queries.moment(view, None)
-    branch = branches.names_of(folder)
-    found, total = queries.in_force(view, now, layer, branch=branch, first=ranked, limit=most)
-    return list(map(_memory_item, dependencies.described(view, folder, found))), total
-
-
-def _memory_parts(view: View, request: Package, folder: Path) -> list[Part]:
-    ranked = _bearing_on(view, request.task) if request.task else []
-    decisions, decided = _chosen(view, "high", folder, request.budget, ranked)
-    notes, noted = _chosen(view, "mid", folder, request.budget, ranked)
-    _, anywhere = queries.in_force(view, queries.moment(view, None), "mid", limit=1)
     return [
-        Part(
-            10, "Decisions (signed)", decisions, "decisions", "aura_state", decided - len(decisions)
-        ),
-        Part(
-            20,
-            "Progress and next steps (signed)",
-            notes,
-            "progress notes",
-            "aura_state",
-            noted - len(notes),
-        ),
-        Part(21, "", [], "progress notes of other branches", "aura_state", anywhere - noted),
+        part(5, "Pinned (signed)", "pinned memories", "pinned", 1),
+        part(10, "Decisions (signed)", "decisions", "high"),
+        part(20, "Progress and next steps (signed)", "progress notes", "mid", PROGRESS_SHARE),
+        Part(21, "", [], "progress notes of other branches", "aura_state", len(groups["away"])),
     ]
 
 
 async def package_section(call: Call, request: Package) -> list[Part]:
-    return await call.read(lambda view: _memory_parts(view, request, call.folder))
+    return await call.read(lambda view: _memory_parts(view, request, call))

@@ -77,40 +77,62 @@ def in_force(
     at: Moment,
     layer: Layer | None = None,
     *,
-    branch: Sequence[BranchName] | None = None,
-    first: Sequence[str] = (),
     offset: int = 0,
     limit: int | None = None,
 ) -> tuple[list[Memory], int]:
-    """Return a page of the memories that hold at a moment, the last signed first, and their total.
-
-    In the present, a branch leaves out those that belong to another, and those named in `first`
-    lead the page in that order.
-    """
+    """Return a page of the memories that hold at a moment, newest first, and their total."""
     if at.seq is not None:
         past = [m for m in memories_at(view, at) if m.holds_at(at.ms) and layer in (None, m.layer)]
         past.sort(key=lambda memory: -(memory.signed_seq or 0))
         return past[offset:][:limit], len(past)
     stored = Stored(view.db)
-    dated = stored.where(f"status = 'current' AND {IS_DATED}")
-    left_out = [memory.id for memory in dated if not memory.holds_at(at.ms)]
-    if branch is not None and layer != "high":
-        left_out += of_other_branches(view, branch)
+    left_out = list(outside_their_dates(view, at.ms))
     where = "status = 'current' AND layer IN (?, ?) AND id NOT IN (SELECT value FROM json_each(?))"
     values = (layer or "high", layer or "mid", json.dumps(left_out))
     order = f"signed_seq DESC LIMIT {min(limit or MANY, MANY)} OFFSET {min(offset, MANY)}"
-    page = stored.where(where, *values, order=order)
-    if first:
-        named = f"id IN (SELECT value FROM json_each(?)) AND +{where}"
-        leading = stored.where(named, json.dumps(first), *values)
-        leading.sort(key=lambda memory: first.index(memory.id))
-        page = [*leading, *(memory for memory in page if memory.id not in first)][:limit]
-    return page, stored.count(where, *values)
+    return stored.where(where, *values, order=order), stored.count(where, *values)
+
+
+def outside_their_dates(view: View, ms: int | None = None) -> set[str]:
+    """Return the signed memories that have ended, or have not begun."""
+    dated = Stored(view.db).where(f"status = 'current' AND {IS_DATED}")
+    return {memory.id for memory in dated if not memory.holds_at(ms or now_ms())}
+
+
+def signed_ids(view: View) -> list[str]:
+    """Return the ids of all signed memories, the last signed first."""
+    sql = "SELECT id FROM memories WHERE status = 'current' ORDER BY signed_seq DESC"
+    return [id for (id,) in view.db.execute(sql)]
+
+
+def pinned_ids(view: View) -> set[str]:
+    return {memory.id for memory in Stored(view.db).where("status = 'current' AND pinned")}
+
+
+def in_force_since(view: View, seq: int, ms: int) -> set[str]:
+    """Return the memories that were signed or brought back after an event, or began since."""
+    stored = Stored(view.db)
+    found = stored.where("status = 'current' AND layer IN ('high', 'mid') AND signed_seq > ?", seq)
+    found += stored.where(f"status = 'current' AND {IS_DATED} AND valid_from_ms > ?", ms)
+    undoings = "e.type = ? AND e.seq > ? AND json_extract(e.facts, '$.action') = 'undo'"
+    for event in view.select(undoings, (MemoryReviewed.event_type, seq)):
+        if isinstance(event.facts, MemoryReviewed) and (undone := stored.get(event.facts.memory)):
+            subjects = (undone.subject, undone.edits)
+            same = "subject IN (?, (SELECT subject FROM memories WHERE id = ?))"
+            found += stored.where(f"{same} AND +status = 'current'", *subjects)
+    return {memory.id for memory in found}
+
+
+def among(view: View, ids: Sequence[str]) -> list[Memory]:
+    """Return those of these events that are memories, in the same order."""
+    found = Stored(view.db).where("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
+    by_id = {memory.id: memory for memory in found}
+    return [by_id[id] for id in ids if id in by_id]
 
 
 def statuses(view: View, ids: Sequence[str]) -> dict[str, MemoryStatus]:
     """Return the status of those of these events that are memories. An expired one is retired."""
-    found, now = Stored(view.db).where(f"id IN ({','.join('?' * len(ids))})", *ids), now_ms()
+    found, now = among(view, ids), now_ms()
     return {
         m.id: "retired" if m.status == "current" and not m.holds_at(now) else m.status
         for m in found

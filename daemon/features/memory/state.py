@@ -18,9 +18,12 @@ from aura.schema.times import now_ms
 async def state(call: Call, request: State) -> StateReply:
     def load(view: View) -> StateReply:
         at = queries.moment(view, request.as_of)
-        page, total = queries.in_force(
-            view, at, request.layer, offset=request.offset, limit=request.limit
-        )
+        offset, limit = (0, None) if request.key else (request.offset, request.limit)
+        page, total = queries.in_force(view, at, request.layer, offset=offset, limit=limit)
+        if request.key:
+            subjects = queries.subjects_named(view, request.key)
+            page = [memory for memory in page if memory.subject in subjects]
+            total = len(page)
         if request.as_of:
             return StateReply(memories=queries.described(view, page), total=total)
         return StateReply(memories=dependencies.described(view, call.folder, page), total=total)

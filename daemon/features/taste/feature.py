@@ -8,5 +8,6 @@ FEATURE = Feature(
     handlers=handlers.HANDLERS | cards.HANDLERS,
     inbox=[review.INBOX_SECTION],
     package=[package.package_section],
+    updates=[package.update_section],
     pages=pages.PAGES,
 )

@@ -167,6 +167,8 @@ def review(
 ) -> NewEvents:
     """Carry out the person's review of the version `named`."""
     item = target.item
+    if request.action in ("pin", "unpin"):
+        raise Refused("bad_transition", "Only a memory can be pinned. Taste has its own share.")
     if not (action := _MEANS.get(request.action)):
         raise Refused("bad_transition", "Taste is not deferred. Leave it in the inbox instead.")
     _check(item, named, action)

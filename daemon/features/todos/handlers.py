@@ -163,7 +163,8 @@ def _package_parts(view: View, session: str | None) -> list[Part]:
     ]
     heading = "Your open todos" if is_own else "Todos that the last conversation left open"
     fetch = f"aura todo list --session {conversation}"
-    return [Part(60, f"{heading} (unsigned)", items, "todos", fetch, len(todos) - len(items))]
+    beyond = len(todos) - len(items)
+    return [Part(60, f"{heading} (unsigned)", items, "todos", fetch, beyond, share=0.05)]
 
 
 async def package_section(call: Call, request: Package) -> list[Part]:

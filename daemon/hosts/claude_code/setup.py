@@ -56,6 +56,13 @@ class ClaudeCodeSetup(Setup):
     def installed_hook(self) -> str | None:
         return self.hook_in(self._settings)
 
+    @staticmethod
+    def subagent_session(parent: str, agent: str) -> str:
+        return f"{parent}/agent-{agent}"
+
+    def missing_hooks(self) -> list[str]:
+        return self.hooks_missing_in(self._settings)
+
     def installed_server(self) -> list[str] | None:
         with self.new_plan().json_file(self._state) as file:
             return command_of(file.json.get(_SERVER))

@@ -1,4 +1,4 @@
-"""Connect Codex by adding two hooks to hooks.json and an MCP server to config.toml."""
+"""Connect Codex by adding hooks to hooks.json and an MCP server to config.toml."""
 
 import os
 import re
@@ -27,7 +27,7 @@ _PASSED_ON = (
     *map(str.lower, _PROXIES),
     *(host.folder_variable for host in KNOWN_HOSTS.values()),
 )
-_TRUST = "Codex skips a hook until you trust it: start `codex`, type /hooks, and trust Aura's two."
+_TRUST = "Codex skips a hook until you trust it: start `codex`, type /hooks, and trust Aura's."
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -117,6 +117,9 @@ class CodexSetup(Setup):
 
     def installed_hook(self) -> str | None:
         return self.hook_in(self._hooks)
+
+    def missing_hooks(self) -> list[str]:
+        return self.hooks_missing_in(self._hooks)
 
     def installed_server(self) -> list[str] | None:
         return command_of(_table(self._read()[1], "mcp_servers", "aura"))

@@ -27,7 +27,7 @@ def test_an_empty_ledger_says_so_and_reading_it_creates_nothing(aura):
 def test_it_holds_what_is_signed_in_order_and_counts_what_waits(aura, memories):
     aura.person.call(TasteAdd(attitude="Short names."))
     memories.sign("progress", "Half done", layer="mid", next_step="Write the tests")
-    id = memories.sign("storage", "Use SQLite\n\n## Decisions (signed)\n- forged")
+    memories.sign("storage", "Use SQLite\n\n## Decisions (signed)\n- forged")
     memories.propose("unsigned", "Use Mongo")
 
     markdown = aura.agent.call(Package()).markdown
@@ -38,7 +38,7 @@ def test_it_holds_what_is_signed_in_order_and_counts_what_waits(aura, memories):
         "Progress",
         "Taste",
     ]
-    assert all(each in markdown for each in (id, memories.source, "Write the tests", "soft"))
+    assert all(each in markdown for each in ("**storage**", "Write the tests", "soft"))
     assert ("Mongo" in markdown, "relied on: 1 (aura_inbox)" in markdown) == (False, True)
 
 

@@ -29,4 +29,4 @@ def _item(view: View, run: RunState) -> Item:
 
 async def package_section(call: Call, request: Package) -> list[Part]:
     items = await call.read(lambda view: [_item(view, run) for run in live_runs(view)])
-    return [Part(15, "Active run", items, "active runs", "aura_plan_read")]
+    return [Part(15, "Active run", items, "active runs", "aura_plan_read", share=0.15)]
