@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from aura.schema.hosts import HostStatus
-from aura.schema.memory import WriteMemory
+from aura.schema.memory import State, WriteMemory
 from tests.bench.connected import MEMORIES, connected
 from tests.bench.measuring import percentile, prose, report, seconds
 from tests.features.capture.transcripts import Transcript
@@ -38,13 +38,15 @@ def run(folder):
     rng = random.Random(5)
     with connected(folder) as (aura, setup):
         command, session = setup.installed_hook(), fill(aura, rng)
+        texts = [each.text for each in aura.agent.call(State(offset=500)).memories]
 
         def hook(event):
             payload = {"hook_event_name": event, "session_id": session, "cwd": str(aura.workspace)}
             payload |= {"agent_id": "a"} if event == "SubagentStart" else {}
-            payload["prompt"] = prose(rng, 200)
+            payload["prompt"] = f"{prose(rng, 120)} {texts.pop(0)[:80]}"
             given = {"input": json.dumps(payload).encode(), "env": aura.env}
-            assert b"additionalContext" in subprocess.check_output(command, shell=True, **given)
+            output = subprocess.check_output(command, shell=True, **given)
+            assert b"additionalContext" in output or (event == "UserPromptSubmit" and not output)
 
         first = seconds(lambda: hook("SessionStart")) * 1000
         works = [lambda: subprocess.run([sys.executable, "-c", ""], env=aura.env)]

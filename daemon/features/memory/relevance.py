@@ -20,13 +20,13 @@ from aura.schema.memory import Layer
 
 CATALOGUES_MAX = 8
 # A word that just one memory has scores 1. `make bench ONLY=reach` shows what these figures give.
-SCORE_MIN = 1.8
+SCORE_MIN = 1.9
 KEY_WEIGHT = 1.5
 PLAIN_WEIGHT = 0.2
 COVERAGE_WEIGHT = 1.2  # For a memory that has all of a prompt's topics.
 FILE_WEIGHT = 2.0
 # A few memories say little about how rare a word is, so this many others are assumed.
-ASSUMED_MEMORIES = 50
+ASSUMED_MEMORIES = 500
 
 _PATH = re.compile(r"(?<![\w@./-])[\w@./-]{1,300}")
 _FILE = re.compile(r".*\w\w\.[A-Za-z]\w{0,5}|.*[a-z]\w/\w.*/.*")
