@@ -212,7 +212,7 @@ def test_words_typed_while_a_reply_is_awaited_are_kept(busy):
 def test_the_toast_tells_what_really_happened(busy):
     page = busy.open("taste")
 
-    for outcome in ("Active", "Nothing changed"):
+    for outcome in ("It is active", "Nothing changed"):
         page.get_by_text("State a preference", exact=True).click()
         page.locator("#add-taste textarea").fill("Short names")
         page.get_by_role("button", name="Sign", exact=True).click()

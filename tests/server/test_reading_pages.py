@@ -54,6 +54,22 @@ def test_a_reworded_taste_is_said_to_stay_paused_and_its_card_is_marked_stale(au
     expect(page.locator(".item")).to_contain_text("Stale: one of its tastes changed")
 
 
+def test_stating_a_paused_taste_again_resumes_it_and_keeps_a_new_example(aura, browse):
+    for id in stated(aura, "Use tabs", "Be brief"):
+        aura.person.call(Review(id=id, action="pause"))
+    page = browse(aura, "taste")
+    for number, (attitude, example) in enumerate([("Use tabs", ""), ("Be brief", "One line")], 1):
+        page.get_by_text("State a preference", exact=True).click()
+        page.locator("#add-taste").get_by_label("Preference").fill(attitude)
+        page.locator("#add-taste").get_by_label("Example").fill(example)
+        page.get_by_role("button", name="Sign", exact=True).press("Enter")
+        expect(page.locator(".taste.active")).to_have_count(number)
+
+    expect(page.locator("#toast")).to_contain_text("Signed. It is active.")
+    tastes = aura.person.call(ListTaste()).tastes
+    assert {t.attitude: t.example for t in tastes} == {"Use tabs": "", "Be brief": "One line"}
+
+
 def test_a_retired_taste_can_be_brought_back(aura, browse):
     aura.person.call(Review(id=stated(aura, "Use tabs")[0], action="retire"))
     page = browse(aura, "taste")

@@ -67,6 +67,10 @@ def _file(
     if same := rules.duplicate(known, text, signed):
         if same.status == "candidate":
             return TasteFiled(status="already_pending", id=same.head, message="It awaits signing.")
+        taste = queries.worded(view, same.id)
+        if signed and (restated := rules.restate(taste, text, signed, batch.next_id)):
+            id = [batch.append(*event).id for event in restated][-1]
+            return TasteFiled(status="active", id=id, message="It is active.")
         return TasteFiled(status="unchanged", id=same.head, message=f"It is {same.status}.")
     earlier = queries.all_wordings(view) if quoted else []
     waiting = queries.count_waiting(view)
