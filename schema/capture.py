@@ -43,7 +43,7 @@ class SessionImported(Reply):
 
 
 class ImportSession(Request[SessionImported]):
-    """Add a DSH, Claude Code or Codex log to the ledger. What is there already is skipped."""
+    """Add a host's log to the ledger. What is there already is skipped."""
 
     operation = Operation("session_import", SessionImported, effect="write")
 

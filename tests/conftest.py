@@ -23,7 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("soak" if os.environ.get("AURA_SOAK") else "seeded")
 
-_HOST_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME")
+_HOST_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _DISPLAYS = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
 
 

@@ -39,8 +39,9 @@ def offer_history(aura: Invocation, offers: Offers, setup: Setup) -> int:
     """Import the host's earlier logs of this workspace, and return the number of new events."""
     found = logs_of(aura.home, aura.workspace) if offers.is_open("history") else []
     logs = [path for path, host in found if host == setup.host]
-    size = sum(path.stat().st_size for path in logs)
-    question = f"Import this workspace's {counted(len(logs), 'earlier log')} ({size / 1e6:,.1f} MB)"
+    size = sum(path.stat().st_size for path in logs if path.is_file())
+    question = f"Import this workspace's {counted(len(logs), 'earlier log')}"
+    question += f" ({size / 1e6:,.1f} MB)" if size else ""  # A log in a database has no size.
     had_gap = any(gap.covers(aura.workspace) for gap in Connections.load(aura.home).gaps)
     question += ", with what was said while capture was off?" if had_gap else "?"
     if not (logs and offers.accepts("history", question, default=not had_gap)):
