@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-HostName = Literal["dsh", "claude-code", "codex"]
+HostName = Literal["dsh", "claude-code", "codex", "opencode"]
 
 
 class HostBasics(NamedTuple):
@@ -64,6 +64,16 @@ KNOWN_HOSTS: dict[HostName, HostBasics] = {
         session_variable="CODEX_THREAD_ID",
         other_variables=("CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
         log_prefix="rollout-",
+    ),
+    "opencode": HostBasics(
+        "OpenCode",
+        "XDG_DATA_HOME",
+        ".local/share",
+        subfolder="opencode",
+        log_folders=(".",),
+        session_variable="OPENCODE_SESSION_ID",  # Aura's plugin sets it.
+        other_variables=("OPENCODE", "OPENCODE_PID"),
+        has_plugin=True,
     ),
 }
 # A hook or a relay that names no host is taken to be run by this one.

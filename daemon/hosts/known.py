@@ -4,10 +4,13 @@ from aura.daemon.hosts.claude_code.host import ClaudeCode
 from aura.daemon.hosts.codex.host import Codex
 from aura.daemon.hosts.dsh.host import Dsh
 from aura.daemon.hosts.host import Host, ToolKind
+from aura.daemon.hosts.opencode.host import OpenCode
 from aura.schema.known_hosts import HostName
 
 # A log belongs to the first host whose reader recognises it.
-HOSTS: dict[HostName, Host] = {host.name: host for host in (Dsh(), ClaudeCode(), Codex())}
+HOSTS: dict[HostName, Host] = {
+    host.name: host for host in (Dsh(), ClaudeCode(), Codex(), OpenCode())
+}
 
 _KINDS: dict[HostName, dict[str, ToolKind]] = {
     name: {tool: kind for kind, tools in host.tools.items() for tool in tools.split()}

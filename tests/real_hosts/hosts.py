@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import uuid
+from urllib.request import Request, urlopen
 
 import tomlkit
 
@@ -206,4 +207,62 @@ class Dsh(Host):
             self._rpc = None
 
 
-HOSTS = {host.name: host for host in (Dsh, ClaudeCode, Codex)}
+class OpenCode(Host):
+    """One turn is `opencode run`. After `serve`, turns go to a server, as those of its TUI do."""
+
+    name = "opencode"
+    _OFF = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        provider = {
+            "npm": "@ai-sdk/anthropic",
+            "options": {"baseURL": f"{self.model.url}/v1", "apiKey": "scripted"},
+            "models": {"model": {"limit": {"context": 15_000, "output": 1000}}},
+        }
+        config = {
+            "model": "scripted/model",
+            "provider": {"scripted": provider},
+            "enabled_providers": ["scripted"],
+            "share": "disabled",
+            "agent": {"title": {"disable": True}},
+            "command": {"check": {"template": "Always lint first. Then check $ARGUMENTS"}},
+        }
+        self.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+        self.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in self._OFF}
+        self.env["npm_config_offline"] = "true"  # It installs a package for authors of plugins.
+        self._server = None
+
+    def shell(self, command):
+        return Step("bash", {"command": command, "description": "Run it"})
+
+    def tool(self, name, **arguments):
+        return Step(name, arguments)
+
+    def serve(self):
+        command = [self.program, "serve", "--hostname", "127.0.0.1"]
+        self._server = subprocess.Popen(command, stdout=subprocess.PIPE, **self.options)
+        self._url = next(line for line in self._server.stdout if b"http:" in line).split()[-1]
+
+    def post(self, path, **fields):
+        headers = {"Content-Type": "application/json"}
+        request = Request(self._url.decode() + path, json.dumps(fields).encode(), headers)
+        with urlopen(request, timeout=RUN_WAIT_SECONDS) as reply:
+            return json.load(reply)
+
+    def turn(self, prompt, resume):
+        if self._server:
+            session = resume or self.post("/session")["id"]
+            parts = [{"type": "text", "text": prompt}]
+            self.last_reply = self.post(f"/session/{session}/message", parts=parts)["info"]
+            return session
+        output = self.run("run", "--format", "json", *(["-s", resume] if resume else []), prompt)
+        return json.loads(output.partition(b"\n")[0])["sessionID"]
+
+    def close(self):
+        if self._server:
+            self._server.kill()
+            self._server.communicate()
+
+
+HOSTS = {host.name: host for host in (Dsh, ClaudeCode, Codex, OpenCode)}

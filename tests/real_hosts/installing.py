@@ -13,6 +13,7 @@ PINS = {
         "node_modules/@anthropic-ai/*-linux-*/claude",
     ),
     "codex": ("@openai/codex@0.177.4", "node_modules/@openai/codex-linux-*/vendor/*/bin/codex"),
+    "opencode": ("opencode-ai@1.19.5", "node_modules/opencode-linux-*/bin/opencode"),
     "dsh": ("deepseek-harness-runtime-bin==0.2.1rc2", "*/runtime/*-runtime-linux-*64"),
 }
 

@@ -1,4 +1,4 @@
-"""A test runs with the hosts that its name mentions, or else with all three."""
+"""A test runs with the hosts that its name mentions, or else with all of them."""
 
 import subprocess
 
@@ -99,7 +99,7 @@ def test_the_package_is_handed_over_again_after_compaction(host):
 
     assert PACKAGE_HEADING in requests[-1]
     assert any(each.facts["kind"] == "compaction" for each in events(host.aura, "session.entry"))
-    starts = {"dsh": 1, "codex": 2, "claude-code": 3}[host.name]
+    starts = {"dsh": 1, "codex": 2, "claude-code": 3, "opencode": 2}[host.name]
     assert len(events(host.aura, "package")) == starts + 1
 
 

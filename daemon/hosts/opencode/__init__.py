@@ -1,0 +1,1 @@
+"""OpenCode, which keeps all of its conversations in one SQLite database."""

@@ -1,0 +1,72 @@
+"""Connect OpenCode by putting one small file in its folder of plugins. No setting is edited."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from aura.daemon.hosts.discovery import changed_file
+from aura.daemon.hosts.records import array, obj, parsed, string
+from aura.daemon.hosts.settings_edits import Plan, is_blank, read_text
+from aura.daemon.hosts.setup import VENDOR, Setup, aura_program
+from aura.schema.errors import Refused
+
+_MARK = "// Added by `aura connect opencode`."
+_CONFIG = re.compile(r"^const config = (\{.*\})\s*$", re.MULTILINE)
+
+
+class OpenCodeSetup(Setup):
+    host = "opencode"
+    next_step = "Restart OpenCode."
+
+    @property
+    def settings_folder(self) -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+
+    @property
+    def _loader(self) -> Path:
+        return self.settings_folder / "plugins" / "aura.js"
+
+    def install(self, plan: Plan, allow_tools: bool) -> None:
+        old = read_text(self._loader)
+        if not is_blank(old) and _MARK not in (old or ""):
+            raise Refused(
+                "bad_host_settings",
+                f"{self._loader} is not Aura's file. Nothing was changed. Rename it and try again.",
+            )
+        plugin = VENDOR / "opencode" / "index.js"
+        config = {"command": aura_program(), "home": self.home.root.as_posix()}
+        lines = [
+            _MARK,
+            f"import {{ start }} from {json.dumps(plugin.as_uri())}",
+            f"const config = {json.dumps(config | {'plugin': plugin.as_posix()})}",
+            "export const Aura = (input) => start(input, config)",
+        ]
+        plan.change(self._loader, old, "\n".join(lines) + "\n")
+
+    def uninstall(self, plan: Plan) -> None:
+        if _MARK in (old := read_text(self._loader) or ""):
+            plan.change(self._loader, old, "")
+
+    def _config(self) -> dict[str, Any]:
+        found = _CONFIG.search(text := read_text(self._loader) or "")
+        return obj(parsed(found[1])) if found and _MARK in text else {}
+
+    def installed_hook(self) -> list[str] | None:
+        if not (command := array((config := self._config()).get("command"))):
+            return None
+        return [*map(str, command), "hook", "--host", self.host, "--home", str(config.get("home"))]
+
+    def obstacle(self) -> tuple[str, str] | None:
+        if not Path(plugin := string(self._config().get("plugin"))).is_file():
+            return f"The plugin {plugin} is gone.", "Run `aura connect opencode` again."
+        if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
+            return "OPENCODE_PURE keeps OpenCode from loading plugins.", "Unset it."
+        database = self.folder / (os.environ.get("OPENCODE_DB") or "opencode.db")
+        if database.resolve().parent != self.folder or not changed_file(str(database)):
+            return (
+                f"OPENCODE_DB names {database}, which is not followed.",
+                f"Unset it, or name a file like opencode-NAME.db in {self.folder}.",
+            )
+        return None
