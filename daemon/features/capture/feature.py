@@ -3,6 +3,7 @@
 from aura.daemon.core.feature import Feature
 from aura.daemon.features.capture import (
     connections,
+    correcting,
     following,
     handover,
     importing,
@@ -19,7 +20,7 @@ FEATURE = Feature(
     | importing.HANDLERS
     | recipients.HANDLERS
     | workspaces.HANDLERS,
-    services=[following.service],
+    services=[following.service, correcting.service],
     notices=[connections.notices, workspaces.notices],
     pages=pages.PAGES,
     slots=pages.SLOTS,

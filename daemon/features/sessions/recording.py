@@ -25,6 +25,7 @@ class Sealed(Struct):
     drafts: dict[bytes, Draft]  # By origin key.
     opening: str  # See `Entry.opening`.
     wholes: dict[bytes, bytes] = {}  # See `Entry.part_of`.
+    extras: set[bytes] = set()  # See `Entry.is_extra`.
     host: str = ""
     withdrawn: dict[bytes, str | None] = {}  # The origin keys of prompts, with their conversations.
 
@@ -42,6 +43,8 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
         origin = origin_key(entry.facts.host, entry.key)
         if entry.part_of:
             sealed.wholes[origin] = origin_key(entry.facts.host, entry.part_of)
+        if entry.is_extra:
+            sealed.extras.add(origin)
         if origin not in sealed.drafts:
             sealed.drafts[origin] = draft(
                 (entry.derived or entry).facts,
@@ -58,6 +61,7 @@ def joined(pieces: Sequence[Sealed]) -> Sealed:
     whole = Sealed({}, pieces[-1].opening, host=pieces[-1].host)
     for piece in pieces:
         whole.wholes |= piece.wholes
+        whole.extras |= piece.extras
         whole.withdrawn |= piece.withdrawn
         for origin, entry in piece.drafts.items():
             whole.drafts.setdefault(origin, entry)
@@ -82,8 +86,10 @@ def record(batch: Batch, sealed: Sealed, *, only_corrects: bool = False) -> int:
                 latest[origin] = _correct(batch, old, entry)
         elif whole or not only_corrects:
             entry.conversation = conversation or entry.conversation
-            if whole and isinstance(entry.facts, EntryCaptured) and _is_outdated(whole):
-                entry = _placed(entry, entry.facts, whole)
+            if whole and origin not in sealed.extras:
+                entry.conversation = whole.conversation  # This log may be a fork of that one.
+                if isinstance(entry.facts, EntryCaptured) and _is_outdated(whole):
+                    entry = _placed(entry, entry.facts, whole)
             latest[origin] = batch.add(entry)
     for origin, withdrawer in sealed.withdrawn.items():
         # A fork that goes back on what it copied leaves the original as it is.
@@ -116,8 +122,7 @@ def _is_outdated(whole: Event) -> bool:
 
 def _placed(entry: Draft, facts: EntryCaptured, at: Event) -> Draft:
     """Return the entry with other facts, to be shown at the place of an earlier event."""
-    if entry.conversation == at.conversation:  # A subagent's entries have their own order.
-        facts = replace(facts, place=place_of(at))
+    facts = replace(facts, place=place_of(at))
     return replace(entry, facts=facts, facts_json=json.encode(facts).decode())
 
 
