@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aura.daemon.hosts.content import (
+    TEXT_CHARS_MAX,
     attachment_of,
     bounded,
     capped,
@@ -362,9 +363,11 @@ class Reader:
         self.answer(call_id, Call(key, "", 0), result)
 
     def _body(self, content: Any, label: str) -> EntryBody:
+        if type(content) is str and len(content) <= TEXT_CHARS_MAX:
+            return EntryBody(content, label=label[:LABEL_CHARS_MAX])
         text, cut = capped(text_of(content))
         body = EntryBody(text, label=label[:LABEL_CHARS_MAX], cut=cut)
-        if content and type(content) is not str:
+        if type(content) is not str:
             blocks = content if type(content) is list else [content]
             body.images = tuple(map(self.image, image_blocks(content)))
             body.attachments = tuple(filter(None, map(attachment_of, blocks)))[:ATTACHMENTS_MAX]

@@ -1,6 +1,7 @@
 """Names, attachments, tokens and subagents, which replay and import must read alike."""
 
 import base64
+from functools import partial
 
 import pytest
 
@@ -17,6 +18,7 @@ from aura.schema.capture import CaptureSettings
 from tests.driver import run_async
 from tests.logs import Claude, Codex, Dsh, Reading, line, text
 
+HOST = Author("host", "import")
 BYTES = base64.b64encode(b"%PDF-1.7 " * 100).decode()
 
 
@@ -30,9 +32,7 @@ def imported(paths, query):
             for is_repeat in (False, True):
                 for entry in (e for path in paths for e in Reading(path.read_bytes(), path).all):
                     sealed = seal([entry], CaptureSettings())
-                    added = await ledger.write(
-                        Author("host", "import"), lambda b: record(b, sealed)
-                    )
+                    added = await ledger.write(HOST, partial(record, sealed=sealed))
                     assert not (added and is_repeat)
             return await ledger.read(query, personal=True)
         finally:

@@ -27,13 +27,13 @@ class Chain:
             record = self._parents[record]
 
     def link(self, line: int, uuid: str, parent: str) -> Literal["new", "repeat", "conflict"]:
-        parents, own = self._parents, hash(uuid)
+        parents, own, above = self._parents, hash(uuid), hash(parent)
         if (known := parents.get(own)) is None:
-            if parent and parent not in self:
+            if parent and above not in parents:
                 self._ahead.append((line, own, parent))
-            parents[own] = hash(parent)
+            parents[own] = above
             return "new"
-        if known == hash(parent) or (uuid, parent) in self._conflicts:
+        if known == above or (uuid, parent) in self._conflicts:
             message = f"The record {uuid} appeared earlier. It is counted once."
             self._findings.add(line, "warning", "duplicate_record", message)
             return "repeat"

@@ -58,6 +58,8 @@ class ClaudeReader(Reader):
         self._counted: dict[str, Tokens] = {}
         self._rewinds = Rewinds(self._chain)
         self._last_parent = ""
+        self._last_place: tuple[Any, ...] = ()
+        self._last_head: tuple[Any, ...] = ()
         self._relayed: set[int] = set()  # The records that came inside progress records.
         self._has_own_log: dict[str, bool] = {}  # By subagent.
         self._summaries: dict[str, str] = {}
@@ -80,7 +82,8 @@ class ClaudeReader(Reader):
         kind = string(record.get("type")) or string(obj(record.get("message")).get("role"))
         uuid, parent = _id(record.get("uuid")), _id(record.get("parentUuid"))
         link = self._chain.link(self.line, uuid, parent) if uuid else "new"
-        self._opened_ms = self._opened_ms or time_ms(record.get("timestamp"))
+        if not self._opened_ms:
+            self._opened_ms = time_ms(record.get("timestamp"))
         if kind == "progress" and link != "repeat":
             self._progress(record)
         if link == "repeat" or kind in _SKIPPED or ("key" in record and "agentId" in record):
@@ -123,6 +126,11 @@ class ClaudeReader(Reader):
         return key
 
     def _enter_session(self, record: Record, uuid: str, parent: str) -> None:
+        get = record.get
+        place = get("sessionId"), get("cwd"), get("gitBranch"), get("isSidechain"), bool(uuid)
+        if place == self._last_place and not self.is_subagent and self.session in self._sessions:
+            return
+        self._last_place = place
         self._root = string(record.get("sessionId")) or self._root
         if folder := string(record.get("cwd")):
             self.folder, self.branch = folder, string(record.get("gitBranch"))
@@ -196,16 +204,20 @@ class ClaudeReader(Reader):
             self._assistant(key, message)
 
     def _assistant(self, key: str, message: Record) -> None:
-        if (model := string(message.get("model"))) != "<synthetic>":
-            self.name(self.session, "model", model)
         usage, response = obj(message.get("usage")), string(message.get("id"))
-        self.tokens = self._growth(response, usage)
+        # The lines of one response mostly repeat its model and its usage exactly.
+        head = self.session, response, message.get("model"), usage
+        if self.keeps_entries and not (response and head == self._last_head):
+            self._last_head = head
+            if (model := string(message.get("model"))) != "<synthetic>":
+                self.name(self.session, "model", model)
+            self.tokens = self._growth(response, usage)
         content = message.get("content")
         ends_turn = message.get("stop_reason") == "end_turn"
         if type(content) is str:
             self.say("reply", key, content, ends_turn=ends_turn)
         for index, block in enumerate(objects(content)):
-            kind, block_key = string(block.get("type")), f"{key}:{index}"
+            kind, block_key = block.get("type"), f"{key}:{index}"
             if kind == "text":
                 self.say("reply", block_key, string(block.get("text")), ends_turn=ends_turn)
             elif kind in ("thinking", "redacted_thinking"):
@@ -215,10 +227,14 @@ class ClaudeReader(Reader):
             elif "tool_use_id" in block:
                 self._tool_result(block_key, block, {})
             else:
-                self.keep_unknown(block_key, kind, block)
+                self.keep_unknown(block_key, string(kind), block)
         if self.tokens:
             self.say("usage", f"{key}:usage", "")
-        for index, request in enumerate(objects(usage.get("iterations"))):
+        if "iterations" in usage:
+            self._side_requests(key, response, usage)
+
+    def _side_requests(self, key: str, response: str, usage: Record) -> None:
+        for index, request in enumerate(objects(usage["iterations"])):
             if request.get("type") in _SIDE_REQUESTS and (
                 tokens := self._growth(response and f"{response}:{index}", request)
             ):
@@ -226,8 +242,6 @@ class ClaudeReader(Reader):
 
     def _growth(self, response: str, usage: Record) -> Tokens | None:
         """Each line of a response repeats its usage so far, so only the growth is counted."""
-        if not self.keeps_entries:
-            return None
         read = count(usage.get("cache_read_input_tokens"))
         written = count(usage.get("cache_creation_input_tokens"))
         spent = count(usage.get("input_tokens")) + read + written, count(usage.get("output_tokens"))
@@ -256,7 +270,7 @@ class ClaudeReader(Reader):
     def _user(self, key: str, record: Record, content: Any) -> None:
         blocks, apart = [], []
         for index, block in enumerate(content if type(content) is list else ()):
-            if obj(block).get("type") == "tool_result":
+            if type(block) is dict and block.get("type") == "tool_result":
                 self._tool_result(f"{key}:{index}", block, obj(record.get("toolUseResult")))
             elif _OWN_ENTRY.match(text := string(obj(block).get("text"))):
                 apart.append((f"{key}:{index}", text))

@@ -20,7 +20,7 @@ _NOTICE_CODE = re.compile(r"exit code (-?\d{1,10})\)?\s*$")
 def result_of(block: Record, details: Record, tool: str, log: Path | None) -> Result:
     """`details` is the record's `toolUseResult`. Spilled output is fetched from beside `log`."""
     content = block.get("content")
-    text = text_of(content)
+    text = content if type(content) is str else text_of(content)
     result = Result("ok", _spilled(text, log) or content, diff=_diff(details))
     result.duration_ms = integer(details.get("totalDurationMs") or details.get("durationMs"))
     if block.get("is_error") is True:
@@ -64,6 +64,6 @@ def _diff(details: Record) -> str:
     for hunk in objects(details["structuredPatch"]):
         old = f"{hunk.get('oldStart')},{hunk.get('oldLines')}"
         lines.append(f"@@ -{old} +{hunk.get('newStart')},{hunk.get('newLines')} @@")
-        lines.extend(map(string, array(hunk.get("lines"))))
+        lines += [line if type(line) is str else "" for line in array(hunk.get("lines"))]
     path = details.get("filePath") or obj(details.get("file")).get("filePath")
     return file_diff(string(path), "\n".join(lines))

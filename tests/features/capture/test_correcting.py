@@ -55,8 +55,8 @@ def test_an_old_ledger_comes_to_say_what_the_logs_do(old):
     assert sum(each.get("cache_read", 0) for each in facts) == 900
     (memory,) = (event for event in events(old) if event["type"] == "memory.proposed")
     (source,) = memory["facts"]["sources"]
-    cited = old.ok("show", source["event"])["text"]
-    assert cited[source["start"] : source["end"]] == "Never log card numbers"
+    cited = old.ok("show", source["id"])["text"]
+    assert cited[source.get("start", 0) : source["end"]] == "Never log card numbers"
     assert old.ok("verify")["ok"]
 
     correct(old)
