@@ -12,6 +12,7 @@ from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
+from aura.daemon.features.sessions.forks import with_original
 from aura.daemon.features.sessions.recording import Sealed, joined, record, seal
 from aura.daemon.hosts.discovery import Opening, described, is_log
 from aura.daemon.hosts.log import Log
@@ -36,7 +37,7 @@ PAUSE_SECONDS_MAX = 30
 
 
 def _commit(app: App, batch: Batch, pieces: list[Sealed]) -> int:
-    record(batch, joined(pieces))
+    record(batch, with_original(batch.view, joined(pieces)))
     listeners = app.all(lambda feature: feature.on_imported)
     tell_listeners(listeners, batch, [event for event, _ in batch.events])
     return len(batch.events)

@@ -13,6 +13,7 @@ from aura.schema.capture import ImportSession
 from aura.schema.events import conversation_id
 from aura.schema.hosts import HostStatus
 from tests.busy import delayed
+from tests.features.capture.transcripts import Transcript
 from tests.features.sessions.test_summary_model import model  # noqa: F401
 from tests.logs import Claude
 
@@ -117,6 +118,22 @@ def test_back_and_reload_return_to_the_place_with_its_rows_open(busy):
         expect(output).to_be_in_viewport()
         page.wait_for_timeout(300)
         assert output.bounding_box()["y"] == pytest.approx(top, abs=3)
+
+
+def test_a_fork_leads_to_the_history_that_it_copied(busy):
+    original = busy.conversations[0]
+    for name in ("First fork", "Second fork"):
+        fork = Transcript(busy.aura)
+        copy = original.path.read_bytes().replace(original.session.encode(), fork.session.encode())
+        fork.write(copy + fork.prompt(name))
+        busy.aura.agent.call(HostStatus(look=True))
+        original = fork
+    page = busy.open(f"session?id={conversation_id(fork.session)}")
+
+    for title in ("First fork", "Conversation A"):
+        page.locator(".fork").get_by_role("link", name=title).click()
+        expect(page.locator("h1").first).to_have_text(title)
+    expect(page.locator(".fork")).to_have_count(0)
 
 
 @pytest.mark.parametrize(
