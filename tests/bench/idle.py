@@ -7,7 +7,6 @@ import time
 import psutil
 
 from aura.daemon.features.capture.following import SWEEP_SECONDS
-from aura.daemon.features.capture.watcher import BUSY_SECONDS
 from aura.schema.hosts import HostStatus
 from tests.bench.connected import connected
 from tests.bench.measuring import report
@@ -31,7 +30,7 @@ def run(folder):
         Transcript(aura).ran("working")
         assert outputs(aura) == ["working"]
         daemon = psutil.Process(aura.status().pid)
-        time.sleep(BUSY_SECONDS + 2)
+        time.sleep(2)
         quiet = _cpu_seconds(daemon, lambda: time.sleep(QUIET_SECONDS))
         sweep = _cpu_seconds(daemon, lambda: aura.agent.call(HostStatus(look=True)))
         percent = (quiet / QUIET_SECONDS + sweep / SWEEP_SECONDS) * 100

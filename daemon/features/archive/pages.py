@@ -65,7 +65,7 @@ async def _told(visit: Visit) -> dict[str, Any]:
         return [(event, event.facts.cited()) for event in events]
 
     packages = await visit.call.read(load)
-    ids = {id for _, items in packages for id in items}
+    ids = {id for event, items in packages for id in (*items, *event.facts.withdrawn)}
     told: dict[str, Mention] = {}
     for scope in ("workspace", "user"):
         found = await visit.call.read(lambda view: view.by_id(ids), scope)

@@ -3,12 +3,16 @@
 import asyncio
 from typing import Any
 
-from aura.daemon.core import inbox, repository
+from aura.daemon.core import inbox, repository, told
+from aura.daemon.core.opening import opening
 from aura.daemon.core.pages import Page, Visit, just_once
-from aura.daemon.features.memory.queries import subjects_named, text_of
+from aura.daemon.features.memory.queries import among, subjects_named, text_of, worded
 from aura.daemon.features.memory.state import history_of
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.ledger.view import View, as_event_id
+from aura.schema.errors import Refused
+from aura.schema.hosts import HostStarted
+from aura.schema.known_hosts import DEFAULT_HOST
 from aura.schema.memory import State
 from aura.schema.package import PackageHanded
 from aura.schema.review import INBOX_ITEMS_MAX, Inbox
@@ -30,6 +34,17 @@ def _latest(view: View) -> dict[str, Any]:
     }
 
 
+async def _starting(visit: Visit) -> dict[str, str] | None:
+    """Return, by id, the keys that a conversation would start with now. Nothing is recorded."""
+    request = HostStarted(host=DEFAULT_HOST, session="-", source="doctor")
+    try:
+        ids = (await opening(visit.call, request)).items
+    except Refused:  # A damaged ledger tells nothing, and the page's banner says so.
+        return None
+    found = await visit.call.read(lambda view: worded(view, among(view, ids)))
+    return {each.memory.id: each.text.key for each in found}
+
+
 async def _now(visit: Visit) -> dict[str, Any]:
     as_of = visit.parameters.get("as_of") or None
     limit = None if visit.export else MEMORIES_PER_PAGE
@@ -44,8 +59,11 @@ async def _now(visit: Visit) -> dict[str, Any]:
         )
         for layer in ("high", "mid")
     }
+    ids = [memory.id for state in layers.values() for memory in state.memories]
     return {
         "layers": layers,
+        "starting": None if as_of or visit.export else await _starting(visit),
+        "times_told": await visit.call.read(lambda view: told.times_told(view, ids)),
         "as_of": as_of,
         "per_page": limit,
         "branch": await asyncio.to_thread(repository.branch_of, visit.call.folder),
