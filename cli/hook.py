@@ -89,12 +89,11 @@ class _Hook:
             "if_connected": "host" in options,
             "log": payload.get("transcript_path"),
             "agent": agent,
+            "prompt": _shortened(payload.get("prompt")),
         }
-        if self.event == _PROMPT:
-            request["prompt"] = _shortened(payload.get("prompt"))
-        elif self.event == _SUBAGENT:
+        if self.event == _SUBAGENT:
             request |= {"source": "subagent", "agent": agent or "unnamed"}
-        else:
+        elif self.event == _START:
             request["source"] = payload.get("source") or "startup"
         home = Home(options.get("home"))
         session = "".join(filter(str.isalnum, str(request["session"])))[:64]

@@ -12,6 +12,8 @@ HOSTS: tuple[Host, ...] = get_args(Host)
 UPDATE_COMMAND = "aura connect --update"
 PROMPT_CHARS_MAX = 8000  # The hook sends the start and the end of a longer one.
 
+# It chooses among signed memories, and is not stored.
+Prompt = Annotated[str, Meta(max_length=PROMPT_CHARS_MAX)]
 ProcessId = Annotated[int, Meta(ge=1, lt=2**31)]
 
 
@@ -113,10 +115,12 @@ class HostStarted(Request[Handover]):
     pid: ProcessId | None = None  # Of the process that ran the hook.
     if_connected: bool = False  # Set by what `aura connect` installs, which runs in any project.
     log: str | None = None  # The conversation's, for the daemon to look at now.
-    # As the host's hook says. After "compact" the person gets no line, a "subagent" gets
-    # pinned and relevant memory in place of the package, and for "doctor" nothing is recorded.
+    # As the host's hook says. After "compact" the person gets no line, a "subagent" without an
+    # `agent` gets only the tools, and for "doctor" nothing is recorded.
     source: Name = "startup"
-    agent: Name | None = None  # The host's id for a subagent, whose parent is `session`.
+    # The host's id for a subagent of `session`, which gets pinned and relevant memory only.
+    agent: Name | None = None
+    prompt: Prompt = ""  # What that subagent is asked, if the host says.
 
 
 class HostPrompted(Request[Handover]):
@@ -131,8 +135,7 @@ class HostPrompted(Request[Handover]):
     log: str | None = None
     at_once: bool = False
     agent: Name | None = None
-    # It chooses among signed memories, and is not stored.
-    prompt: Annotated[str, Meta(max_length=PROMPT_CHARS_MAX)] = ""
+    prompt: Prompt = ""
 
 
 class Woken(Reply):

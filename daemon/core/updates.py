@@ -80,16 +80,16 @@ def _relevant(items: Sequence[Item], room: int) -> tuple[list[str], list[str]]:
 
 
 async def update_for(
-    call: Call, session: str, parent: str | None, prompt: str | None, room: int
+    call: Call, session: str, parent: str | None, prompt: str, room: int, *, is_start: bool
 ) -> str:
-    """Return the text for a prompt or, without one, for a subagent's start, and record it."""
+    """Return the text for a prompt or for a subagent's start, and record it."""
     if room < RELEVANT_BYTES_MAX // 2:
         return ""  # Nothing is recorded, so the next prompt brings the changes.
     agent, conversation = await as_agent(call), conversation_id(session)
     as_of, held = await agent.read(lambda view: (view.last_seq(), told.told_to(view, conversation)))
-    if is_start := prompt is None:
+    if is_start:
         held = told.Told(frozenset(), None, None, ())
-    turn = Turn(conversation, conversation_of(parent), prompt or "", held, is_start)
+    turn = Turn(conversation, conversation_of(parent), prompt, held, is_start)
     sections = call.library.app.all(lambda feature: feature.updates)
     updates = await asyncio.gather(*(section(agent, turn) for section in sections))
     changes = [change for update in updates for change in update.changes]

@@ -65,10 +65,10 @@ def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
 
 async def _update(call: Call, request: HostStarted | HostPrompted, messages: str = "") -> str:
     """Return the messages, followed by the memory for this prompt or for a new subagent."""
-    prompt = request.prompt if isinstance(request, HostPrompted) else None
+    session, is_start = _own_session(request), isinstance(request, HostStarted)
     parent, room = request.agent and request.session, HANDOVER_BYTES_MAX - size_of(messages)
     try:
-        memory = await update_for(call, _own_session(request), parent, prompt, room)
+        memory = await update_for(call, session, parent, request.prompt, room, is_start=is_start)
     except Exception as error:
         if not messages:
             raise
@@ -100,9 +100,9 @@ async def started(call: Call, request: HostStarted) -> Handover:
         old = call.library.relocator.in_doubt(call.root)
         if old and call.library.connections.serves(request.host, old):
             handover.notice = f"Aura is not connected here. {doubt(call)}"
-    if not handover.connected:
+    if not handover.connected or (request.source == "subagent" and not request.agent):
         return handover
-    if request.agent or request.source == "subagent":
+    if request.agent:
         await follower_of(call.library).look_at_recent(call.root)  # The log may hold its errand.
         handover.context = await _update(call, request)
         return handover

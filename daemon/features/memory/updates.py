@@ -46,7 +46,7 @@ def _touched(view: View, conversation: str, folder: Path) -> set[str]:
 
 
 def _errand(view: View, parent: str) -> str:
-    """Return what a subagent was probably asked, since no host's start hook says."""
+    """Return what a subagent was probably asked, for the hosts whose hook does not say."""
     for event in _latest(view, parent, "tool_call", 1):
         facts, body = event.facts, event.body_as(EntryBody)
         if isinstance(facts, EntryCaptured) and body:
@@ -90,10 +90,11 @@ def _update(view: View, call: Call, turn: Turn) -> Update:
     usable = dict.fromkeys(id for id in catalogue.entries if id not in barred)
     parent = turn.parent if turn.is_start else None
     files = _touched(view, parent or turn.conversation, call.folder) if catalogue.by_path else ()
-    ids = relevance.bearing_on(catalogue, _errand(view, parent) if parent else turn.prompt, files)
+    asked = turn.prompt or (_errand(view, parent) if parent else "")
+    ids = relevance.bearing_on(catalogue, asked, files)
     if parent:
         ids += [*_called_for.get(parent, ()), *told.told_to(view, parent).uses]
-    elif ids:
+    elif ids:  # A prompt such as "go ahead" leaves the topic as it was.
         remember(_called_for, turn.conversation, ids[:CANDIDATES_MAX])
     untold = [id for id in dict.fromkeys(ids) if id in usable and id not in turn.told.ids]
     relevant = items_of(view, call.folder, untold[:CANDIDATES_MAX])

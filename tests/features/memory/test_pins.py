@@ -1,6 +1,8 @@
 import pytest
+from playwright.sync_api import expect
 
 from aura.schema.errors import Refused
+from aura.schema.hosts import HostPrompted
 from aura.schema.memory import State
 from aura.schema.review import Inbox, Review
 
@@ -67,3 +69,23 @@ def test_every_way_of_pinning_more_than_fits_is_refused(aura, memories):
         with pytest.raises(Refused, match="unpin another"):
             attempt()
     assert pinned(aura) == {"large", "small"}
+
+
+def test_the_pages_pin_and_show_what_is_told(aura, memories, browse):
+    id = memories.sign("kafka", "Consumers of the Kafka cluster are idempotent. " * 30)
+    for number in range(8):
+        memories.sign(f"filler {number}", f"Filler {number}. " * 100)
+    memories.propose("asks", "It wants a pin", pin=True)
+    page = browse(aura, "now")
+    row = page.locator(f"#memory-{id}")
+    expect(row).to_contain_text("On demand")
+    expect(page.locator("#starting")).not_to_contain_text("kafka")
+
+    row.get_by_role("button", name="Pin", exact=True).click()
+
+    expect(row.get_by_role("button", name="Unpin")).to_be_visible()
+    expect(page.locator("#starting")).to_contain_text("kafka")
+    aura.agent.call(HostPrompted(host="codex", session="s1", prompt="Go on"))
+    expect(row).to_contain_text("Told 1 time")
+    expect(browse(aura, "told?session=s1").locator(".card")).to_contain_text("With a prompt")
+    expect(browse(aura, "inbox").locator(".item")).to_contain_text("Signing pins it")
