@@ -11,6 +11,7 @@ from aura.daemon.ledger.projection import Projection
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Event, conversation_of
+from aura.schema.memory import MemoryText
 from aura.schema.package import PackageHanded, PackageTask
 
 _COUNT = """INSERT INTO told_counts VALUES (?, 1, ?) ON CONFLICT DO UPDATE SET
@@ -73,6 +74,18 @@ def told_to(view: View, conversation: str) -> Told:
         if seq is None or facts.occasion == "prompt":
             seq, ms = event.seq if facts.as_of is None else facts.as_of, event.recorded_ms
     return Told(frozenset(packaged | prompted), seq, ms, tuple(uses))
+
+
+def latest(view: View, conversation: str, limit: int) -> list[tuple[Event, dict[str, str]]]:
+    """Return a conversation's last records, each with the keys of the memories that it names."""
+    where = "e.conversation = ? AND e.seq IN (SELECT seq FROM events WHERE type = ?)"
+    values = (bytes.fromhex(conversation), PackageHanded.event_type)
+    found = []
+    for event in view.select(where, values, limit=limit, newest_first=True):
+        assert isinstance(facts := event.facts, PackageHanded)
+        named = view.by_id((*facts.items, *facts.withdrawn)).values()
+        found.append((event, {e.id: e.body.key for e in named if isinstance(e.body, MemoryText)}))
+    return found
 
 
 def times_told(view: View, ids: Iterable[str]) -> dict[str, int]:

@@ -19,6 +19,7 @@ from aura.schema.sessions import EntryBody, EntryCaptured
 from aura.schema.times import now_ms
 
 CALLS_READ_MAX = 150
+ERRAND_CALLS_MAX = 3  # The parent may have gone on to wait for its subagent.
 COMMAND_CHARS_MAX = 20_000
 CANDIDATES_MAX = 12
 CHANGES_WORDED_MAX = 200
@@ -47,11 +48,11 @@ def _touched(view: View, conversation: str, folder: Path) -> set[str]:
 
 def _errand(view: View, parent: str) -> str:
     """Return what a subagent was probably asked, for the hosts whose hook does not say."""
-    for event in _latest(view, parent, "tool_call", 1):
+    for event in _latest(view, parent, "tool_call", ERRAND_CALLS_MAX):
         facts, body = event.facts, event.body_as(EntryBody)
-        if isinstance(facts, EntryCaptured) and body:
-            is_errand = tool_kind(facts.host, body.tool) == "delegate"
-            return body.content()[:PROMPT_CHARS_MAX] if is_errand else ""
+        host = facts.host if isinstance(facts, EntryCaptured) else None
+        if host and body and tool_kind(host, body.tool) == "delegate":
+            return body.content()[:PROMPT_CHARS_MAX]
     return ""
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from aura.daemon.core import told
 from aura.daemon.core.pages import Page, Visit
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.folding import Turn
@@ -18,6 +19,7 @@ from aura.schema.summaries import SummarySettings
 from aura.schema.times import now_ms
 
 SESSIONS_PER_PAGE = 50
+TELLINGS_SHOWN_MAX = 10
 LIVE_MS = 600_000  # A session this recent may have reasoning in progress.
 
 T = TypeVar("T")
@@ -68,6 +70,7 @@ def _context(view: View, parts: Parts, visit: Visit) -> dict[str, Any]:
         turns,
         part=part,
         parts=parts.count,
+        tellings=told.latest(view, session.id, TELLINGS_SHOWN_MAX),
         target=target and next((t for t in reversed(turns) if _holds(t, target.id)), None),
         is_live=now_ms() - session.last_ms < LIVE_MS,
         original=session.forked_from and queries.find(view, session.forked_from),

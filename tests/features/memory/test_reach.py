@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from playwright.sync_api import expect
 
 from aura.daemon.core.updates import RELEVANT_BYTES_MAX
 from aura.schema.archive import Log
@@ -127,6 +128,18 @@ def test_a_file_that_the_conversation_touched_brings_its_memory(fresh):
 
     context = prompt(fresh, session=log.session)
     assert "Round half" in context and "by hand" in context
+
+
+def test_a_sessions_page_shows_what_it_was_told(fresh, browse):
+    write(fresh, "consumers", KAFKA)
+    follow(fresh)
+    log = Transcript(fresh).ran("Done")
+    fresh.agent.call(HostStatus(look=True))
+    prompt(fresh, "Add a Kafka consumer", session=log.session)
+
+    page = browse(fresh, f"session?id={log.session}")
+
+    expect(page.locator("#tellings p")).to_contain_text(re.compile(r"With a prompt\s+consumers"))
 
 
 def test_each_change_reaches_a_running_conversation_once(aura, memories):
