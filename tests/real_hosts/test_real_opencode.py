@@ -42,6 +42,25 @@ def test_an_opencode_subagent_gets_the_tools_and_its_prompt_is_not_the_persons(h
     assert typed(host.aura) == ["Delegate"]
 
 
+def test_opencode_gets_new_memory_with_a_prompt_and_pinned_memory_in_a_subagent(host):
+    aura, text = host.aura, "Run the migration before the tests"
+    host.serve()
+    session, _ = host.converse("First")
+    source = aura.ok("record", "The tests failed")["id"]
+    proposal = ["--layer", "high", "--key", "migrate", "--text", text, "--reason", "It failed"]
+    proposed = aura.ok("remember", *proposal, "--source", source, "--pin")
+    aura.ok("review", proposed["id"], "accept", "--yes", terminal=True)
+    task = {"description": "Look", "prompt": "Look around", "subagent_type": "general"}
+
+    _, (own, child, *_) = host.converse("Delegate", Step("task", task), resume=session)
+
+    assert text in json.dumps(json.loads(own)["messages"]) and text in child
+    assert PACKAGE_HEADING not in child and typed(aura) == ["First", "Delegate"]
+    host.post("/instance/dispose")
+    host.converse("After the plugin has started again", resume=session)
+    assert len({each.conversation for each in events(aura, "package")}) == 2
+
+
 def test_in_opencode_a_command_a_fork_and_an_undo_leave_only_what_the_person_said(host):
     host.serve()
     session, _ = host.converse("First")
