@@ -137,8 +137,8 @@ class EntryCaptured(Facts, frozen=True):
     def failed(self) -> bool:
         return self.outcome == "failed"
 
-    def as_withdrawn(self) -> "EntryCaptured":
-        return replace(self, withdrawn=True, typed=False)
+    def as_withdrawn(self, withdrawn: bool = True) -> "EntryCaptured":
+        return replace(self, withdrawn=withdrawn, typed=not (withdrawn or self.echo))
 
 
 class SessionBody(Body):

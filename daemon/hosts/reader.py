@@ -75,6 +75,7 @@ class Entry(Struct, gc=False):
     is_extra: bool = False
     # If set, this is no entry, but says that the prompt with this key was withdrawn.
     withdraws: str = ""
+    is_redo: bool = False  # With `withdraws`, it says instead that the prompt stands again.
 
 
 class Call(Struct, gc=False):
@@ -280,8 +281,11 @@ class Reader:
         """Say that the last few turns were rewound or rolled back."""
         for _ in range(min(turns, len(self._standing))):
             for key in self._standing.pop():
-                self._keep(f"{key}:withdrawn", EntryCaptured("usage", self.host), EntryBody())
-                self.entries[-1].withdraws = key
+                self.withdraw_prompt(key)
+
+    def withdraw_prompt(self, key: str, *, is_redo: bool = False) -> None:
+        self._keep(f"{key}:withdrawn", EntryCaptured("usage", self.host), EntryBody())
+        self.entries[-1].withdraws, self.entries[-1].is_redo = key, is_redo
 
     def spend_apart(self, key: str, tokens: Tokens, model: str) -> None:
         """Add the tokens of a request that has no message, such as an advisor's."""

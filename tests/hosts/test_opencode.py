@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from aura.daemon.features.sessions.replay import replay
 from aura.daemon.hosts.discovery import logs_in
 from aura.daemon.hosts.stored_log import StoredLog
 from tests.hosts.opencode_store import Database, Session
@@ -85,6 +86,21 @@ def test_reading_while_rows_are_rewritten_gives_what_reading_afterwards_does(ses
     whole = [entry for batch in later.whole() for entry in batch]
     assert {e.key: e.body for e in seen} == {e.key: e.body for e in whole}
     assert (len(seen), live.fingerprint) == (len(whole), later.fingerprint)
+
+
+def test_a_replay_has_nested_subagents_and_the_turn_that_was_undone(session):
+    first = session.prompt("Wrong way")
+    session.ran("done").remove_from(first)
+    session.prompt("Right way")
+    child = Session(session.database, session.folder, session)
+    Session(session.database, session.folder, child).ran("deep")
+    Session(session.database, session.folder).ran("unrelated")
+
+    (main, turns), *others = replay(session.path).sessions
+
+    prompts = [(turn.prompt.body.text, turn.prompt.facts.withdrawn) for turn in turns]
+    assert prompts == [("Wrong way", True), ("Right way", False)]
+    assert [each.parent for each, _ in others] == [main.id, others[0][0].id]
 
 
 def test_reading_changes_nothing_and_leaves_other_folders_alone(session):

@@ -27,7 +27,8 @@ class Sealed(Struct):
     wholes: dict[bytes, bytes] = {}  # See `Entry.part_of`.
     extras: set[bytes] = set()  # See `Entry.is_extra`.
     host: str = ""
-    withdrawn: dict[bytes, str | None] = {}  # The origin keys of prompts, with their conversations.
+    # The origin keys of prompts, each with its conversation and `Entry.is_redo`.
+    withdrawn: dict[bytes, tuple[str | None, bool]] = {}
 
 
 def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
@@ -38,7 +39,10 @@ def seal(entries: Iterable[Entry], settings: CaptureSettings) -> Sealed:
             session, conversation = entry.session, conversation_id(entry.session)
             sealed.opening, sealed.host = entry.opening, entry.facts.host
         if entry.withdraws:
-            sealed.withdrawn[origin_key(entry.facts.host, entry.withdraws)] = conversation
+            sealed.withdrawn[origin_key(entry.facts.host, entry.withdraws)] = (
+                conversation,
+                entry.is_redo,
+            )
             continue
         origin = origin_key(entry.facts.host, entry.key)
         if entry.part_of:
@@ -91,10 +95,10 @@ def record(batch: Batch, sealed: Sealed, *, only_corrects: bool = False) -> int:
                 if isinstance(entry.facts, EntryCaptured) and _is_outdated(whole):
                     entry = _placed(entry, entry.facts, whole)
             latest[origin] = batch.add(entry)
-    for origin, withdrawer in sealed.withdrawn.items():
+    for origin, (withdrawer, is_redo) in sealed.withdrawn.items():
         # A fork that goes back on what it copied leaves the original as it is.
         if (prompt := latest.get(origin)) and prompt.conversation == (conversation or withdrawer):
-            _withdraw(batch, prompt, origin)
+            _withdraw(batch, prompt, origin, is_redo)
     return len(batch.events) - added
 
 
@@ -166,11 +170,11 @@ def _recount(batch: Batch, old: Event, was: EntryCaptured, new: Draft, now: Entr
         batch.add(_beside(old, facts, EntryBody(), origin))
 
 
-def _withdraw(batch: Batch, prompt: Event, origin: bytes) -> None:
+def _withdraw(batch: Batch, prompt: Event, origin: bytes, is_redo: bool) -> None:
     facts = prompt.facts
-    if isinstance(facts, EntryCaptured) and prompt.body is not None and not facts.withdrawn:
+    if isinstance(facts, EntryCaptured) and prompt.body is not None and facts.withdrawn == is_redo:
         facts = replace(facts, supersedes=prompt.id, place=place_of(prompt))
-        batch.add(_beside(prompt, facts.as_withdrawn(), prompt.body, origin))
+        batch.add(_beside(prompt, facts.as_withdrawn(not is_redo), prompt.body, origin))
 
 
 def _beside(event: Event, facts: EntryCaptured, body: Body, origin: bytes) -> Draft:

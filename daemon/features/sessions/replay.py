@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +11,12 @@ from msgspec.structs import replace
 
 from aura.daemon.features.sessions.folding import Turn, fold
 from aura.daemon.features.sessions.session import Session
-from aura.daemon.hosts.discovery import PEEK_BYTES, SUFFIXES
+from aura.daemon.hosts.discovery import PEEK_BYTES, SUFFIXES, is_log
 from aura.daemon.hosts.host import Host
 from aura.daemon.hosts.known import HOSTS
 from aura.daemon.hosts.log import Log
 from aura.daemon.hosts.reader import Entry
+from aura.daemon.hosts.stored_log import log_at
 from aura.daemon.ledger.redact import mask, masked
 from aura.schema.capture import Finding
 from aura.schema.errors import Refused
@@ -55,24 +55,23 @@ def replay(path: Path) -> Replay:
 
 def _read(path: Path, events: defaultdict[str, list[Event]], seen: dict[str, Event]) -> Log:
     """Add the entries that no log has given yet. A child's log may repeat its parent's."""
-    log = Log(path)
+    log = log_at(path)
     ids: dict[str, str] = {}
     top_level = ""  # A resumed log may hold records under an earlier id. It is one conversation.
-    with path.open("rb") as stream:
-        for entry in chain.from_iterable(log.read(stream)):
-            if entry.session not in ids:
-                ids[entry.session] = conversation_id(entry.session)
-                if not (isinstance(entry.facts, SessionDescribed) and entry.facts.parent):
-                    ids[entry.session] = top_level = top_level or ids[entry.session]
-            if entry.withdraws:
-                prompt = seen.get(entry.withdraws)
-                is_own = prompt and prompt.conversation == ids[entry.session]
-                if prompt and is_own and isinstance(prompt.facts, EntryCaptured):
-                    prompt.facts = prompt.facts.as_withdrawn()
-            elif not entry.derived and entry.key not in seen:
-                event = seen[entry.key] = _event(len(seen) + 1, entry)
-                event.conversation = ids[entry.session]
-                events[event.conversation].append(event)
+    for entry in chain.from_iterable(log.whole()):
+        if entry.session not in ids:
+            ids[entry.session] = conversation_id(entry.session)
+            if not (isinstance(entry.facts, SessionDescribed) and entry.facts.parent):
+                ids[entry.session] = top_level = top_level or ids[entry.session]
+        if entry.withdraws:
+            prompt = seen.get(entry.withdraws)
+            is_own = prompt and prompt.conversation == ids[entry.session]
+            if prompt and is_own and isinstance(prompt.facts, EntryCaptured):
+                prompt.facts = prompt.facts.as_withdrawn(not entry.is_redo)
+        elif not entry.derived and entry.key not in seen:
+            event = seen[entry.key] = _event(len(seen) + 1, entry)
+            event.conversation = ids[entry.session]
+            events[event.conversation].append(event)
     return log
 
 
@@ -95,7 +94,8 @@ def _read_subagents(
     nearby = list(host.subagent_logs(path))
     if _parents(events).keys() - events.keys():  # The logs may have been copied to one folder.
         nearby += path.parent.glob("*")
-    logs = (log for log in dict.fromkeys(nearby) if log.name.endswith(SUFFIXES) and log != path)
+    logs = (log for log in dict.fromkeys(nearby) if host.store or log.name.endswith(SUFFIXES))
+    logs = (log for log in logs if log != path and is_log(log))
     openings = {log: found for log in islice(logs, NEIGHBOURS_MAX) if (found := _opening(log))}
     while openings:
         named = _parents(events)
@@ -110,8 +110,8 @@ def _read_subagents(
 
 def _opening(path: Path) -> tuple[int, str, str] | None:
     """Return when a log began, its conversation, and the one that ran it as a subagent."""
-    with suppress(OSError), path.open("rb") if path.is_file() else BytesIO() as stream:
-        for entry in chain.from_iterable(Log(path).read(stream, PEEK_BYTES)):
+    with suppress(OSError):
+        for entry in chain.from_iterable(log_at(path).whole(PEEK_BYTES)):
             if isinstance(entry.facts, SessionDescribed):
                 return entry.occurred_ms, conversation_id(entry.session), entry.facts.parent or ""
     return None

@@ -19,7 +19,7 @@ from aura.daemon.hosts.records import (
     string,
 )
 from aura.daemon.hosts.targets import Targets
-from aura.schema.sessions import EntryBody, EntryCaptured, Tokens
+from aura.schema.sessions import Tokens
 
 _BOOKKEEPING = names("step-start step-finish snapshot patch agent compaction")
 _GOES_ON = ("tool-calls", "unknown")
@@ -64,14 +64,13 @@ class OpenCodeReader(Reader):
                 self._result(record["id"], part)
             case "end":
                 self._end(record["message"], info, record["steps"])
-            case "undone":
+            case "undone" | "redone":
                 # It has the prompt's time, so that a pause leaves out both or neither.
                 for key, time in self._prompts.get(record["message"], ()):
                     self.now_ms = time
-                    self._keep(f"{key}:withdrawn", EntryCaptured("usage", self.host), EntryBody())
-                    self.entries[-1].withdraws = key
+                    self.withdraw_prompt(key, is_redo=record["kind"] == "redone")
         for entry in self.entries[made:]:
-            if getattr(entry.facts, "kind", None) == "prompt":
+            if getattr(entry.facts, "typed", False):
                 self._prompts.setdefault(record["message"], []).append((entry.key, self.now_ms))
 
     def _session(self, row: Record) -> None:

@@ -87,6 +87,30 @@ def test_an_excluded_folder_stays_out_however_a_tool_reaches_it(fresh):
     assert fresh.agent.call(ImportSession(path=str(session.database.path))).events == 0
 
 
+@pytest.mark.parametrize("has_events", [True, False])
+def test_an_undone_turn_is_withdrawn_until_it_is_redone(fresh, has_events):
+    def is_withdrawn():
+        fresh.agent.call(HostStatus(look=True))
+        latest = fresh.agent.call(Log(type="session.entry", limit=50)).events
+        return next(e for e in latest if e.excerpt == "Never use tabs").facts.get("withdrawn")
+
+    follow(fresh)
+    session = session_in(fresh, has_events=has_events)
+    prompt = session.prompt("Never use tabs")
+    session.ran("done")
+    assert not is_withdrawn()
+
+    session.undo(prompt)
+    assert is_withdrawn()
+    session.undo(None)
+    assert not is_withdrawn()
+    if has_events:
+        fresh.stop()
+    session.remove_from(prompt)
+    session.prompt("Go on")
+    assert is_withdrawn()
+
+
 def test_a_new_name_replaces_the_title_after_a_restart(fresh):
     follow(fresh)
     session = session_in(fresh).ran("one")
