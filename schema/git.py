@@ -6,13 +6,14 @@ from msgspec import Meta, Struct
 
 from aura.schema.operations import Operation, Reply, Request
 from aura.schema.terminals import Chunk, Offset
+from aura.schema.workbench import CommitId
 
 CHANGES_LISTED_MAX = 1000
 COMMITS_PER_PAGE = 120
 COMMITS_LISTED_MAX = 3000
 
 Area = Literal["conflicted", "staged", "unstaged", "untracked"]
-CommitId = Annotated[str, Meta(pattern="^[0-9a-f]{7,64}$")]
+Unfinished = Literal["merge", "rebase", "cherry-pick", "revert", "am"]
 Key = Annotated[str, Meta(min_length=1, max_length=25_000)]
 
 
@@ -35,6 +36,8 @@ class GitState(Reply):
     behind: int
     changes: dict[Area, list[Change]]
     totals: dict[Area, int]
+    unfinished: Unfinished | None  # The command that waits to be continued or aborted.
+    staged_version: str
 
 
 class GitStatus(Request[GitState]):
@@ -115,10 +118,25 @@ class GitRun(Request[GitJob]):
 
     operation = Operation("git_run", GitJob, caller="person", effect="erase", uses_network=True)
 
-    action: Literal["stage", "unstage", "commit", "push", "pull", "switch", "create", "cancel"]
+    action: Literal[
+        "stage",
+        "unstage",
+        "commit",
+        "push",
+        "pull",
+        "switch",
+        "create",
+        "continue",
+        "abort",
+        "cancel",
+    ]
     keys: Annotated[list[Key], Meta(max_length=CHANGES_LISTED_MAX)] = []
     message: Annotated[str, Meta(max_length=100_000)] = ""
     branch: Annotated[str, Meta(max_length=1000)] = ""
+    join_by: Literal["merge", "rebase"] | None = None  # For a pull, when both sides have commits.
+    # What the caller saw in `git_status`. The command is refused if that is no longer so.
+    on_branch: Annotated[str, Meta(max_length=1000)] | None = None
+    staged_version: Annotated[str, Meta(max_length=64)] | None = None
 
 
 class GitOutput(Request[GitJob]):

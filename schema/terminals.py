@@ -122,7 +122,7 @@ class ReadTerminals(Request[TerminalOutput]):
 
 
 class SaveQuickCommand(Request[Terminals]):
-    """Add or replace a quick command. `${pwd}` in its command or folder is the workspace."""
+    """Add a quick command, or edit the one that it `replaces`. `${pwd}` is the workspace."""
 
     operation = Operation("quick_command_save", Terminals, caller="person", effect="write")
 
@@ -130,6 +130,8 @@ class SaveQuickCommand(Request[Terminals]):
     command: Annotated[str, Meta(min_length=1, max_length=4000)]
     folder: PathText = ""
     everywhere: bool = False
+    replaces: Name | None = None
+    overwrite: bool = False  # Take the name even if another command has it.
 
 
 class RemoveQuickCommand(Request[Terminals]):

@@ -12,6 +12,7 @@ FOLDER_ENTRIES_MAX = 20_000
 MENTIONS_WAITING_MAX = 50
 
 PathText = Annotated[str, Meta(max_length=4096)]
+CommitId = Annotated[str, Meta(pattern="^[0-9a-f]{7,64}$")]
 LineNumber = Annotated[int, Meta(ge=1)]
 
 
@@ -61,11 +62,12 @@ class FileCalls(Reply):
 
 
 class ListFileCalls(Request[FileCalls]):
-    """List the latest tool calls that edited a file, and shell commands that may have."""
+    """List the latest tool calls that changed a file here, or did so before a commit."""
 
     operation = Operation("file_calls", FileCalls, caller="person")
 
     path: PathText
+    commit: CommitId | None = None
 
 
 class Service(Struct):

@@ -38,7 +38,7 @@ def _link(start: re.Match[str]) -> str:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    options = {"html": False, "breaks": True, "highlight": _highlighted}
+    options = {"html": False, "breaks": True, "tasklists": True, "highlight": _highlighted}
     return MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("image")
 
 

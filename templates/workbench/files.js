@@ -1,4 +1,6 @@
 // The Files pane: moving through a listing, choosing lines, media, saving and downloading.
+import { indent, lineAtCaret, showLine } from "./editor.js";
+
 const FILTER_DELAY_MS = 120;
 const DOWNLOAD_KEPT_MS = 60_000;
 
@@ -19,9 +21,13 @@ export function isDirty(pane) {
 export async function drawn(pane, navigated) {
   const line = Number(pane.parameters().get("line"));
   if (navigated) anchorLine = 0;
-  if (navigated && line) {
-    choose(pane, line, line);
-    pane.find(`[data-n="${line}"]`)?.scrollIntoView({ block: "center" });
+  await null; // By now a draft of the mention is back in its form.
+  if (navigated && line) choose(pane, line, line);
+  else highlight(pane);
+  if (navigated) reveal(pane, line || Number(pane.parameters().get("at")));
+  for (const link of pane.element.querySelectorAll(".wb-markdown a.absent")) {
+    if (/^[a-z][\w+.-]*:|^\/\//i.test(link.title)) continue;
+    Object.assign(link, { className: "wb-relative", tabIndex: 0, role: "link" });
   }
   const media = pane.find("[data-media]");
   if (!media) return;
@@ -33,11 +39,44 @@ export async function drawn(pane, navigated) {
   media.src = mediaUrl = URL.createObjectURL(blob);
 }
 
+function reveal(pane, line) {
+  if (line && pane.find("#wb-editor")) showLine(pane.find("#wb-editor"), line);
+  else pane.find(`[data-n="${line}"]`)?.scrollIntoView({ block: "center" });
+  const slug = (heading) => heading.textContent.toLowerCase().replace(/[^\p{L}\p{N} _-]/gu, "").replaceAll(" ", "-");
+  const wanted = pane.parameters().get("heading");
+  if (wanted) [...pane.element.querySelectorAll(".wb-markdown :is(h1, h2, h3, h4, h5, h6)")].find((each) => slug(each) === wanted)?.scrollIntoView();
+}
+
+// The line that the person is at: the caret's, a chosen one in view, or the one in the middle.
+function currentLine(pane) {
+  if (pane.find("#wb-editor")) return lineAtCaret(pane.find("#wb-editor"));
+  const body = pane.find("#wb-content");
+  const { top, bottom, left, width } = body.getBoundingClientRect();
+  const chosen = pane.find(".chosen");
+  const at = chosen?.getBoundingClientRect().top;
+  const line = at >= top && at < bottom ? chosen : body.scrollTop && document.elementFromPoint(left + width / 2, (top + bottom) / 2)?.closest("[data-n]");
+  return line?.dataset?.n ?? "";
+}
+
+function followLink(pane, link) {
+  const url = new URL(link.title, `http://workspace/${pathOf(pane).split("/").map(encodeURIComponent).join("/")}`);
+  const fragment = decodeURIComponent(url.hash.slice(1));
+  const line = fragment.match(/^L(\d+)/)?.[1];
+  return pane.go(route({ path: decodeURIComponent(url.pathname.slice(1)), ...(line ? { line, mode: "source" } : { heading: fragment }) }));
+}
+
+const rangeFields = (pane) => [...pane.element.querySelectorAll("#wb-mention [type=number]")];
+
+// The highlight is drawn from the mention's fields, so it is always what would be sent.
+function highlight(pane) {
+  const numbers = rangeFields(pane).map(({ value }) => Number(value)).filter(Boolean);
+  const [first, last] = [Math.min(...numbers), Math.max(...numbers)];
+  for (const line of pane.element.querySelectorAll(numbers.length ? "[data-n]" : ".chosen")) line.classList.toggle("chosen", line.dataset.n >= first && line.dataset.n <= last);
+}
+
 function choose(pane, from, to) {
-  const [first, last] = [Math.min(from, to), Math.max(from, to)];
-  for (const line of pane.element.querySelectorAll("[data-n]")) line.classList.toggle("chosen", line.dataset.n >= first && line.dataset.n <= last);
-  const fields = pane.find("#wb-mention form")?.elements;
-  if (fields?.first_line) [fields.first_line.value, fields.last_line.value] = [first, last];
+  rangeFields(pane).forEach((field, index) => (field.value = (index ? Math.max : Math.min)(from, to)));
+  highlight(pane);
 }
 
 async function save(pane) {
@@ -59,6 +98,7 @@ async function save(pane) {
 export const actions = {
   // One after another, since each needs the version that the last one made.
   save: (pane) => (saving = saving.then(() => save(pane))),
+  mode: (pane, { dataset }) => pane.go(`${dataset.route}&at=${currentLine(pane)}`),
   decode: (pane, form) => pane.go(route({ path: pathOf(pane), encoding: form.elements.encoding.value })),
   async download(pane) {
     const path = pathOf(pane);
@@ -78,7 +118,13 @@ function moveInListing(pane, event) {
 }
 
 export const on = {
+  // Sending empties the form, but the lines stay chosen, perhaps for another conversation.
+  reset(pane) {
+    const range = rangeFields(pane).map((field) => [field, field.value]);
+    queueMicrotask(() => range.forEach(([field, value]) => (field.value = value)));
+  },
   click(pane, { target, offsetX, shiftKey }) {
+    if (target.closest(".wb-relative")) return followLink(pane, target.closest(".wb-relative"));
     if (target.matches(".wb-entries button")) return pane.go(route({ path: [pathOf(pane), target.textContent].filter(Boolean).join("/") }));
     if (!target.dataset.n || offsetX > parseFloat(getComputedStyle(target).paddingLeft)) return;
     if (!shiftKey || !anchorLine) anchorLine = Number(target.dataset.n);
@@ -92,6 +138,7 @@ export const on = {
     if (!isCollapsed && !shiftKey && from && to) choose(pane, from, to);
   },
   input(pane, { target }) {
+    if (target.type === "number") highlight(pane);
     if (target.id !== "wb-filter") return;
     clearTimeout(filterTimer);
     filterTimer = setTimeout(() => target.isConnected && pane.go(route({ path: pathOf(pane), matching: target.value }), true), FILTER_DELAY_MS);
@@ -101,6 +148,8 @@ export const on = {
       event.preventDefault();
       return actions.save(pane);
     }
+    if (event.target.id === "wb-editor") return indent(event);
+    if (event.key === "Enter" && event.target.matches(".wb-relative")) return followLink(pane, event.target);
     if (event.key === "Backspace" && pathOf(pane) && !event.target.matches("input, textarea, select")) {
       return pane.go(route({ path: pathOf(pane).split("/").slice(0, -1).join("/") }));
     }

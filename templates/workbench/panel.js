@@ -2,6 +2,7 @@
 //
 // data-go="pane?query" goes to a view. data-act="NAME" calls NAME in the `actions` of the pane's
 // module. A pane with data-every is drawn again at that many seconds, but only while it is seen.
+// A button with data-confirm asks that question first.
 // An element with data-carry lasts from one view of its pane to the next.
 import { morph } from "../morph.js";
 
@@ -134,10 +135,17 @@ async function act(source, event) {
   if (source.matches("form, [data-once]")) source.ariaBusy = "true";
   try {
     await current.script.actions?.[source.dataset.act]?.(current, source, event);
+  } catch (error) {
+    aura.showProblem(source.checkVisibility() ? source : panel, error.message);
   } finally {
     source.ariaBusy = null;
   }
 }
+
+panel.addEventListener("click", (event) => {
+  const question = event.target.closest("[data-confirm]")?.dataset.confirm;
+  if (question && !confirm(question)) event.stopImmediatePropagation();
+}, { capture: true });
 
 panel.addEventListener("click", (event) => {
   const source = event.target.closest("button");
@@ -152,7 +160,7 @@ panel.addEventListener("click", (event) => {
 
 panel.addEventListener("submit", (event) => event.target.dataset.act && act(event.target, event).catch(report));
 for (const type of ["aura:done", "aura:failed"]) panel.addEventListener(type, () => current.draw().catch(report));
-for (const type of ["click", "input", "change", "keydown", "mouseup", "toggle"]) {
+for (const type of ["click", "input", "change", "keydown", "mouseup", "reset", "toggle"]) {
   panel.addEventListener(type, async (event) => {
     try {
       if (current.element.contains(event.target)) await current.script.on?.[type]?.(current, event);

@@ -179,11 +179,6 @@ export const actions = {
     await pane.draw();
     screens.get(chosen)?.xterm.focus();
   },
-  edit(pane, { dataset }) {
-    const fields = pane.find("#wb-command").elements;
-    for (const [name, value] of Object.entries(JSON.parse(dataset.fields))) fields.namedItem(name)[name === "everywhere" ? "checked" : "value"] = value;
-    fields.command.focus();
-  },
 };
 
 function recolour() {

@@ -31,7 +31,7 @@ def terminal(call):
     call(SetConfig(key="workbench.terminals", value="true"))
 
     def run(command):
-        call(SaveQuickCommand(name="run", command=command))
+        call(SaveQuickCommand(name="run", command=command, overwrite=True))
         return call(OpenTerminal(command="run")).terminals[-1].id
 
     return run
@@ -51,8 +51,8 @@ def test_what_is_typed_at_a_program_that_does_not_read_is_bounded(call, limit, t
 def test_the_counts_of_quick_commands_and_mentions(fresh, call, count, limit):
     (fresh.workspace / "file").touch()
 
-    limit(4000, lambda size: SaveQuickCommand(name="0", command="a" * size))
-    count(100, lambda n: SaveQuickCommand(name=str(n), command="true"))
+    limit(4000, lambda size: SaveQuickCommand(name="0", command="a" * size, overwrite=True))
+    count(100, lambda n: SaveQuickCommand(name=str(n), command="true", overwrite=True))
     count(50, lambda n: MentionPath(path="file", first_line=n + 1))
 
 

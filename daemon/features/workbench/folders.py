@@ -40,6 +40,15 @@ def entries(folder: Path, matching: str = "") -> list[FolderEntry]:
     return sorted(found, key=_order)
 
 
+def count_lines(path: Path, enough: int) -> int:
+    """Count a file's lines, but stop soon after there are enough."""
+    count, last = 0, "\n"
+    with path.open(encoding="latin-1") as file:  # It takes any bytes, and any line endings.
+        while count < enough and (block := file.read(1 << 20)):
+            count, last = count + block.count("\n"), block[-1]
+    return count + (last != "\n")
+
+
 def hex_dump(path: Path) -> list[tuple[str, str, str]]:
     """Return the file's start as rows of an offset, 16 bytes and their characters."""
     with path.open("rb") as file:

@@ -91,6 +91,20 @@ def show(top: Path, commit: str) -> CommitDetails:
     return CommitDetails(commit=found, changes=listed, total=len(changes))
 
 
+def origin_of(top: Path, commit: str) -> tuple[Path, int]:
+    """Return the working tree whose reflog says that it made a commit, or else `top`, and when."""
+    shown = ("log", "-1", "--no-show-signature", "--format=%H %ct", f"{commit}^{{commit}}", "--")
+    id, _, seconds = text(read(top, *shown)).strip().partition(" ")
+    time_ms = _time_ms(seconds) + 999  # Git drops the fraction of the second.
+    for line in read(top, "worktree", "list", "--porcelain").splitlines():
+        if line.startswith(b"worktree "):
+            tree = Path(os.fsdecode(line.removeprefix(b"worktree ")))
+            with suppress(Refused, OSError):
+                if id in text(read(tree, "log", "-g", "--format=%H", "--grep-reflog=^commit")):
+                    return tree.resolve(), time_ms
+    return top, time_ms
+
+
 def diff(top: Path, request: GitDiff) -> Patch:
     paths = list(map(os.fsdecode, paths_in(request.key)))
     if request.commit:

@@ -12,7 +12,7 @@ import psutil
 
 from aura.daemon.core import git
 from aura.daemon.core.process_trees import end_all, with_descendants
-from aura.daemon.features.workbench import git_history
+from aura.daemon.features.workbench import git_history, git_status
 from aura.daemon.features.workbench.output import Output
 from aura.schema.errors import Refused
 from aura.schema.git import GitRun
@@ -35,13 +35,32 @@ class Command(NamedTuple):
         return " ".join(words)
 
 
+def _said(top: Path, *arguments: str) -> str:
+    return git.text(git.read(top, *arguments)).strip()
+
+
+def _setting(top: Path, *names: str) -> str:
+    """Return the first of these settings that has a value."""
+    return next(filter(None, (_said(top, "config", "--default=", name) for name in names)), "")
+
+
+def _branch(top: Path) -> str:
+    if branch := _said(top, "branch", "--show-current"):
+        return branch
+    raise Refused("no_branch", "You are on no branch. Switch to one, or create one here.")
+
+
 def _push(top: Path) -> Command:
-    branch = git.text(git.read(top, "branch", "--show-current")).strip()
-    upstream = ("for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}")
-    if not branch or git.read(top, *upstream).strip():
+    """A branch that follows one of another name, such as origin/main, goes out under its own."""
+    branch = _branch(top)
+    ends = _said(top, "for-each-ref", "--format=%(upstream) %(push)", f"refs/heads/{branch}")
+    if len(ends.split()) == 2:
         return Command(("push", "--progress"))
-    remotes = git.text(git.read(top, "remote")).split()
-    preferred = git.text(git.read(top, "config", "--default=origin", "remote.pushDefault")).strip()
+    remotes = _said(top, "remote").split()
+    followed = _setting(top, f"branch.{branch}.remote")
+    followed = followed if followed in remotes else ""
+    chosen = _setting(top, f"branch.{branch}.pushRemote", "remote.pushDefault")
+    preferred = chosen or followed or "origin"
     if preferred not in remotes and len(remotes) != 1:
         raise Refused(
             "no_remote",
@@ -49,7 +68,41 @@ def _push(top: Path) -> Command:
             "or push once with `git push -u REMOTE`.",
         )
     remote = preferred if preferred in remotes else remotes[0]
-    return Command(("push", "--progress", "--set-upstream", "--", remote, "HEAD"))
+    follow = ("--set-upstream",) if followed in ("", remote) else ()
+    return Command(("push", "--progress", *follow, "--", remote, "HEAD"))
+
+
+def _pull(top: Path, join_by: str | None) -> Command:
+    """Unless the person or their settings say how to join two histories, none are joined."""
+    branch = _branch(top)
+    if not _setting(top, f"branch.{branch}.merge"):
+        raise Refused("no_upstream", f"{branch} follows no remote branch yet. Push it first.")
+    if join_by:
+        how = ["--rebase"] if join_by == "rebase" else ["--no-rebase", "--ff"]
+    else:
+        is_set = _setting(top, f"branch.{branch}.rebase", "pull.rebase", "pull.ff")
+        how = [] if is_set else ["--ff-only"]
+    return Command(("pull", "--progress", "--no-edit", *how))
+
+
+def _finish(top: Path, action: str) -> Command:
+    if not (unfinished := git_status.unfinished(top)):
+        raise Refused("not_found", "No merge or rebase is under way any more. Nothing was done.")
+    if action == "continue" and git.read(top, "ls-files", "--unmerged"):
+        raise Refused("conflicted", "Some files are in conflict. Resolve and stage each first.")
+    return Command((unfinished, f"--{action}"))
+
+
+def _require_as_seen(top: Path, request: GitRun) -> None:
+    seen = request.on_branch
+    if seen is not None and seen != _said(top, "branch", "--show-current"):
+        raise Refused("git_moved", "The branch was switched meanwhile. Look, and try again.")
+    if request.staged_version is None:
+        return
+    if request.staged_version != git_status.staged_version(top):
+        raise Refused("git_moved", "What is staged changed meanwhile. Look, and try again.")
+    if not (request.staged_version or git_status.unfinished(top)):
+        raise Refused("nothing_staged", "Nothing is staged. Stage a file first.")
 
 
 def _switch(top: Path, request: GitRun) -> Command:
@@ -64,6 +117,7 @@ def _switch(top: Path, request: GitRun) -> Command:
 
 
 def command_for(top: Path, request: GitRun) -> Command:
+    _require_as_seen(top, request)
     paths = b"".join(
         b":(literal)%s\0" % path for key in request.keys for path in git_history.paths_in(key)
     )
@@ -80,7 +134,9 @@ def command_for(top: Path, request: GitRun) -> Command:
         case "push":
             return _push(top)
         case "pull":
-            return Command(("pull", "--progress", "--no-edit"))
+            return _pull(top, request.join_by)
+        case "continue" | "abort":
+            return _finish(top, request.action)
         case _:
             return _switch(top, request)
 

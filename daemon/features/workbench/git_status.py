@@ -4,12 +4,14 @@ import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import get_args
 
 from aura.daemon.core import git
+from aura.daemon.core.links import git_folder
 from aura.daemon.features.workbench import git_history
-from aura.schema.git import CHANGES_LISTED_MAX, Area, Change, GitState
+from aura.schema.git import CHANGES_LISTED_MAX, Area, Change, GitState, Unfinished
 
 # Git tries every named path against every file, so past this a second scan is cheaper.
 PATHS_NAMED_MAX = 40
@@ -18,6 +20,16 @@ COUNTED_BYTES_MAX = 16 << 20
 
 # For a few paths, the threads that scan the tree would only match the names a second time.
 _OF_NAMED = ("-c", "core.preloadIndex=false", "diff-files")
+
+# What each command leaves in the Git folder while it waits. A rebase may be amid a merge.
+_MARKERS: dict[str, Unfinished] = {
+    "rebase-apply/applying": "am",
+    "rebase-apply": "rebase",
+    "rebase-merge": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 _Found = dict[Area, list[tuple[str, bytes, bytes]]]  # A letter, a path and an old path.
 
@@ -64,8 +76,20 @@ def _count_untracked(top: Path, changes: list[Change]) -> None:
                     each.added, each.removed = data.count(b"\n") + unended, 0
 
 
+def unfinished(top: Path) -> Unfinished | None:
+    _, folder = git_folder(top) or (top, top)
+    return next((name for marker, name in _MARKERS.items() if (folder / marker).exists()), None)
+
+
+def staged_version(top: Path) -> str:
+    """Return a digest of what a commit would take, which is empty if that is nothing."""
+    staged = git.read(top, "diff", "--cached", "--raw", "--no-abbrev", "--no-renames", "-z")
+    return blake2b(staged, digest_size=8).hexdigest() if staged else ""
+
+
 def status(top: Path) -> GitState:
     with ThreadPoolExecutor(1) as beside:
+        version = beside.submit(staged_version, top)
         staged = beside.submit(_counts, top, ("diff", "--cached"))
         options = ("--porcelain=v2", "-z", "--branch", "--untracked-files=all")
         headers, found = _parse(git.read(top, "status", *options))
@@ -89,4 +113,6 @@ def status(top: Path) -> GitState:
         behind=behind,
         changes=changes,
         totals={area: len(listed) for area, listed in found.items()},
+        unfinished=unfinished(top),
+        staged_version=version.result(),
     )

@@ -5,8 +5,6 @@ import json
 import os
 from pathlib import Path
 
-import psutil
-
 from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.files.handlers import boundary_of
@@ -17,7 +15,7 @@ from aura.daemon.features.index.query import all_of, any_of, tokens_of
 from aura.daemon.features.index.words import split
 from aura.daemon.features.outbox import messages as outbox
 from aura.daemon.features.outbox import queries as messages
-from aura.daemon.features.workbench import folders, services, tool_calls
+from aura.daemon.features.workbench import folders, git_history, services, tool_calls
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -32,7 +30,6 @@ from aura.schema.workbench import (
     ListFolder,
     ListServices,
     MentionPath,
-    Service,
     Services,
     StopServices,
     ToolCall,
@@ -67,8 +64,18 @@ def _mention_text(path: Path, request: MentionPath) -> str:
     return f"{text}."
 
 
+def _require_line(path: Path, name: str, line: int) -> None:
+    with explained(name, "read"):
+        count = folders.count_lines(path, line) if path.is_file() else 0
+    if line > count:
+        raise Refused("bad_range", f"{name} ends at line {count}, so it has no line {line}.")
+
+
 async def mention(call: Call, request: MentionPath) -> Sent:
-    text = _mention_text(existing(call, request.path)[0], request)
+    path, name = existing(call, request.path)
+    if line := max(request.first_line or 0, request.last_line or 0):
+        await asyncio.to_thread(_require_line, path, name, line)
+    text = _mention_text(path, request)
 
     def decide(batch: Batch) -> Sent:
         waiting = [each for each in messages.waiting(batch.view) if each.purpose == "mention"]
@@ -87,35 +94,41 @@ async def mention(call: Call, request: MentionPath) -> Sent:
 async def file_calls(call: Call, request: ListFileCalls) -> FileCalls:
     top = repository.top_of(call.folder)
     file = Path(os.path.normpath(call.folder.resolve() / request.path))
+    if not file.is_relative_to(top):
+        return FileCalls(calls=[])
+    place = tool_calls.Place(top, file.relative_to(top))
+    if request.commit:
+        tree, time_ms = await asyncio.to_thread(git_history.origin_of, top, request.commit)
+        place = tool_calls.Place(tree, place.name, time_ms)
 
     def read(view: View) -> list[ToolCall]:
         words = all_of([facet("kind", "tool_call"), *tokens_of(split(file.name))])
         reading = any_of(facet("tool", tool) for tool in tool_calls.READING_TOOLS)
         index = Index(view.db, view.last_seq(), Filters(excluded=(reading,)))
         rows = index.newest(words, tool_calls.CALLS_SEARCHED_MAX)
-        return tool_calls.calls_that_changed(view, top, file, [row >> TRAIT_BITS for row in rows])
+        return tool_calls.calls_that_changed(view, place, [row >> TRAIT_BITS for row in rows])
 
     return FileCalls(calls=await call.read(read))
 
 
-async def _services(call: Call) -> list[tuple[Service, psutil.Process]]:
+async def _services(call: Call) -> list[services.Traced]:
     listeners = await asyncio.to_thread(services.listeners)
     return await call.read(lambda view: services.traced(view, listeners))
 
 
 async def list_services(call: Call, request: AnyRequest) -> Services:
-    return Services(services=[service for service, _ in await _services(call)])
+    return Services(services=[each.service for each in await _services(call)])
 
 
 async def stop_services(call: Call, request: StopServices) -> Services:
-    traced = {(each.pid, each.started_ms): process for each, process in await _services(call)}
+    traced = {(each.service.pid, each.service.started_ms): each for each in await _services(call)}
     if not (wanted := [traced[key] for key in request.services if key in traced]):
         raise Refused(
             "not_a_service",
             f"Process {request.services[0][0]} has ended, or is not one that an agent started "
             "here. Nothing was stopped.",
         )
-    await asyncio.to_thread(services.stop, wanted)
+    await asyncio.to_thread(services.stop, wanted, list(traced.values()))
     return await list_services(call, request)
 
 

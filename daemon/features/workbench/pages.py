@@ -1,6 +1,7 @@
 """The workbench's button in the header, and what each of its panes shows."""
 
 import asyncio
+import re
 from hashlib import blake2b
 from typing import Any
 
@@ -61,13 +62,28 @@ async def _files(visit: Visit) -> Context:
     return shown | {"outbox": await visit.perform(ListOutbox())}
 
 
+def _readable(patch: str) -> Context:
+    """Return a diff's hunks, and what they alone would not show: modes and line endings."""
+    header, at, hunks = patch.partition("\n@@")
+    hunks = at[1:] + hunks
+    lines = [line for line in hunks.split("\n") if line.startswith(("+", "-", " "))]
+    has_mixed_endings = len({line.endswith("\r") for line in lines}) > 1
+    hunks = hunks if has_mixed_endings else hunks.replace("\r\n", "\n")
+    return {
+        "hunks": hunks.replace("\r", "␍"),
+        "has_mixed_endings": has_mixed_endings,
+        "header": dict(re.findall(r"(?m)^(old mode|new mode|rename from|Binary) (.*)", header)),
+    }
+
+
 async def _git(visit: Visit) -> Context:
     asked = visit.parameters
     top = git_handlers.top_of(visit.call)
     shown: Context = {"top": top, "is_running": git_handlers.is_running(visit.call)}
     if "key" in asked:
         patch = await _asked(visit, GitDiff, "key", "area", "commit")
-        return shown | {"view": "diff", "patch": patch, "path": str(top / asked.get("path", ""))}
+        shown |= {"view": "diff", "patch": patch, "path": str(top / asked.get("path", ""))}
+        return shown | _readable(patch.text)
     if "commit" in asked:
         return shown | {"view": "commit", "details": await _asked(visit, GitShow, "commit")}
     if "history" in asked:
@@ -85,7 +101,7 @@ async def _git(visit: Visit) -> Context:
 
 
 async def _calls(visit: Visit) -> Context:
-    return {"calls": (await _asked(visit, ListFileCalls, "path")).calls}
+    return {"calls": (await _asked(visit, ListFileCalls, "path", "commit")).calls}
 
 
 async def _terminal(visit: Visit) -> Context:

@@ -29,6 +29,14 @@ def commands_for(home: Home, root: Path) -> list[QuickCommand]:
     return sorted(named.values(), key=lambda each: each.name.casefold())
 
 
+def is_taken(home: Home, root: Path, new: QuickCommand, old: QuickCommand | None) -> bool:
+    """Tell whether saving `new` in place of `old` would overwrite or hide another command."""
+    if old and (old.name, old.root) == (new.name, new.root):
+        return False
+    others = (each for each in _all(home) if each != old and each.root in (None, str(root)))
+    return any(each.name == new.name for each in others)
+
+
 def replace_command(home: Home, old: QuickCommand | None, new: QuickCommand | None) -> None:
     taken = {(each.name, each.root) for each in (old, new) if each}
     saved = [each for each in _all(home) if (each.name, each.root) not in taken]

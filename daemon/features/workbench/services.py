@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 import psutil
@@ -20,6 +21,8 @@ from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.host_variables import SESSION_VARIABLES
 from aura.schema.workbench import Service, ToolCall
+
+_SHELLS = ("sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell", "cmd")
 
 
 class _Seen(NamedTuple):
@@ -35,6 +38,11 @@ class Listener(NamedTuple):
     command: str
     ports: list[int]
     words: frozenset[str]
+
+
+class Traced(NamedTuple):
+    service: Service
+    line: list[psutil.Process]  # The process, then the ancestors that the same call started.
 
 
 def _processes() -> dict[int, _Seen]:
@@ -118,20 +126,44 @@ def _responsible(view: View, listener: Listener) -> ToolCall | None:
     return max(candidates(), key=lambda each: each[0], default=(None, None))[1]
 
 
-def traced(view: View, found: list[Listener]) -> list[tuple[Service, psutil.Process]]:
-    services: dict[int, tuple[Service, psutil.Process]] = {}
+def _started_by(view: View, call: ToolCall, line: list[_Seen]) -> list[psutil.Process]:
+    def is_of_call(seen: _Seen) -> bool:
+        return any(
+            call in tool_calls.shell_calls_at(view, s, seen.started_ms) for s in seen.sessions
+        )
+
+    return [each.process for each in (line[0], *takewhile(is_of_call, line[1:]))]
+
+
+def traced(view: View, found: list[Listener]) -> list[Traced]:
+    services: dict[int, Traced] = {}
     for listener in found:
         own, *ancestors = listener.line
-        above = [services[a.process.pid][0] for a in ancestors if a.process.pid in services]
+        above = [services[a.process.pid].service for a in ancestors if a.process.pid in services]
         is_worker = any(set(listener.ports) <= set(service.ports) for service in above)
         if not is_worker and (call := _responsible(view, listener)):
             pid, details = own.process.pid, (listener.name, listener.command, listener.ports)
-            services[pid] = Service(pid, own.started_ms, *details, call), own.process
-    return sorted(services.values(), key=lambda each: each[0].ports)
+            service = Service(pid, own.started_ms, *details, call)
+            services[pid] = Traced(service, _started_by(view, call, listener.line))
+    return sorted(services.values(), key=lambda each: each.service.ports)
 
 
-def stop(processes: list[psutil.Process]) -> None:
-    """Stop a service. psutil sends no signal if the process id has since been reused."""
-    if survivors := end_all(lambda: with_descendants(processes)):
+def _supervisor(line: list[psutil.Process], spared: set[psutil.Process]) -> psutil.Process:
+    """Return the highest ancestor that is there for this service alone, such as a watcher."""
+    highest = line[0]
+    with suppress(psutil.Error):
+        for parent in line[1:]:
+            is_shell = parent.name().removesuffix(".exe") in _SHELLS
+            if (is_shell and len(parent.children()) > 1) or spared & with_descendants([parent]):
+                break
+            highest = parent
+    return highest
+
+
+def stop(wanted: list[Traced], listed: list[Traced]) -> None:
+    """Stop services. psutil sends no signal if a process id has since been reused."""
+    spared = {psutil.Process(), *(each.line[0] for each in listed if each not in wanted)}
+    roots = [_supervisor(each.line, spared) for each in wanted]
+    if survivors := end_all(lambda: with_descendants(roots)):
         pids = ", ".join(str(process.pid) for process in survivors)
         raise Refused("not_stopped", f"Process {pids} did not stop. It may be another user's.")

@@ -145,7 +145,10 @@ async def save_command(call: Call, request: SaveQuickCommand) -> Terminals:
     call.library.relocator.keep(call.root)
     own = QuickCommand(name, request.command, request.folder.strip(), str(call.root))
     new = QuickCommand(name, own.command, own.folder, None) if request.everywhere else own
-    quick_commands.replace_command(home, own, new)
+    old = _command(call, request.replaces) if request.replaces else None
+    if not request.overwrite and quick_commands.is_taken(home, call.root, new, old):
+        raise Refused("name_taken", f"A quick command is called {name!r}. Choose another name.")
+    quick_commands.replace_command(home, old or own, new)
     return await list_terminals(call, request)
 
 

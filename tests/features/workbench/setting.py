@@ -109,3 +109,13 @@ class Shell:
 
 def clean_environment(**more):
     return {"PATH": os.environ["PATH"], **more}
+
+
+def opened(page, tab="Files"):
+    page.get_by_role("button", name="Workbench", exact=True).click()
+    page.get_by_role("tab", name=tab).click()
+    return page.locator("#workbench")
+
+
+def press(panel, name):
+    panel.get_by_role("button", name=name, exact=True).click()

@@ -11,19 +11,18 @@ from aura.schema.hosts import HostPrompted
 from aura.schema.ledger import Record
 from aura.schema.memory import Remember
 from aura.schema.settings import SetConfig
-from tests.features.workbench.setting import Followed, commit, git, imported, now, repository
+from tests.features.workbench.setting import (
+    Followed,
+    commit,
+    git,
+    imported,
+    now,
+    opened,
+    press,
+    repository,
+)
 from tests.logs import BUILDERS, PNG_BASE64, Claude
 from tests.waiting import eventually
-
-
-def opened(page, tab="Files"):
-    page.get_by_role("button", name="Workbench", exact=True).click()
-    page.get_by_role("tab", name=tab).click()
-    return page.locator("#workbench")
-
-
-def press(panel, name):
-    panel.get_by_role("button", name=name, exact=True).click()
 
 
 def test_the_panel_loads_nothing_until_opened_and_keeps_its_width(aura, browse):
@@ -229,7 +228,7 @@ def test_a_full_screen_program_and_a_quick_command_run_in_tabs(terminal_page, te
     panel.get_by_text("Quick commands and settings").click()
     panel.get_by_label("Name", exact=True).fill("show")
     panel.get_by_label("Command", exact=True).fill("cat ${pwd}/note")
-    press(panel, "Save")
+    press(panel, "Add")
     press(panel, "▸ show")
     expect(screen).to_contain_text("hello[Exited with code 0]")
     press(panel, "Close show")
