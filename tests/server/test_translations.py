@@ -17,7 +17,6 @@ ROOT = Path(__file__).resolve().parents[2]
 # Parts of the daemon whose refusals pages still show in English. This list may only shrink.
 NOT_YET_REWORDED = (
     "daemon/features/files/",
-    "daemon/features/workbench/",
 )
 # Only agents, programs and the command line can meet these.
 NOT_FOR_PAGES = (

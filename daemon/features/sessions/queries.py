@@ -272,12 +272,3 @@ def calls_under_way(view: View, id: str, from_ms: int, to_ms: int, limit: int) -
         ) ORDER BY c.seq DESC LIMIT ?4"""
     rows = view.db.execute(sql, (bytes.fromhex(id), to_ms, from_ms, limit)).fetchall()
     return list(view.by_seq(seq for (seq,) in rows).values())
-
-
-def call_failed(view: View, call: Event) -> bool | None:
-    """Tell whether a call failed. Return None for a second reading of a call, which has no row."""
-    assert isinstance(call.facts, EntryCaptured)
-    sql = "SELECT failed FROM session_calls WHERE conversation = ? AND call = ? AND seq = ?"
-    key = bytes.fromhex(call.conversation or ""), bytes.fromhex(call.facts.call or ""), call.seq
-    row = view.db.execute(sql, key).fetchone()
-    return None if row is None else bool(row[0])

@@ -99,7 +99,7 @@ def shells(terminals, xterm_folder, busy):
 
 
 def test_a_double_click_closes_one_terminal_and_removes_one_command(shells, terminals):
-    slow_double_click(shells.get_by_role("button", name="Close a"))
+    slow_double_click(shells.get_by_role("button", name="Close a", exact=True))
     expect(shells.locator("[data-terminal]")).to_have_text(["b", "c"])
     slow_double_click(shells.get_by_role("button", name="Remove c"))
     expect(shells.locator(".wb-saved strong")).to_have_text(["a", "b"])

@@ -40,7 +40,7 @@ def test_a_message_survives_a_reload_and_a_double_click_commits_once(busy, top):
         slow_double_click(panel.get_by_role("button", name="Commit 1 staged file"))
         expect(message).to_have_value("")
     expect(panel.locator("#wb-job .tag")).to_have_text("Succeeded")
-    expect(page.locator(".error:visible, #toasts .bad")).to_have_count(0)
+    expect(page.locator(".error:visible, #toasts .bad:visible")).to_have_count(0)
     assert subjects(top) == ["Second", "First"]
     page.reload()
     expect(message).to_have_value("")
