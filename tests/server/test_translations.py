@@ -15,9 +15,7 @@ from aura.daemon.features.index.documents import kinds
 
 ROOT = Path(__file__).resolve().parents[2]
 # Parts of the daemon whose refusals pages still show in English. This list may only shrink.
-NOT_YET_REWORDED = (
-    "daemon/features/files/",
-)
+NOT_YET_REWORDED = ("daemon/features/files/",)
 # Only agents, programs and the command line can meet these.
 NOT_FOR_PAGES = (
     "daemon/core/tool",

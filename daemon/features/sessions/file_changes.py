@@ -5,6 +5,7 @@ import shlex
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
+from pathlib import PurePath
 from typing import Any
 
 from aura.daemon.features.sessions.queries import descriptions, is_subagent
@@ -18,8 +19,8 @@ from aura.schema.events import Event
 from aura.schema.sessions import EntryBody, EntryCaptured, SessionBody, strings_in
 
 # Claude Code's tool for commands keeps its folder from call to call, except in a subagent.
+# When a command leaves the project, the host puts the shell back where it began.
 _KEEPS_FOLDER = "Bash"
-_FOLDER_RESET = re.compile(r"Shell cwd was reset to (.+)")
 # The usual names of the editing tools that plugins and MCP servers add to any host.
 _ADDED_EDITOR = re.compile(r"(?i)str_replace\w*|(\w*_)?file_(edit|write)")
 
@@ -98,16 +99,15 @@ class FileChanges:
         view, moves = self._view, [(0, self.first_folder(conversation))]
         if is_subagent(view, conversation):
             return moves
-        sql = """SELECT seq, result FROM session_calls
+        sql = """SELECT seq FROM session_calls
             WHERE conversation = ? AND result IS NOT NULL AND NOT failed ORDER BY seq"""
-        for seq, result in view.db.execute(sql, [bytes.fromhex(conversation)]).fetchall():
+        for (seq,) in view.db.execute(sql, [bytes.fromhex(conversation)]).fetchall():
             body = view.by_seq([seq])[seq].body_as(EntryBody)
             if not body or body.tool != _KEEPS_FOLDER:
                 continue
             fields = obj(body.arguments)
             command = string(fields.get("command"))
             if ("cd" in command or "pushd" in command) and not fields.get("run_in_background"):
-                reset = _FOLDER_RESET.search(view.get(result.hex()).content())
-                to = reset[1].strip() if reset else effects_of(command).folder
-                moves.append((seq, resolve(moves[-1][1], to)))
+                to, first = resolve(moves[-1][1], effects_of(command).folder), moves[0][1]
+                moves.append((seq, to if PurePath(to).is_relative_to(first) else first))
         return moves
