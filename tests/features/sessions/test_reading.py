@@ -170,7 +170,7 @@ def test_folding_as_a_session_grows_equals_folding_it_whole_and_reuses_turns(tmp
     results = [n for n, record in enumerate(log.records) if "toolUseResult" in record]
     log.records.append(log.records.pop(chance.choice(results)))  # It is answered much later.
     found = replay.defaultdict(list)
-    replay._read(log.save(tmp_path / "log.jsonl"), found)
+    replay._read(log.save(tmp_path / "log.jsonl"), found, {})
     (events,) = found.values()
 
     turns, reused = [], 0
