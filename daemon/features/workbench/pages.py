@@ -70,7 +70,7 @@ def _readable(patch: str) -> Context:
     has_mixed_endings = len({line.endswith("\r") for line in lines}) > 1
     hunks = hunks if has_mixed_endings else hunks.replace("\r\n", "\n")
     return {
-        "hunks": hunks.replace("\r", "␍"),
+        "hunks": hunks.replace("\r", "^M"),
         "has_mixed_endings": has_mixed_endings,
         "header": dict(re.findall(r"(?m)^(old mode|new mode|rename from|Binary) (.*)", header)),
     }

@@ -82,7 +82,7 @@ def test_a_diff_shows_a_change_of_mode_and_of_line_endings(busy, top):
     panel.get_by_title("a", exact=True).click()
 
     expect(panel.get_by_text("now executable")).to_contain_text("100644 → 100755")
-    expect(panel.locator(".diff :is(.removed, .added)")).to_have_text(["-1", "+1␍"])
+    expect(panel.locator(".diff :is(.removed, .added)")).to_have_text(["-1", "+1^M"])
 
 
 @pytest.mark.parametrize("command", ["merge", "rebase"])
@@ -105,7 +105,7 @@ def test_an_unfinished_command_can_be_aborted_or_continued(busy, top, command):
         f"A {command} is under way. No conflict"
     )
     expect(panel.get_by_text("Nothing has changed")).to_have_count(0)
-    press(panel, "Continue")
+    press(panel, "Continue it")
     expect(panel.get_by_text("Nothing has changed")).to_be_visible()
     assert {"Main", "Side"} <= set(subjects(top, "main"))
 
