@@ -20,7 +20,7 @@ from aura.daemon.hosts.content import (
 from aura.daemon.hosts.echo import Mixture, is_aura_call, is_aura_context, mixture_of, separate
 from aura.daemon.hosts.findings import Findings
 from aura.daemon.hosts.known import tool_kind
-from aura.daemon.hosts.records import Record, as_json, records_in
+from aura.daemon.hosts.records import Record, as_json, obj, records_in, string
 from aura.daemon.hosts.speakers import Split
 from aura.daemon.hosts.targets import Targets, targets_of
 from aura.schema.capture import Severity
@@ -367,6 +367,8 @@ class Reader:
         self.answer(call_id, Call(key, "", 0), result)
 
     def _body(self, content: Any, label: str) -> EntryBody:
+        if type(content) is list and len(content) == 1:
+            content = string(obj(content[0]).get("text")) or content
         if type(content) is str and len(content) <= TEXT_CHARS_MAX:
             return EntryBody(content, label=label[:LABEL_CHARS_MAX])
         text, cut = capped(text_of(content))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from aura.daemon.features.index.lookup import holding
-from aura.daemon.features.sessions.queries import by_call_id
+from aura.daemon.features.sessions.queries import by_call_id, current
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.errors import Refused
@@ -84,6 +84,7 @@ def _by_words(view: View, text: str) -> Citation | None:
         (event, match)
         for event in holding(view, text)
         if is_evidence(event) and (match := pattern.search(event.content()))
+        if not _is_withdrawn(view, event)
     ]
     if not found:
         return None
@@ -118,7 +119,17 @@ def _cite(view: View, source: str, conversation: str | None) -> Citation:
             f"Event {event.id} is Aura's own output, which is never evidence. Cite the prompt or "
             "tool result that it came from.",
         )
+    if _is_withdrawn(view, event):
+        raise Refused(
+            "not_evidence",
+            f"Event {event.id} is a prompt that was withdrawn. Cite the one that replaced it.",
+        )
     return Citation(event.id)
+
+
+def _is_withdrawn(view: View, event: Event) -> bool:
+    facts = current(view, event).facts
+    return isinstance(facts, EntryCaptured) and facts.withdrawn
 
 
 def cite(

@@ -282,8 +282,9 @@ class CodexReader(Reader):
         injected = _INJECTED.match(text_of(content))
         if injected or self._shows_prompts:
             label = (injected[1] or injected[2]) if injected else "user"
-            key, message = self._key("context"), split_request(text_of(content))
-            if injected and message.added and message.words and not self._shows_prompts:
+            key = self._key("context")
+            message = None if self._shows_prompts else split_request(text_of(content))
+            if message and message.added and message.words:
                 self.begin_turn()
                 self.hear(key, message, _files(content))
             else:
@@ -314,12 +315,13 @@ class CodexReader(Reader):
 
     def _count_tokens(self, info: Record) -> None:
         """Totals are cumulative, repeat between responses, and start from the parent's."""
-        total, last = (_tokens(info.get(f"{which}_token_usage")) for which in ("total", "last"))
+        total, last = _tokens(info.get("total_token_usage")), _tokens(info.get("last_token_usage"))
         before = self._totals or Tokens()
         if (self._totals and total[:2] == before[:2]) or not any(total[:2] + last[:2]):
             return
-        grown = Tokens._make(max(0, now - then) for now, then in zip(total, before, strict=True))
-        tokens = last if any(last[:2]) else grown
+        tokens = last
+        if not (last.input or last.output):
+            tokens = Tokens._make(max(0, a - b) for a, b in zip(total, before, strict=True))
         self._totals = total if any(total[:2]) else None
         if self._recorded and self._recorded[1][:2] == tokens[:2]:
             self._recorded, self._unpaired, self.tokens = None, None, tokens
@@ -346,8 +348,9 @@ class CodexReader(Reader):
 
 
 def _tokens(usage: Any) -> Tokens:
-    kinds = ("input", "output", "cached_input", "cache_write_input")
-    return Tokens._make(count(obj(usage).get(f"{kind}_tokens")) for kind in kinds)
+    get = obj(usage).get
+    cached = count(get("cached_input_tokens")), count(get("cache_write_input_tokens"))
+    return Tokens(count(get("input_tokens")), count(get("output_tokens")), *cached)
 
 
 def _files(content: Any) -> list[Any]:

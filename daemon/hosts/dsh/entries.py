@@ -234,9 +234,9 @@ class Entries:
 
 
 def _tokens(usage: Record) -> Tokens:
-    kinds = ("input", "output", "cacheRead", "cacheWrite")
-    fresh, output, read, written = (count(usage.get(f"{kind}Tokens")) for kind in kinds)
-    return Tokens(fresh + read + written, output, read, written)
+    read, written = count(usage.get("cacheReadTokens")), count(usage.get("cacheWriteTokens"))
+    spent = count(usage.get("inputTokens")) + read + written, count(usage.get("outputTokens"))
+    return Tokens(*spent, read, written)
 
 
 def _words_in(result: str) -> tuple[list[str], str]:

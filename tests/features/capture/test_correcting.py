@@ -92,3 +92,13 @@ def test_forgetting_an_entry_erases_its_earlier_readings(old):
         old.ok("forget", id, "--yes", terminal=True)
 
     assert old.ok("forget", "--matching", "Redis", "--yes", terminal=True)["erased"] == 0
+
+
+def test_a_withdrawn_prompt_cannot_be_cited(old):
+    correct(old)
+    memory = "remember", "--layer", "high", "--key", "k", "--text", "Carts", "--reason", "r"
+
+    for source in (*hits(old, "Redis"), "decided to use Redis for carts"):
+        assert old.run(*memory, "--source", source).code == 1
+
+    assert old.ok(*memory, "--source", "decided to use files for carts")["status"] == "proposed"
