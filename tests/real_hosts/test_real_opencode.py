@@ -1,17 +1,44 @@
 """What only OpenCode does, mostly through the server that its TUI talks to."""
 
 import json
+from contextlib import closing
 
 from aura.schema.events import conversation_id
 from aura.schema.outbox import ListOutbox, SendMessage
 from aura.schema.sessions import PACKAGE_HEADING
 from tests.real_hosts.model import Step
+from tests.real_hosts.terminal import Terminal
 from tests.real_hosts.test_real_hosts import events, states
 from tests.waiting import eventually
 
 
 def typed(aura):
     return [each.excerpt for each in events(aura, "session.entry") if each.facts.get("typed")]
+
+
+def test_a_person_at_opencode_is_served_and_can_undo_a_turn(host):
+    aura, prompt = host.aura, "Never use semicolons, 不要分号"
+    host.model.script = [host.tool("aura_record", text="A note"), Step(text="That ends the turn.")]
+
+    with closing(Terminal([host.program], host.env, host.folder)) as screen:
+
+        def enter(line, shown):
+            screen.type(line)
+            screen.until(lambda: shown in screen.text)
+            screen.type("\r")
+
+        screen.until(lambda: "Ask anything" in screen.text)
+        enter(prompt, "semicolons")
+        screen.until(
+            lambda: "That ends the turn." in screen.text and "interrupt" not in screen.text
+        )
+        (said,) = [each for each in events(aura, "session.entry") if each.facts.get("typed")]
+        enter("/undo", "Undo previous")
+        screen.until(lambda: events(aura, "session.entry")[-1].facts.get("withdrawn"))
+
+    assert PACKAGE_HEADING in host.model.requests[0]
+    assert said.excerpt == prompt and "scripted" not in said.facts
+    assert [each.conversation for each in events(aura, "note")] == [said.conversation]
 
 
 def test_opencode_is_woken_by_a_message(host):

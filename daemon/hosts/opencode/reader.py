@@ -25,6 +25,7 @@ _BOOKKEEPING = names("step-start step-finish snapshot patch agent compaction")
 _GOES_ON = ("tool-calls", "unknown")
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S+Z(?: \(fork #\d+\))?")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
+_DIFF_BANNER = re.compile(r"^Index: .*\n=+\n", re.MULTILINE)
 _REJECTED = "The user rejected permission to use this specific tool call"
 _FEEDBACK = f"{_REJECTED} with the following feedback: "
 _DENIED = (_REJECTED, "The user has specified a rule", "The user dismissed this question")
@@ -145,7 +146,7 @@ class OpenCodeReader(Reader):
         self.now_ms = end or self.now_ms
         result = _outcome(state, extra)
         result.duration_ms = end - start if 0 < start <= end else None
-        result.diff = string(extra.get("diff"))
+        result.diff = _DIFF_BANNER.sub("", string(extra.get("diff")))
         result.child = string(extra.get("sessionId")) if part.get("tool") == "task" else ""
         self.answer(key, self.calls[key], result)
         if (error := string(state.get("error"))).startswith(_FEEDBACK):
