@@ -129,3 +129,19 @@ def test_validate_names_damage_a_lock_and_a_file_that_is_no_database(aura, sessi
     with closing(sqlite3.connect(session.database.path)) as db:
         db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
         assert "busy" in check(session.path)[1]
+
+
+def test_a_value_of_any_type_in_any_field_is_read_without_a_crash(session):
+    session.prompt("Go", {"type": "file", "mime": "image/png", "url": "data:image/png;base64,AA=="})
+    session.ran("out", tool="question", metadata={"answers": [["a"]], "exit": 1, "diff": "x"})
+    chance, fork = random.Random(1), session.fork()
+    for table in ("message", "part"):
+        sql = f"SELECT r.id, data, fullkey FROM {table} r, json_tree(data) WHERE session_id = ?"
+        for id, data, field in session.run(sql, fork.id):
+            odd = chance.choice(["null", "[[]]", '{"a": 1}', "-1", "1e99", '"x"'])
+            change = f"UPDATE {table} SET data = json_set(?, ?, json(?)) WHERE id = ?"
+            session.run(change, data, field, odd, id)
+
+            assert replay(fork.path).sessions[0][0].host == "opencode"
+
+            session.run(change, data, "$", data, id)

@@ -42,7 +42,7 @@ def command_of(call: Event, body: EntryBody) -> str:
 
 def _named_paths(value: Any) -> Iterator[str]:
     for name, item in value.items() if isinstance(value, dict) else ():
-        if name in ("path", "file_path", "notebook_path") and isinstance(item, str):
+        if name in ("path", "file_path", "filePath", "notebook_path") and isinstance(item, str):
             yield item
         for inner in item if isinstance(item, list) else ():
             yield from _named_paths(inner)

@@ -10,6 +10,7 @@ from aura.schema.archive import Log, Show
 from aura.schema.capture import ImportSession
 from aura.schema.events import conversation_id
 from aura.schema.hosts import ConnectHost, Exclude, HostStatus, Pause
+from aura.schema.workbench import ListFileCalls
 from tests.features.capture.transcripts import entries, outputs
 from tests.hosts.opencode_store import Database, Session
 from tests.waiting import eventually
@@ -152,3 +153,15 @@ def test_connect_adds_one_file_that_doctor_runs_and_disconnect_removes(fresh):
     loader.write_bytes(b"// Mine")
     assert fresh.run("connect", "opencode", "--yes", terminal=True).code == 1
     assert loader.read_bytes() == b"// Mine"
+
+
+def test_a_file_leads_to_the_calls_that_changed_it(fresh):
+    session, path = session_in(fresh), str(fresh.workspace / "cart.py")
+    for tool in ("read", "edit"):
+        session.ran("done", tool=tool, input={"filePath": path})
+    session.ran("done", tool="apply_patch", input={"patchText": "*** Add File: cart.py\n+a"})
+    fresh.person.call(ImportSession(path=str(session.path)))
+
+    found = fresh.person.call(ListFileCalls(path="cart.py")).calls
+
+    assert sorted(call.tool for call in found) == ["apply_patch", "edit"]
