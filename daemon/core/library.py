@@ -77,8 +77,16 @@ class Library:
     async def ensure(self, root: Path, *, replace: bool = False) -> Ledger:
         if ledger := self._open.get(root):
             return ledger
+        files = self.links.files(root)
         async with self._opening[root]:
+            if files and not self.links.files(root):  # Its workspace moved during the wait.
+                root = self._root_of(files, root)
             return self._open.get(root) or await self._load(root, replace)
+
+    def _root_of(self, files: storage.LedgerFiles, default: Path) -> Path:
+        return next(
+            (each for each in self.links.roots() if self.links.files(each) == files), default
+        )
 
     async def _load(self, root: Path, replace: bool) -> Ledger:
         if not self.links.files(root):
@@ -88,9 +96,7 @@ class Library:
         assert files
         self.home.create()
         ledger = await Ledger.open(files, self.app.tables, replace=replace)
-        if self.links.files(root) != files:  # Its workspace has moved meanwhile.
-            root = next(each for each in self.links.roots() if self.links.files(each) == files)
-        self._hold(root, ledger)
+        self._hold(self._root_of(files, root), ledger)  # Its workspace may have moved meanwhile.
         return ledger
 
     def _hold(self, root: Path, ledger: Ledger) -> None:

@@ -134,7 +134,8 @@ class Corrector:
             if state.ledgers.get(files.database.stem) == stamp:
                 continue
             try:
-                if library.connections.paused or not await self._correct(root):
+                is_corrected = not library.connections.paused and await self._correct(root)
+                if not is_corrected or library.links.files(root) != files:  # Or it has moved.
                     is_done = False
                     continue
                 state.ledgers[files.database.stem] = stamp
