@@ -12,6 +12,7 @@ from aura.schema.review import CANDIDATES_MAX
 
 INSTRUCTIONS_BYTES_MAX = 256 << 10
 PROMPTS_SCANNED_MAX = 5000
+LEADS_SHOWN, LEADS_MAX = 20, 100
 
 Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction"]
 
@@ -39,6 +40,28 @@ class Candidate(Struct, kw_only=True):
     updates: bool = False
 
 
+class Lead(Struct, kw_only=True):
+    """Something that recurs across conversations, and may be worth a memory."""
+
+    # Names its most typical passage. A proposal with this as its `source` comes from the lead.
+    id: str
+    kind: Literal["instruction", "correction", "failure"]
+    text: str  # That passage.
+    count: int  # Conversations.
+    sources: list[str]  # The event of every occurrence, the latest first.
+    last: str  # When it last occurred.
+    wordings: list[str] = []  # A few of the other occurrences.
+    # For a failure: the command, what was done before it passed, and the events that show that.
+    command: str = ""
+    fix: str = ""
+    fix_sources: list[str] = []
+
+    def for_model(self) -> str:
+        lines = [self.command and f"$ {self.command}", self.text, *self.wordings, self.fix]
+        heading = f"lead: {self.kind} in {self.count} conversations (source {self.id})"
+        return "\n".join((heading, fenced("\n".join(filter(None, lines)))))
+
+
 class Extracted(Reply):
     candidates: list[Candidate]
     created: int
@@ -49,6 +72,7 @@ class Extracted(Reply):
     notes: list[str]
     # The keys of signed memories whose rule left the file. A person decides whether they retire.
     removed: list[str] = []
+    leads: list[Lead] = []  # The best first.
 
     def for_model(self) -> str:
         lines = [
@@ -57,7 +81,9 @@ class Extracted(Reply):
         ]
         outcome = f"{self.created} now await a person's signature." if self.created else ""
         summary = f"{len(lines)} new candidates, none of them memory yet. {outcome}"
-        return "\n".join([summary, *self.notes, *lines])
+        leads = [each.for_model() for each in self.leads]
+        advice = ["Word a lead that should last as a rule, and give aura_remember its source."]
+        return "\n".join([summary, *self.notes, *lines, *advice * bool(leads), *leads])
 
 
 class Extract(Request[Extracted]):
@@ -67,7 +93,7 @@ class Extract(Request[Extracted]):
     """
 
     operation = Operation("extract", Extracted, effect="write", toolset="core")
-    hidden_from_tools: ClassVar[tuple[str, ...]] = ("prompts",)
+    hidden_from_tools: ClassVar[tuple[str, ...]] = ("prompts", "leads")
 
     session: Name | None = None
     since: Name | None = None
@@ -77,6 +103,7 @@ class Extract(Request[Extracted]):
     prompts: Annotated[int, Meta(ge=1, le=PROMPTS_SCANNED_MAX)] = PROMPTS_SCANNED_MAX
     # Only the candidates that have these keys in a preview.
     keys: Annotated[list[Name], Meta(max_length=CANDIDATES_MAX)] = []
+    leads: Annotated[int, Meta(ge=0, le=LEADS_MAX)] = LEADS_SHOWN
 
 
 class InstructionsText(Body):

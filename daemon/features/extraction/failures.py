@@ -18,7 +18,8 @@ _CHECK = re.compile(
     rf"""(?:^|[;&|(\n])\s*(?:{_LAUNCHER.replace(" ", "[ ]")}\s+){{0,6}}(?:[\w.~/-]*/)?(
         pytest|unittest|tox|nox|mypy|pyright|ruff|flake8|tsc|eslint|jest|vitest|mocha|rspec|phpunit
         |ctest|make(?:[ ][a-z]+)?|(?:cargo|go|dotnet|swift|mix|deno|bazel|mvnw?|gradlew?|just
-        |(?:npm|pnpm|yarn|bun)(?:[ ]run)?)[ ](?:test|build|check|lint|typecheck|clippy|vet|verify)
+        |(?:npm|pnpm|yarn|bun|mise|task|hatch|pdm|rake|turbo)(?:[ ]run)?)
+        [ ](?:test|build|check|lint|typecheck|clippy|vet|verify)
     )(?![\w./-])""",
     re.VERBOSE,
 )
@@ -36,6 +37,11 @@ def _command(call: Event) -> str:
     if not isinstance(arguments, dict):
         return ""
     return "\n".join(strings_in(arguments.get("command") or arguments.get("cmd")))[:2000]
+
+
+def checks_in(command: str) -> list[str]:
+    """Return the tests, builds and linters that a command runs, in order."""
+    return [check.replace(" run", "") for check in _CHECK.findall(command)]
 
 
 def _described(command: str, result: Event) -> str:
@@ -56,7 +62,7 @@ def unresolved(entries: Iterable[Event]) -> list[Failure]:
             commands[event.conversation, entry.call] = _command(event)
         elif entry.outcome == "ok" or (entry.failed and entry.exit_code and event.body):
             command = commands.get((event.conversation, entry.call), "")
-            checks = [check.replace(" run", "") for check in _CHECK.findall(command)]
+            checks = checks_in(command)
             for check in checks[-1:] if entry.failed else checks:
                 if check not in last or last[check][0] <= event.occurred_ms:
                     failure = entry.failed and Failure(check, _described(command, event), event)
