@@ -25,6 +25,7 @@ from aura.daemon.hosts.speakers import Split
 from aura.daemon.hosts.targets import Targets, targets_of
 from aura.schema.capture import Severity
 from aura.schema.events import Audience, Body, Facts, conversation_of
+from aura.schema.reflection import REFLECT_TOOL
 from aura.schema.sessions import (
     EntryBody,
     EntryCaptured,
@@ -133,6 +134,8 @@ class Reader:
         self.branch = ""
         self.is_subagent = False
         self.is_scripted = False
+        # From the start of a reflection to the person's next words, every entry is an echo.
+        self.is_reflecting = False
         self.now_ms = 0
         self.calls: dict[str, Call] = {}
         self.host_loads: bool | None = None  # Whether the host would open the log, if known.
@@ -240,6 +243,8 @@ class Reader:
             return False
         echo = kind in ("context", "prompt", "other") and is_aura_context(label, body.text)
         typed = kind == "prompt" and not echo and (not self.is_subagent if typed is None else typed)
+        if typed or (echo and kind == "prompt"):
+            self.is_reflecting = echo and REFLECT_TOOL in body.text
         facts = EntryCaptured(
             kind,
             self.host,
@@ -315,6 +320,7 @@ class Reader:
         tool = tool[:LABEL_CHARS_MAX] or "unnamed"
         call = self.calls[call_id] = Call(key, tool, self.line)
         if self.keeps_entries:
+            self.is_reflecting |= tool.endswith(REFLECT_TOOL)
             arguments = bounded({} if arguments is None else arguments)
             kind = tool_kind(self.host, tool)
             if kind == "question":
@@ -380,6 +386,8 @@ class Reader:
         return body
 
     def _add(self, key: str, facts: EntryCaptured, body: EntryBody) -> None:
+        if self.is_reflecting:
+            facts = replace(facts, echo=True)
         if self.tokens:
             tokens, self.tokens = self.tokens, None
             if any(tokens):

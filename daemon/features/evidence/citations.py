@@ -29,6 +29,8 @@ LINE_REST_CHARS_MAX = 120
 
 # Output that is wrapped in JSON has its line breaks written out.
 _LINE_BREAK = r"[\0\n\r\v\f\x85\u2028\u2029]|\\[nr]"
+_QUOTES = "\"'“”‘’「」 \n"
+_ID_AND_WORDS = re.compile(r"\[?([0-9a-f]{24})\]?[:：\s]+(.+)", re.DOTALL)
 _is_shared = ContextVar("is_shared", default=False)
 
 
@@ -75,11 +77,15 @@ def _by_quotation(view: View, text: str) -> Citation | None:
     return next(filter(None, found), None)
 
 
+def _pattern(quotation: str) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, quotation.split())), re.IGNORECASE)
+
+
 def _by_words(view: View, text: str) -> Citation | None:
-    text = text.strip("\"'“”‘’「」 \n")
+    text = text.strip(_QUOTES)
     if len(text.encode()) < QUOTATION_BYTES_MIN:
         return None
-    pattern = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
+    pattern = _pattern(text)
     found = [
         (event, match)
         for event in holding(view, text)
@@ -99,7 +105,20 @@ def _is_agents_words(event: Event) -> bool:
     return event.actor == "agent"
 
 
+def _within(view: View, id: str, words: str) -> Citation:
+    _cite(view, id, None)
+    if match := _pattern(words.strip(_QUOTES)).search(view.get(id).content()):
+        return Citation(id, *match.span())
+    raise Refused(
+        "misquoted",
+        f"Event {id} does not hold the words {words[:120]!r}. Copy a few words of it exactly, "
+        "or give the id alone.",
+    )
+
+
 def _cite(view: View, source: str, conversation: str | None) -> Citation:
+    if (both := _ID_AND_WORDS.fullmatch(source)) and view.find(both[1]):
+        return _within(view, both[1], both[2])
     event = view.find(source) or by_call_id(view, source, conversation)
     if event is None:
         if not as_event_id(source) and (quotation := _by_quotation(view, source)):

@@ -1,5 +1,6 @@
 """The recorded conversations, and the entries of one."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from aura.daemon.features.sessions.folding import Item, Step, fold
@@ -8,10 +9,11 @@ from aura.daemon.features.sessions.tables import model_named_by
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Event, conversations_meant
-from aura.schema.sessions import EntryBody, EntryCaptured, call_ref
+from aura.schema.sessions import EntryBody, EntryCaptured, Kind, call_ref
 
 SUBAGENTS_LISTED_MAX = 200
 STEP_ENTRIES_MAX = 200
+PROMPTS_READ_AT_ONCE = 200
 
 _SELECT = """
     SELECT conversation, host, first_ms, last_ms, tokens_in, tokens_out, parent,
@@ -143,6 +145,24 @@ def _prompt_before(view: View, event: Event) -> Event | None:
         ORDER BY place DESC, seq DESC LIMIT 1)"""
     found = view.select(where, (bytes.fromhex(event.conversation or ""), place_of(event)))
     return next(iter(found), None)
+
+
+def typed_between(view: View, after: int, until: int) -> Iterator[Event]:
+    """Yield the prompts that a person typed, and no program, in the order of their recording."""
+    sql = "SELECT seq FROM session_prompts WHERE seq > ? AND seq <= ? ORDER BY seq"
+    seqs = [seq for (seq,) in view.db.execute(sql, (after, until))]
+    for start in range(0, len(seqs), PROMPTS_READ_AT_ONCE):
+        for event in view.by_seq(seqs[start : start + PROMPTS_READ_AT_ONCE]).values():
+            facts = event.facts
+            if isinstance(facts, EntryCaptured) and facts.typed and not facts.scripted:
+                yield event
+
+
+def entry_before(view: View, event: Event, kind: Kind) -> Event | None:
+    """Return the latest entry of a kind that comes before another in its conversation."""
+    where = f"{_ENTRIES} AND e.seq < ? AND instr(e.facts, ?) AND NOT {_IS_LATE}"
+    values = (bytes.fromhex(event.conversation or ""), place_of(event), f'"kind":"{kind}"')
+    return next(iter(view.select(where, values, limit=1, newest_first=True)), None)
 
 
 def is_withdrawn(view: View, event: Event) -> bool:

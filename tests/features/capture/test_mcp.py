@@ -21,8 +21,8 @@ from aura.schema.toolsets import SwitchToolset
 from tests.driver import AURA, run_async
 from tests.features.capture.transcripts import follow
 
-CORE = """record remember package search show state inbox taste_add taste_propose taste_review
-card_queue ledger verify extract"""
+CORE = """record reflect remember package search show state inbox taste_add taste_propose
+taste_review card_queue ledger verify extract"""
 
 
 class Stdio:

@@ -1,0 +1,1 @@
+"""Has the person's own agent read their words, and propose what should last."""
