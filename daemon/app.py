@@ -13,6 +13,7 @@ from aura.daemon.features.maps.feature import FEATURE as MAPS
 from aura.daemon.features.memory.feature import FEATURE as MEMORY
 from aura.daemon.features.noname.feature import FEATURE as NONAME
 from aura.daemon.features.outbox.feature import FEATURE as OUTBOX
+from aura.daemon.features.reading.feature import FEATURE as READING
 from aura.daemon.features.reflection.feature import FEATURE as REFLECTION
 from aura.daemon.features.search.feature import FEATURE as SEARCH
 from aura.daemon.features.sessions.feature import FEATURE as SESSIONS
@@ -49,6 +50,7 @@ APP = App(
     SEARCH,
     MAPS,
     TODOS,
+    READING,
     FILES,
     SOURCES,
     WORKBENCH,

@@ -17,7 +17,7 @@ BUDGET_BYTES_MAX = 1_000_000
 PINNED_BYTES_MAX = 5000
 
 # At a "start", also after compaction, the conversation holds nothing that it was told before.
-Occasion = Literal["start", "resume", "asked", "prompt", "subagent"]
+Occasion = Literal["start", "resume", "asked", "prompt", "subagent", "handoff"]
 
 
 class PackageTask(Body):

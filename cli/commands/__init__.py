@@ -25,7 +25,7 @@ GROUPS = {
 
 # Each of these modules holds commands that are typed directly after `aura`.
 TOP_LEVEL = {
-    "archive": ["record", "log", "show"],
+    "archive": ["record", "log", "show", "handoff"],
     "config": ["config"],
     "connecting": ["connect", "disconnect", "doctor", "pause", "resume", "hook", "mcp"],
     "demo": ["demo"],

@@ -1,5 +1,6 @@
 """Commands that record evidence and read the ledger's events."""
 
+import os
 import sys
 from typing import Any, get_args
 
@@ -10,8 +11,10 @@ from aura.cli.invocation import CommandGroup, Invocation, idempotency_option, us
 from aura.cli.wording import mentions
 from aura.schema.archive import EVENTS_PER_LIST_MAX, Log, Show
 from aura.schema.events import Actor
+from aura.schema.host_variables import SESSION_VARIABLES
 from aura.schema.ledger import Record
 from aura.schema.operations import REQUEST_BYTES_MAX
+from aura.schema.reading import HANDOFF_BYTES_DEFAULT, HANDOFF_BYTES_MAX, HANDOFF_BYTES_MIN, Handoff
 from aura.schema.times import local_time
 
 commands = CommandGroup()
@@ -76,3 +79,24 @@ def show_command(aura: Invocation, id: str) -> None:
         *mentions("\nCited by:", shown.cited_by),
     ]
     aura.answer(shown, "\n".join(lines))
+
+
+@commands.add("handoff")
+@click.argument("conversation", required=False)
+@click.option(
+    "--budget",
+    type=click.IntRange(HANDOFF_BYTES_MIN, HANDOFF_BYTES_MAX),
+    default=HANDOFF_BYTES_DEFAULT,
+    show_default=True,
+    metavar="BYTES",
+    help="The most to print.",
+)
+def handoff_command(aura: Invocation, conversation: str | None, budget: int) -> None:
+    """Print what the next agent needs to carry on with a conversation.
+
+    CONVERSATION is an id or a host's name. The default is the latest work here, other than that of
+    the conversation that asks.
+    """
+    own = next(filter(None, map(os.environ.get, SESSION_VARIABLES)), None)
+    handed = aura.call(Handoff(conversation=conversation, budget=budget, session=own))
+    aura.answer(handed, handed.markdown)

@@ -28,7 +28,7 @@ _NAMES = " Some keys: "
 
 
 class Item(NamedTuple):
-    id: str  # The event that it comes from.
+    id: str  # The event that it comes from. Empty for a notice, which quotes none.
     markdown: str
     name: str = ""  # The key by which an agent can ask for it.
 
@@ -127,7 +127,7 @@ def assemble(
     """Take whole items while they fit, then count the rest and name as many as room allows."""
     terse = budget < TERSE_BELOW_BYTES
     head = f"{PACKAGE_HEADING}\n{_REPLACES * replaces}{_TERSE_GUIDANCE if terse else _GUIDANCE}\n"
-    if not any(part.items or part.beyond for part in parts):
+    if not any(part.beyond or any(item.id for item in part.items) for part in parts):
         head += "\nEmpty: nothing is signed.\n" if terse else f"\n{empty}\n"
     room = budget - size_of(head)
     # The first try assumes that everything fits. The second keeps room for the longest footer.
@@ -149,7 +149,7 @@ def assemble(
     spare = budget - size_of(head + body + _footer(left_out, "", awaiting, terse) + _NAMES)
     return Packaged(
         markdown=head + body + _footer(left_out, names_within(names, spare), awaiting, terse),
-        items=[item.id for _, items in taken for item in items],
+        items=[item.id for _, items in taken for item in items if item.id],
         left_out=sum(count for _, count in left_out),
         awaiting=awaiting,
     )

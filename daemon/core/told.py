@@ -32,7 +32,7 @@ def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:
     for event in events:
         assert isinstance(facts := event.facts, PackageHanded)
         db.executemany(_COUNT, [(id, id in facts.relevant) for id in facts.items])
-        if not event.conversation:
+        if not event.conversation or facts.occasion == "handoff":  # It holds no memory.
             continue
         if facts.occasion in ("start", "subagent"):
             db.execute("DELETE FROM told_records WHERE conversation = ?", [event.conversation])

@@ -14,6 +14,7 @@ from aura.schema.sessions import EntryBody, EntryCaptured, Kind, call_ref
 SUBAGENTS_LISTED_MAX = 200
 STEP_ENTRIES_MAX = 200
 PROMPTS_READ_AT_ONCE = 200
+EVENTS_PER_READ = 20
 
 _SELECT = """
     SELECT conversation, host, first_ms, last_ms, tokens_in, tokens_out, parent,
@@ -39,6 +40,15 @@ def listed(view: View, host: str, offset: int, limit: int) -> tuple[list[Session
     keys = view.db.execute(page, (host, limit, offset)).fetchall()
     total = view.db.execute(f"SELECT count(*) {where}", (host,)).fetchone()[0]
     return [session for (key,) in keys if (session := find(view, key.hex()))], total
+
+
+def latest(view: View, host: str = "", from_ms: int = 0, to_ms: int = 2**62) -> Iterator[Session]:
+    """Yield the top-level sessions that were active in a period, latest first."""
+    sql = f"""SELECT conversation {_FROM} AND {_TOP_LEVEL} AND ? IN ('', host)
+        AND last_ms >= ? AND first_ms <= ? ORDER BY last_ms DESC"""
+    for (key,) in view.db.execute(sql, (host, from_ms, to_ms)).fetchall():
+        if session := find(view, key.hex()):
+            yield session
 
 
 def all_ids(view: View) -> list[str]:
@@ -100,6 +110,50 @@ def entries(view: View, id: str, first_seq: int, last_seq: int, limit: int) -> l
     for event in late:
         event.seq = place_of(event)
     return sorted(events + late, key=lambda event: event.seq) if late else events
+
+
+def entries_before(view: View, id: str, seq: int = 2**62) -> Iterator[Event]:
+    """Yield a conversation's entries backwards, as they are read now, without its token counts."""
+    sql = f"""SELECT seq FROM events e WHERE {_ENTRIES} AND seq < ? AND NOT {_IS_LATE}
+        ORDER BY seq DESC LIMIT {EVENTS_PER_READ}"""
+    seen: set[str | None] = set()
+    while seqs := view.db.execute(sql, (bytes.fromhex(id), seq)).fetchall():
+        stretch = entries(view, id, seqs[-1][0], seq - 1, EVENTS_PER_READ)
+        seq = seqs[-1][0]
+        for event in reversed(stretch):
+            assert isinstance(event.facts, EntryCaptured)
+            if event.id not in seen and event.facts.kind != "usage":
+                yield event
+            seen.add(event.facts.supersedes)
+
+
+def prompts(view: View, id: str, limit: int = -1) -> list[Event]:
+    """Return the prompts that stand, in order."""
+    sql = """SELECT seq FROM session_prompts WHERE conversation = ? AND NOT withdrawn
+        ORDER BY place, seq LIMIT ?"""
+    seqs = [seq for (seq,) in view.db.execute(sql, (bytes.fromhex(id), limit))]
+    events = view.by_seq(seqs)
+    return [events[seq] for seq in seqs if seq in events]
+
+
+def calls(view: View, id: str, limit: int = -1) -> Iterator[tuple[Event, str | None]]:
+    """Yield the calls of a conversation and its subagents, latest first, with results' ids."""
+    family, values = in_session(id)
+    sql = f"""SELECT c.seq, result FROM session_calls c JOIN events e USING (seq)
+        WHERE {family.replace("e.", "c.", 1)} ORDER BY occurred_ms DESC, seq DESC LIMIT ?"""
+    rows = view.db.execute(sql, [*values, limit]).fetchall()
+    for start in range(0, len(rows), EVENTS_PER_READ):
+        some = rows[start : start + EVENTS_PER_READ]
+        events = view.by_seq(seq for seq, _ in some)
+        yield from ((events[seq], result and result.hex()) for seq, result in some)
+
+
+def call_of(view: View, result: Event) -> Event | None:
+    assert isinstance(result.facts, EntryCaptured)
+    where = """e.seq = (SELECT max(seq) FROM session_calls
+        WHERE conversation = ? AND call = ? AND seq <= ?)"""
+    key = bytes.fromhex(result.conversation or ""), bytes.fromhex(result.facts.call or "")
+    return next(iter(view.select(where, (*key, result.seq))), None)
 
 
 def count_late(view: View, id: str) -> int:

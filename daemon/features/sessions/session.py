@@ -26,7 +26,12 @@ class Session(Struct):
     title: str = ""
     model: str = ""
     cwd: str = ""
+    branches: list[str] = []  # In the order in which it last worked on them.
     subagents: list["Session"] = []
+
+    @property
+    def branch(self) -> str:
+        return self.branches[-1] if self.branches else ""
 
     def describe(self, descriptions: Sequence[Event], first_prompt: EntryBody | None) -> None:
         for event in descriptions:

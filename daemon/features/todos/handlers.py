@@ -149,22 +149,16 @@ async def hidden_tools(call: Call, started: HostStarted) -> list[str]:
 
 
 def _package_parts(view: View, session: str | None) -> list[Part]:
-    own = _conversation(view, session) if session else None
-    is_own = bool(own and queries.todos(view, own))
-    if not (conversation := own if is_own else _conversation(view, None)):
+    """Another conversation's todos are its transcript, which only a handoff passes on."""
+    if not (session and (conversation := _conversation(view, session))):
         return []
     todos = [
         t for t in queries.todos(view, conversation) if t.is_open and t.subject != queries.ERASED
     ]
-    items = [
-        # Another conversation's ids mean nothing in this one.
-        Item(todo.source, bullet(todo.line() if is_own else f"[{todo.status}] {todo.subject}"))
-        for todo in todos[:PACKAGE_TODOS_MAX]
-    ]
-    heading = "Your open todos" if is_own else "Todos that the last conversation left open"
+    items = [Item(todo.source, bullet(todo.line())) for todo in todos[:PACKAGE_TODOS_MAX]]
     fetch = f"aura todo list --session {conversation}"
     beyond = len(todos) - len(items)
-    return [Part(60, f"{heading} (unsigned)", items, "todos", fetch, beyond, share=0.05)]
+    return [Part(60, "Your open todos (unsigned)", items, "todos", fetch, beyond, share=0.05)]
 
 
 async def package_section(call: Call, request: Package) -> list[Part]:

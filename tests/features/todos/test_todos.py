@@ -113,7 +113,7 @@ def test_open_todos_are_in_the_package(aura):
     own = aura.agent.call(Package(session=log.session)).markdown
     later = aura.agent.call(Package(session="another")).markdown
     assert "- [pending] #2: 写测试 (waits for #1)" in own and "Read a[0]" not in own
-    assert "left open (unsigned)\n- [pending] 写测试" in later
+    assert "aura_handoff" in later and "写测试" not in later
 
 
 def test_forgetting_a_reply_erases_its_todos_and_the_ledger_still_verifies(aura):

@@ -1,0 +1,1 @@
+"""Reading past conversations, and handing one over to the next agent."""
