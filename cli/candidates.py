@@ -11,6 +11,7 @@ def described(found: Extracted, *, to_create: str) -> str:
     ]
     if found.created:
         outcome = f"Created {counted(found.created, 'candidate')}. Sign them with `aura review`."
+        outcome += " `aura review --batch` shows them as one list." * (found.created > 1)
     elif found.candidates:
         outcome = (
             f"Found {counted(len(found.candidates), 'candidate')}, and created none. {to_create}"

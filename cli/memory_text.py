@@ -2,7 +2,7 @@
 
 from aura.cli.wording import indented
 from aura.schema.memory import NOTES, MemoryView, notes_of
-from aura.schema.review import Awaiting, Evidence
+from aura.schema.review import Awaiting, Evidence, Related
 from aura.schema.taste import TasteView
 from aura.schema.times import local_time
 
@@ -32,6 +32,15 @@ def evidence_lines(evidence: list[Evidence]) -> list[str]:
     return lines
 
 
+def nearest(found: list[Related]) -> list[str]:
+    return [
+        field(f"Nearest candidate {each.title!r}", each.text)
+        if each.waits
+        else field(f"Nearest signed ({number}) {each.title!r}, {each.id[-8:]}", each.text)
+        for number, each in enumerate(found, 1)
+    ]
+
+
 def awaiting(item: Awaiting, *, full: bool) -> str:
     kind = _KINDS.get(item.kind, item.kind.capitalize()) + " (deferred)" * item.deferred
     lines = [f"{kind} {item.id}  {item.title}".rstrip(), indented(item.text, 4)]
@@ -39,11 +48,11 @@ def awaiting(item: Awaiting, *, full: bool) -> str:
         lines.append("  Signing this makes it hold in every workspace.")
     if item.replaces:
         lines.append(field("Replaces", item.replaces.text))
+    lines += nearest(item.resembles)
     if full:
         lines += [field(name.replace("_", " ").capitalize(), v) for name, v in item.details.items()]
         lines += [field("Reason", item.reason)] if item.reason else []
         lines += [field(f"Rival {each.id}", each.text) for each in item.rivals]
-        lines += [field(f"Resembles {each.title}", each.text) for each in item.resembles]
         lines += evidence_lines(item.evidence)
     return "\n".join(lines)
 

@@ -17,6 +17,9 @@ INBOX_ITEMS_MAX = 4 * CANDIDATES_MAX
 TEXT_CHARS_MAX = 4000
 REASON_CHARS_MAX = 2000
 SOURCES_MAX = 20
+NEAREST_CHARS_MAX = 400
+# The batch that holds every memory candidate.
+EVERY_CANDIDATE = "all"
 
 Text = Annotated[str, Meta(max_length=TEXT_CHARS_MAX)]
 Reason = Annotated[str, Meta(max_length=REASON_CHARS_MAX)]
@@ -103,10 +106,15 @@ def inbox_full(kind: str) -> Refused:
     )
 
 
-class Related(Struct):
+class Related(Struct, omit_defaults=True):
     id: str
     title: str
     text: str
+    waits: bool = False  # Among the nearest, it marks a candidate.
+
+    def as_nearest(self) -> str:
+        said = self.text[:NEAREST_CHARS_MAX] + "…" * (len(self.text) > NEAREST_CHARS_MAX)
+        return f"- Nearest {'candidate' if self.waits else 'signed'} {self.title!r}: {said!r}"
 
 
 class Awaiting(Struct, kw_only=True, omit_defaults=True):
@@ -130,9 +138,18 @@ class Awaiting(Struct, kw_only=True, omit_defaults=True):
     # What accepting would replace.
     replaces: Related | None = None
     rivals: list[Related] = []
+    # The nearest signed memories and candidates under other keys.
     resembles: list[Related] = []
+    # The imported file that it came from, with whose other candidates it can be reviewed.
+    batch: str = ""
     # The page, such as `maps?id=...`, that says more.
     route: str = ""
+
+    def is_in(self, batch: str) -> bool:
+        return self.kind == "memory" and batch.casefold() in (
+            EVERY_CANDIDATE,
+            self.batch.casefold(),
+        )
 
 
 class InboxReply(Reply):
@@ -163,12 +180,16 @@ class Reviewed(Reply):
     version: str | None = None
     # The signed memory that accepting or editing a candidate took the place of.
     replaced: Related | None = None
+    # The nearest signed memories that still hold beside it.
+    resembles: list[Related] = []
+    count: int = 1  # How many a review of a batch covered.
 
 
 class Review(Request[Reviewed]):
     """Sign, or turn down, something in the inbox; or edit, pin or retire what is signed.
 
     `id` may also be a memory's key. `undo` takes back the last review of that id.
+    With `members`, `id` only names the batch, and the reply's id undoes all of them.
     """
 
     operation = Operation("review", Reviewed, caller="person", effect="write")
@@ -187,4 +208,8 @@ class Review(Request[Reviewed]):
     valid_from: str | None = None
     valid_to: str | None = None
     # With a `key` that is in use: the id of the memory that has it, which the person was shown.
+    # With `accept` it may be a memory under another key, which is retired in the same step.
     replaces: str | None = None
+    # Memory candidates to accept or reject together, and by id the version that was shown of each.
+    members: Annotated[list[Name], Meta(max_length=CANDIDATES_MAX)] | None = None
+    versions: dict[str, str] = {}

@@ -40,7 +40,7 @@ function valueOf(field) {
 }
 
 export function fieldsOf(form, button) {
-  const fields = button?.name ? { [button.name]: button.value } : {};
+  const fields = button?.name ? { [button.name]: button.value, ...JSON.parse(button.dataset.args ?? "{}") } : {};
   for (const field of form.querySelectorAll(":is(input, textarea, select)[name]:enabled")) {
     if (field.dataset.for && field.dataset.for !== button?.value) continue;
     if (field.dataset.type === "list") (fields[field.name] ??= []).push(...(field.checked ? [field.value] : []));

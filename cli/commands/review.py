@@ -6,6 +6,7 @@ from typing import Any, get_args
 import click
 
 from aura.cli import memory_text
+from aura.cli.batches import review_batch
 from aura.cli.commands.memory import note_options, replaces_option, signed
 from aura.cli.invocation import (
     CommandGroup,
@@ -18,7 +19,16 @@ from aura.schema.browser import open_or_explain
 from aura.schema.daemon import MakeSignInLink, Status
 from aura.schema.errors import Refused
 from aura.schema.memory import ConfirmMemories, Version, Why
-from aura.schema.review import INBOX_ITEMS_MAX, OF_SIGNED, Action, Awaiting, Inbox, Review, Reviewed
+from aura.schema.review import (
+    EVERY_CANDIDATE,
+    INBOX_ITEMS_MAX,
+    OF_SIGNED,
+    Action,
+    Awaiting,
+    Inbox,
+    Review,
+    Reviewed,
+)
 from aura.schema.taste import ListTaste
 
 commands = CommandGroup()
@@ -65,7 +75,10 @@ def _review_inbox(aura: Invocation, signer: str) -> None:
         aura.tell("\n" + (memory_text.awaiting(item, full=True) if item else "That was the last."))
         actions = {_KEYS[action]: action for action in item.actions} if item else {}
         names = [*actions.values(), *["skip"] * bool(item), *["undo"] * bool(done), "quit"]
-        aura.tell("  ".join(f"[{name[0]}]{name[1:]}" for name in names))
+        near = item.resembles if item and item.kind == "memory" else []
+        olds = {str(number): old for number, old in enumerate(near, 1) if not old.waits}
+        choices = [f"[{name[0]}]{name[1:]}" for name in names]
+        aura.tell("  ".join([*choices, *(f"[{n}] replace {old.title}" for n, old in olds.items())]))
         key = click.getchar().lower()
         try:
             if key == "u" and done:
@@ -76,9 +89,13 @@ def _review_inbox(aura: Invocation, signer: str) -> None:
                 break
             elif key == "s":
                 passed.add(item.id)
-            elif key in actions and (request := _request(item, actions[key], signer)):
+            elif (action := "accept" if key in olds else actions.get(key)) and (
+                request := _request(item, action, signer)
+            ):
+                request.replaces = olds[key].id if key in olds else None
                 reviewed = aura.call(request)
-                aura.tell(f"{reviewed.status} {reviewed.id}")
+                retired = f", and retired {olds[key].title}" if key in olds else ""
+                aura.tell(f"{reviewed.status} {reviewed.id}{retired}")
                 passed.update([item.id] if request.action == "defer" else [])
                 done += [] if request.action == "confirm" else [(reviewed, item.id)]
         except Refused as refusal:
@@ -118,6 +135,11 @@ def _show_before_signing(aura: Invocation, request: Review) -> None:
     if len(items) == 1 and request.action in items[0].actions:
         request.id, request.version = items[0].id, items[0].version
         aura.tell(memory_text.awaiting(items[0], full=True))
+        if request.replaces and request.action == "accept":
+            old = _memory_named(aura, Review(id=request.replaces, action="retire"))
+            if old:
+                request.replaces = old.memory.id
+                aura.tell(memory_text.field(f"This retires {old.memory.key!r}", old.memory.text))
     elif version:
         memory = version.memory
         aura.tell(
@@ -183,18 +205,31 @@ def _confirm_changed(aura: Invocation, signer: str, yes: bool) -> None:
 @click.option("--valid-to", metavar="TIME", help="For edit.")
 @click.option("--reason", default="", help="Agents are told the reason for a rejection.")
 @click.option("--confirm-changed", is_flag=True, help="Confirm all memories whose files changed.")
+@click.option("--batch", is_flag=True, help="Read memory candidates as one list, and sign them.")
 @replaces_option
 @signer_option
 @yes_option
 @idempotency_option
 def review_command(
-    aura: Invocation, id: str | None, action: Any, confirm_changed: bool, yes: bool, **fields: Any
+    aura: Invocation,
+    id: str | None,
+    action: Any,
+    confirm_changed: bool,
+    batch: bool,
+    yes: bool,
+    **fields: Any,
 ) -> None:
     """Sign or turn down a candidate. With no arguments, walk the inbox.
 
     ID is an id or a memory's key. ACTION is accept, reject, defer or edit for a candidate;
     edit, confirm, pin, unpin or retire for what is signed; pause or resume for taste; or undo.
+    With --batch, ID is an imported file's name or `all`, and ACTION is accept or reject.
     """
+    if batch:
+        if action not in (None, "accept", "reject"):
+            raise click.UsageError("With --batch, ACTION is accept or reject.")
+        whole = Review(id=id or EVERY_CANDIDATE, action=action or "accept", **fields)
+        return review_batch(aura, whole, yes=yes)
     if confirm_changed:
         return _confirm_changed(aura, fields["signer"], yes)
     if id is None:
@@ -206,7 +241,7 @@ def review_command(
         _show_before_signing(aura, request)
         aura.confirm(f"{request.action.capitalize()} {request.id}?", yes=False)
     reviewed = signed(aura, request, may_ask=not yes)
-    lines = [f"{reviewed.status} {reviewed.id}"]
+    lines = [f"{reviewed.status} {reviewed.id}", *memory_text.nearest(reviewed.resembles)]
     if old := reviewed.replaced:
         lines.append(memory_text.field(f"Replaced {old.id}", old.text))
     aura.answer(reviewed, "\n".join(lines))

@@ -73,6 +73,7 @@ async def review(call: Call, request: Review) -> Reviewed:
     if request.action != "edit" and has_changes:
         raise Refused("not_an_edit", f"`{request.action}` changes no words. Use `edit` for that.")
     request.id = await call.whole_id(request.id)
+    request.replaces = request.replaces and await call.whole_id(request.replaces)
     for section in _sections(call):
         if reviewed := await section.review(call, request):
             return reviewed

@@ -3,6 +3,7 @@
 from aura.daemon.features.memory.lifecycle import Memory
 from aura.daemon.features.memory.queries import proposal, related, text_of
 from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.memory.together import retired_by
 from aura.daemon.ledger.view import View
 from aura.schema.memory import Origin
 from aura.schema.review import Related
@@ -29,7 +30,8 @@ def restored_by_undo(view: View, memory: Memory) -> list[Related]:
         return []
     stored = Stored(view.db)
     earlier = (stored.get(id) for id in dict.fromkeys((memory.replaces, memory.edits)) if id)
-    return [
+    others = [related(view.get(id)) for id in retired_by(view, memory)]
+    return others + [
         related(view.get(each.id))
         for each in earlier
         if each

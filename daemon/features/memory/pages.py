@@ -1,21 +1,23 @@
 """Now, Inbox and History."""
 
 import asyncio
+from collections import Counter
 from typing import Any
 
 from aura.daemon.core import inbox, repository, told
 from aura.daemon.core.opening import opening
 from aura.daemon.core.pages import Page, Visit, just_once
-from aura.daemon.features.memory.queries import among, subjects_named, text_of, worded
+from aura.daemon.features.memory.queries import among, subjects_named, text_of, waiting_ids, worded
 from aura.daemon.features.memory.state import history_of
 from aura.daemon.features.memory.tables import Stored
+from aura.daemon.features.memory.together import batch_of
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.errors import Refused
 from aura.schema.hosts import HostStarted
 from aura.schema.known_hosts import DEFAULT_HOST
 from aura.schema.memory import State
 from aura.schema.package import PackageHanded
-from aura.schema.review import INBOX_ITEMS_MAX, Inbox
+from aura.schema.review import EVERY_CANDIDATE, INBOX_ITEMS_MAX, Inbox
 
 MEMORIES_PER_PAGE = 40
 CANDIDATES_PER_PAGE = 25
@@ -72,7 +74,27 @@ async def _now(visit: Visit) -> dict[str, Any]:
     }
 
 
+async def _batch(visit: Visit, name: str) -> dict[str, Any]:
+    """Candidates that arrive while the list is read stay out of it, since they would be ticked."""
+    reply, upto = await visit.perform(Inbox(limit=INBOX_ITEMS_MAX)), visit.parameters.get("upto")
+    items = [i for i in reply.items if i.is_in(name) and (not upto or i.id <= upto)]
+    return {"batch": name, "items": items, "versions": {item.id: item.version for item in items}}
+
+
+def _batches(view: View) -> dict[str, Any]:
+    waiting, names = worded(view, among(view, waiting_ids(view))), dict[str, str]()
+    sizes = Counter(batch_of(view, each.facts, names) for each in waiting)
+    if len(sizes) > 1 or "" in sizes:
+        sizes[EVERY_CANDIDATE] = len(waiting)
+    return {
+        "batches": {name: size for name, size in sizes.items() if name and size > 1},
+        "upto": max((each.memory.id for each in waiting), default=""),
+    }
+
+
 async def _inbox(visit: Visit) -> dict[str, Any]:
+    if name := visit.parameters.get("batch"):
+        return await _batch(visit, name)
     wanted = max(CANDIDATES_PER_PAGE, visit.number("limit"))
     limit = INBOX_ITEMS_MAX if visit.export else min(wanted, INBOX_ITEMS_MAX)
     reply = await visit.perform(Inbox(limit=limit))
@@ -84,6 +106,8 @@ async def _inbox(visit: Visit) -> dict[str, Any]:
     items = [item for item in reply.items if not (visit.export and item.scope == "user")]
     total = len(items) if visit.export else reply.total
     return {
+        "batch": "",
+        **await visit.call.read(_batches),
         "items": items,
         "total": total,
         "next_limit": limit + CANDIDATES_PER_PAGE,

@@ -10,7 +10,7 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import signature
 from aura.daemon.features.evidence.citations import cite, require_sources
 from aura.daemon.features.memory import branches, dependencies, pins, queries, rules
-from aura.daemon.features.memory.queries import resembling
+from aura.daemon.features.memory.nearest import Neighbours
 from aura.daemon.features.memory.tables import BranchName
 from aura.daemon.features.memory.wording import cleaned, key_of, required
 from aura.daemon.ledger.batch import Batch
@@ -78,9 +78,8 @@ def _advice(reply: Remembered, alike: list[Related]) -> str:
     if reply.rivals:
         notes.append(f"Other candidates for this key: {reply.rivals}.")
     if alike:
-        keys = ", ".join(repr(each.title) for each in alike)
-        notes.append(f"It resembles {keys}. If it is the same subject, propose it under that key.")
-    return " ".join(notes)
+        notes.append("If one of these has the same subject, propose yours under that key:")
+    return "\n".join([" ".join(notes), *(each.as_nearest() for each in alike)])
 
 
 async def remember(call: Call, request: Remember) -> Remembered:
@@ -90,13 +89,8 @@ async def remember(call: Call, request: Remember) -> Remembered:
     def prepare(view: View) -> tuple[MemoryProposed, MemoryText, list[Related]]:
         facts, text = _wording(call, request, reason)
         sources = require_sources(cite(view, request.source, conversation))
-        alike = resembling(view, text.key, text.text, text.branch)
-        resembles = tuple(each.id for each in alike)
-        return (
-            replace(facts, sources=sources, confidence=request.confidence, resembles=resembles),
-            text,
-            alike,
-        )
+        alike = Neighbours(view, call.root).nearest(text)
+        return replace(facts, sources=sources, confidence=request.confidence), text, alike
 
     facts, text, alike = await call.read(prepare)
     names = await asyncio.to_thread(branches.names_of, call.folder) if text.branch else []
@@ -129,7 +123,12 @@ async def write_memory(call: Call, request: WriteMemory) -> Remembered:
         pins.refuse_overfull(batch)
         return Remembered(status="signed", id=command.new_id)
 
-    return await call.write(decide, repeated=lambda first: Remembered(status="signed", id=first.id))
+    reply = await call.write(
+        decide, repeated=lambda first: Remembered(status="signed", id=first.id)
+    )
+    reply.resembles = await call.read(lambda view: Neighbours(view, call.root).nearest(text))
+    reply.message = "\n".join(each.as_nearest() for each in reply.resembles)
+    return reply
 
 
 HANDLERS: Handlers = {Remember: remember, WriteMemory: write_memory}

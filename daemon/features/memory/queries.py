@@ -1,20 +1,14 @@
 """Reads memories and their text, now or in the past. Other features read memory through this."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from aura.daemon.features.memory.lifecycle import OPEN, Memory, Replay, evolve
 from aura.daemon.features.memory.rules import Key, Worded, version_of
 from aura.daemon.features.memory.tables import IS_DATED, TABLES, BranchName, Stored, on_branch
 from aura.daemon.features.memory.wording import (
-    RESEMBLANCE_MIN,
-    count_contained,
     digest,
-    folded,
-    key_stem,
-    overlap,
-    words,
 )
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.events import Event
@@ -33,7 +27,6 @@ from aura.schema.memory import (
 from aura.schema.review import Related, Signature, Signed, signed
 from aura.schema.times import iso, now_ms, parse_time
 
-RESEMBLING_MAX = 3
 MANY = 2**31
 
 IS_OPEN = "status IN ('pending', 'deferred')"
@@ -103,6 +96,10 @@ def signed_ids(view: View) -> list[str]:
     """Return the ids of all signed memories, the last signed first."""
     sql = "SELECT id FROM memories WHERE status = 'current' ORDER BY signed_seq DESC"
     return [id for (id,) in view.db.execute(sql)]
+
+
+def waiting_ids(view: View) -> list[str]:
+    return [id for (id,) in view.db.execute(f"SELECT id FROM memories WHERE {IS_OPEN}")]
 
 
 def pinned_ids(view: View) -> set[str]:
@@ -278,29 +275,3 @@ def subjects_named(view: View, key_or_id: str) -> list[str]:
     memory = stored.get(as_event_id(key_or_id) or "")
     found = [memory] if memory else stored.named("key = ?", digest(key_or_id))
     return list(dict.fromkeys(each.subject for each in found))
-
-
-def resembling(view: View, key: str, text: str, branch: str) -> list[Related]:
-    """Return the memories and candidates under other keys that this one looks like."""
-    stem, said = key_stem(key), words(text)
-    live = f"e.seq IN (SELECT seq FROM memories WHERE status = 'current' OR {IS_OPEN})"
-    scored = []
-    for event in view.select(live, limit=MANY):
-        other = text_of(event)
-        # Splitting every text into words is slow, and most lack these words even as substrings.
-        same_stem = count_contained(other.key, stem) == len(stem) and key_stem(other.key) == stem
-        if not same_stem and count_contained(other.text, said) < RESEMBLANCE_MIN * len(said):
-            continue
-        if folded(other.key) == folded(key) or (branch and other.branch not in ("", branch)):
-            continue
-        score = same_stem + overlap(said, words(other.text))
-        if score >= RESEMBLANCE_MIN:
-            scored.append((-score, event.seq, related(event)))
-    return _one_per_key(each for *_, each in sorted(scored))[:RESEMBLING_MAX]
-
-
-def _one_per_key(found: Iterable[Related]) -> list[Related]:
-    first: dict[str, Related] = {}
-    for each in found:
-        first.setdefault(folded(each.title), each)
-    return list(first.values())

@@ -16,9 +16,9 @@ from aura.daemon.features.memory import queries
 from aura.daemon.features.memory.terms import PLAIN, WORK, terms
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
-from aura.schema.memory import Layer
+from aura.schema.memory import Layer, MemoryText
 
-CATALOGUES_MAX = 8
+CATALOGUES_MAX = 12
 # A word that just one memory has scores 1. `make bench ONLY=reach` shows what these figures give.
 SCORE_MIN = 1.9
 KEY_WEIGHT = 1.5
@@ -48,13 +48,15 @@ def paths_in(text: str) -> set[str]:
     return {word for word in words if _FILE.fullmatch(word)}
 
 
-def _entry(event: Event) -> Entry:
-    text = queries.text_of(event)
+def entry_of(text: MemoryText, layer: Layer) -> Entry:
     found = frozenset(terms("\n".join((text.content(), *text.files))))
     paths = frozenset((*text.files, *paths_in(text.content())))
     generality = min(1, 4 * len(found & WORK) / (len(found - PLAIN) + 4))
-    layer = queries.proposal(event).layer
     return Entry(text.key, layer, found, frozenset(terms(text.key)), paths, generality)
+
+
+def _entry(event: Event) -> Entry:
+    return entry_of(queries.text_of(event), queries.proposal(event).layer)
 
 
 def _spans(path: str) -> Iterator[str]:
@@ -87,19 +89,21 @@ class Catalogue:
         return {id for name in names for id in self.by_path.get(name, ())}
 
 
-_catalogues: OrderedDict[Path, Catalogue] = OrderedDict()
+_catalogues: OrderedDict[tuple[Path, bool], Catalogue] = OrderedDict()
 _lock = threading.Lock()
 
 
-def catalogue_of(view: View, root: Path) -> Catalogue:
+def catalogue_of(view: View, root: Path, *, with_candidates: bool = False) -> Catalogue:
     """Return a workspace's catalogue, reading only the memories that are new to it."""
-    ids = queries.signed_ids(view)
+    ids, name = queries.signed_ids(view), (root, with_candidates)
+    if with_candidates:
+        ids = sorted([*ids, *queries.waiting_ids(view)])
     with _lock:
-        catalogue = _catalogues.get(root) or Catalogue({})
+        catalogue = _catalogues.get(name) or Catalogue({})
         if ids != list(known := catalogue.entries):
             new = view.by_id(id for id in ids if id not in known)
             catalogue = Catalogue({id: known.get(id) or _entry(new[id]) for id in ids})
-        remember(_catalogues, root, catalogue, CATALOGUES_MAX)
+        remember(_catalogues, name, catalogue, CATALOGUES_MAX)
     return catalogue
 
 

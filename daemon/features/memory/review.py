@@ -10,8 +10,9 @@ from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import InboxSection, signature
 from aura.daemon.features.evidence import citations
-from aura.daemon.features.memory import dependencies, pins, queries, rules
+from aura.daemon.features.memory import dependencies, pins, queries, rules, together
 from aura.daemon.features.memory.lifecycle import OPEN, Memory
+from aura.daemon.features.memory.nearest import Neighbours
 from aura.daemon.features.memory.queries import IS_OPEN, proposal, related
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.memory.wording import digest, key_of
@@ -33,6 +34,8 @@ from aura.schema.review import Awaiting, Related, Review, Reviewed
 from aura.schema.times import now_ms
 
 RIVALS_SHOWN_MAX = 5
+# In a candidate's version, this is followed by the ends of the ids of the nearest that were shown.
+_NEAR = "~"
 REVIEWED_AS: dict[MemoryAction, str] = {
     "accept": "accepted",
     "reject": "rejected",
@@ -70,6 +73,7 @@ def _details(shown: MemoryView, facts: MemoryProposed) -> dict[str, str]:
 
 def _as_shown(version: str | None) -> tuple[str | None, tuple[str, ...]]:
     """Split a version into the memory's own, and the digests of its files as they were shown."""
+    version = version and version.partition(_NEAR)[0]
     if shown := re.fullmatch(r"(.*)@([0-9a-z,]+)", version or ""):
         return shown[1], tuple(shown[2].split(","))
     return version, ()
@@ -82,7 +86,9 @@ def _vouched(call: Call, view: View, id: str, version: str | None) -> tuple[str,
     return shown if len(shown) == len(files) else dependencies.snapshot(call.folder, files)
 
 
-def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awaiting:
+def _awaiting(
+    call: Call, view: View, memory: Memory, shown: MemoryView, near: Neighbours
+) -> Awaiting:
     facts, stored = proposal(view.get(memory.id)), Stored(view.db)
     item = Awaiting(
         kind="memory",
@@ -113,8 +119,8 @@ def _awaiting(call: Call, view: View, memory: Memory, shown: MemoryView) -> Awai
         item.replaces = related(view.get(current.id))
     rivals = stored.where(f"subject = ? AND id != ? AND +{IS_OPEN}", memory.subject, memory.id)
     item.rivals = [related(view.get(rival.id)) for rival in rivals[:RIVALS_SHOWN_MAX]]
-    alike = (each for each in map(stored.get, facts.resembles) if each)
-    item.resembles = [related(view.get(m.id)) for m in alike if m.status in (*OPEN, "current")]
+    item.resembles = near.nearest(queries.text_of(view.get(memory.id)))
+    item.version += _NEAR + "-".join(sorted(each.id[-8:] for each in item.resembles))
     return item
 
 
@@ -132,11 +138,31 @@ async def _load(call: Call, limit: int) -> list[Awaiting]:
         pairs = zip(
             waiting, dependencies.described(view, call.folder, waiting[:limit]), strict=False
         )
-        return [
-            _awaiting(call, view, m, shown) for m, shown in pairs if shown.flag or m.status in OPEN
-        ]
+        if not waiting:
+            return []
+        near, names = Neighbours(view, call.root), dict[str, str]()
+        items = [_awaiting(call, view, m, s, near) for m, s in pairs if s.flag or m.status in OPEN]
+        for item in (item for item in items if item.kind == "memory"):
+            item.batch = together.batch_of(view, proposal(view.get(item.id)), names)
+        return items
 
     return await call.read(load)
+
+
+def _signed_beside(call: Call, view: View, versions: dict[str, str | None]) -> list[Related]:
+    """Return the signed memories nearest to candidates, and refuse if a version lacks one."""
+    near, found = Neighbours(view, call.root), []
+    for each in queries.worded(view, queries.among(view, list(versions))):
+        _, was_shown, shown = (versions[each.memory.id] or "").partition(_NEAR)
+        signed = [other for other in near.nearest(each.text) if not other.waits]
+        if was_shown and each.memory.status in OPEN and any(s.id[-8:] not in shown for s in signed):
+            raise Refused(
+                "stale_review",
+                f"A memory near to {each.memory.id} was signed after you were shown it. Nothing "
+                "was signed. Look at it again, then review.",
+            )
+        found += signed
+    return found
 
 
 def _named(view: View, request: Review) -> Memory | None:
@@ -166,9 +192,59 @@ def _repeated(first: Event) -> Reviewed:
     return Reviewed(status=REVIEWED_AS["edit"], id=first.id)
 
 
-async def _review(call: Call, request: Review) -> Reviewed | None:
-    if not (named := await call.read(lambda view: _named(view, request))):
+async def _review_batch(call: Call, request: Review) -> Reviewed:
+    ids, action = list(dict.fromkeys(request.members or ())), request.action
+    if not ids:
+        raise Refused("nothing_chosen", "No candidate is chosen. Choose at least one.")
+    if (action != "accept" and action != "reject") or not all(map(request.versions.get, ids)):
+        raise Refused("bad_request", "A batch takes accept or reject, and each member's version.")
+    versions: dict[str, str | None] = {id: request.versions[id] for id in ids}
+    if action == "accept":
+        await call.read(lambda view: _signed_beside(call, view, versions))
+    head = await asyncio.to_thread(repository.head_commit, call.folder)
+    signed = signature(call, request.signer, request.reason)
+
+    def reply(first: str) -> Reviewed:
+        return Reviewed(status=REVIEWED_AS[action], id=first, count=len(ids))
+
+    def decide(batch: Batch) -> Reviewed:
+        first, subjects = batch.next_id, set[str]()
+        for id, version in versions.items():
+            target, seen = _target(batch.view, id, action, version)
+            if action == "accept" and target.memory.subject in subjects:
+                raise Refused(
+                    "ambiguous_key",
+                    f"Two of these have the key {target.text.key!r}. Nothing was signed. "
+                    "Leave one of them out.",
+                )
+            subjects.add(target.memory.subject)
+            commit = head if target.memory.watches_files and action == "accept" else None
+            command = rules.Signing(signed, batch.now_ms, commit=commit, seen=seen)
+            key = queries.key_state(batch.view, target.memory.subject)
+            for event in rules.review(target, key, action, command):
+                batch.append(*event)
+        pins.refuse_overfull(batch)
+        return reply(first)
+
+    return await call.write(decide, repeated=lambda first: reply(first.id))
+
+
+async def _undo_batch(call: Call, request: Review) -> Reviewed | None:
+    first = await call.read(lambda view: view.find(as_event_id(request.id) or ""))
+    if not (first and isinstance(first.facts, MemoryReviewed)):
         return None
+    signed = signature(call, request.signer, request.reason)
+    return await call.write(
+        lambda batch: together.undo_all(batch, first, signed), repeated=_repeated
+    )
+
+
+async def _review(call: Call, request: Review) -> Reviewed | None:
+    if request.members is not None:
+        return await _review_batch(call, request)
+    if not (named := await call.read(lambda view: _named(view, request))):
+        is_undo = request.action == "undo" and as_event_id(request.id)
+        return await _undo_batch(call, request) if is_undo else None
     action, signed = request.action, signature(call, request.signer, request.reason)
     if action == "pause" or action == "resume":
         raise Refused("bad_transition", f"Only taste can {action}. A memory can be retired.")
@@ -180,6 +256,9 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
         if vouches and named.status == "current"
         else ()
     )
+    beside = []
+    if named.status in OPEN and action in ("accept", "edit"):
+        beside = await call.read(lambda v: _signed_beside(call, v, {named.id: request.version}))
 
     def decide(batch: Batch) -> Reviewed:
         view, (target, seen) = batch.view, _target(batch.view, named.id, action, request.version)
@@ -193,13 +272,24 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
             id, events = command.new_id, rules.edit(target, key, new_key, request, command)
         else:
             id, events = target.memory.id, rules.review(target, key, action, command)
-        added = [batch.append(*event) for event in events]
+        for event in events:
+            batch.append(*event)
+        reply = Reviewed(status=REVIEWED_AS[action], id=id)
+        if action == "accept" and request.replaces:
+            other = request.replaces.strip().lower()
+            reply.replaced = together.replace_other(batch, target, other, signed)
+        elif action == "undo" and target.memory.status == "current":
+            together.bring_back(batch, target.memory, signed)
         pins.refuse_overfull(batch)
-        review = next(event for event in added if isinstance(event.facts, MemoryReviewed))
-        reply = Reviewed(status=REVIEWED_AS[action], id=id, version=review.id)
+        reply.version = [
+            event.id
+            for event, _ in batch.events
+            if isinstance(event.facts, MemoryReviewed) and event.facts.memory == target.memory.id
+        ][-1]
         old = new_key.current
         if action in ("accept", "edit") and old and old.memory.id != target.memory.id:
-            reply.replaced = Related(old.memory.id, old.text.key, old.text.text)
+            reply.replaced = reply.replaced or Related(old.memory.id, old.text.key, old.text.text)
+        reply.resembles = [each for each in beside if each != reply.replaced]
         return reply
 
     return await call.write(decide, repeated=_repeated)

@@ -10,9 +10,6 @@ from aura.schema.fences import visible
 from aura.schema.memory import NOTES, MemoryText, MemoryView, notes_of
 from aura.schema.times import local_time, zoned_time
 
-# The share of their words that two texts must have in common to be taken for one memory.
-RESEMBLANCE_MIN = 0.6
-
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W_\u3040-\u9fff\uac00-\ud7af]+")
 _REVISION_WORD = re.compile(
     r"v\d*|\d{1,2}|new|old|updated?|final|latest|revised|current|choice|decision|[新旧版]"
@@ -40,10 +37,6 @@ def key_stem(key: str) -> frozenset[str]:
 
 def overlap(first: frozenset[str], second: frozenset[str]) -> float:
     return len(first & second) / (len(first | second) or 1)
-
-
-def count_contained(text: str, parts: frozenset[str]) -> int:
-    return sum(map(text.casefold().__contains__, parts))
 
 
 def as_told(memory: MemoryText | MemoryView, valid_to: str | None, changed: Sequence[str]) -> str:

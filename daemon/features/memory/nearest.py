@@ -1,0 +1,99 @@
+"""Finds the memories and candidates that speak of the same thing as a text."""
+
+import heapq
+import os
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+
+from aura.daemon.features.memory import queries
+from aura.daemon.features.memory.relevance import PLAIN_WEIGHT, Catalogue, catalogue_of, entry_of
+from aura.daemon.features.memory.terms import PLAIN, terms
+from aura.daemon.features.memory.wording import folded, key_stem
+from aura.daemon.ledger.view import View
+from aura.schema.memory import MemoryText
+from aura.schema.review import Related
+
+NEAREST_MAX = 3
+COMPARED_MAX = 12
+# From 0 to 1: the weight of the terms that two texts share, against the weight of all their terms.
+LIKENESS_MIN = 0.3
+# Chinese is cut into overlapping pairs, and a pair that occurs only once is rarely a word.
+LONE_PAIR_WEIGHT = 0.3
+
+
+@lru_cache(maxsize=256)
+def _terms_of(lead_in: str) -> frozenset[str]:
+    return frozenset(terms(lead_in))
+
+
+def _common_lead_in(first: str, second: str) -> frozenset[str]:
+    """Return the terms of the headings that two rules of one file both took along."""
+    common = os.path.commonprefix([first, second]) if first != second else ""
+    end = max(common.rfind(mark) for mark in (": ", "\n", " / "))
+    return _terms_of(common[: max(end, 0)])
+
+
+def _size(first: float, second: float) -> float:
+    """Lean to the shorter text, so that a short rule is found inside a long one."""
+    return float(min(first, second) ** 0.7 * max(first, second) ** 0.3) or 1
+
+
+class Neighbours:
+    """A workspace's signed memories and candidates, as one view shows them."""
+
+    def __init__(self, view: View, root: Path) -> None:
+        self._view, self._lapsed = view, queries.outside_their_dates(view)
+        self._signed = set(queries.signed_ids(view))
+        self._catalogue: Catalogue = catalogue_of(view, root, with_candidates=True)
+        self._weight = lru_cache(maxsize=None)(self._weigh)
+
+    def _weigh(self, term: str) -> float:
+        holders = len(self._catalogue.by_term.get(term, ()))
+        weight = self._catalogue.rarity(max(holders, 1)) ** 2
+        return weight * (PLAIN_WEIGHT if term in PLAIN else 1)
+
+    def _likeness(self, first: frozenset[str], second: frozenset[str]) -> float:
+        shared = sum(map(self._weight, sorted(first & second)))
+        sizes = (
+            sum(self._weight(t) * (1 if t.isascii() else LONE_PAIR_WEIGHT) for t in sorted(own))
+            for own in (first - second, second - first)
+        )
+        return shared / _size(*(shared + size for size in sizes))
+
+    def _shortlist(self, text: MemoryText, said: frozenset[str]) -> list[str]:
+        entries, shared = self._catalogue.entries, defaultdict[str, float](float)
+        for term in sorted(said & self._catalogue.by_term.keys()):
+            weight = self._weight(term)
+            for id in self._catalogue.by_term[term]:
+                shared[id] += weight
+        ranked = [
+            (-weight / _size(len(said), len(entries[id].terms)), id)
+            for id, weight in shared.items()
+            if id not in self._lapsed and entries[id].key != text.key
+        ]
+        best = heapq.nsmallest(COMPARED_MAX, ranked)
+        best += heapq.nsmallest(COMPARED_MAX, (each for each in ranked if each[1] in self._signed))
+        return list(dict.fromkeys(id for _, id in best))
+
+    def nearest(self, text: MemoryText) -> list[Related]:
+        """Return what is nearest to a text under other keys, the signed memories first.
+
+        This is the only place that decides it, for agents and for people.
+        """
+        said, stem, scored = entry_of(text, "high").terms, key_stem(text.key), []
+        for id, event in self._view.by_id(self._shortlist(text, said)).items():
+            other = queries.text_of(event)
+            if folded(other.key) == folded(text.key):
+                continue
+            if text.branch and other.branch not in ("", text.branch):
+                continue
+            lead_in = _common_lead_in(text.text, other.text)
+            likeness = self._likeness(said - lead_in, self._catalogue.entries[id].terms - lead_in)
+            if (score := likeness + (key_stem(other.key) == stem)) >= LIKENESS_MIN:
+                scored.append(
+                    (-score, id, Related(id, other.key, other.text, id not in self._signed))
+                )
+        found = [related for *_, related in sorted(scored)]
+        signed = [each for each in found if not each.waits][:NEAREST_MAX]
+        return signed + [each for each in found[:NEAREST_MAX] if each.waits]
