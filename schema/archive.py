@@ -10,6 +10,8 @@ from aura.schema.ledger import Mention, Scope
 from aura.schema.operations import Name, Operation, Reply, Request
 
 EVENTS_PER_LIST_MAX = 500
+AROUND_BY_DEFAULT = 4
+AROUND_MAX = 25
 
 
 class Listed(Struct):
@@ -44,21 +46,58 @@ class Log(Request[Logged]):
     scope: Scope = "workspace"
 
 
+class Nearby(Struct):
+    id: str
+    text: str  # One line, which says what kind of entry it is.
+
+    def __str__(self) -> str:
+        return f"[{self.id}] {self.text}"
+
+
+class Passed(Struct):
+    """The later run in which a failure was gone, and the last changes to files before it."""
+
+    run: Nearby
+    changes: list[Nearby]
+    change_count: int
+
+
 class Shown(Reply):
     event: Listed
     text: str
     body: dict[str, Any] | None
     cited_by: list[Mention]
+    # The rest is only for an entry of a conversation.
+    title: str = ""
+    command: str = ""  # On a result: what its call ran, read or looked for.
+    before: list[Nearby] = []
+    after: list[Nearby] = []
+    passed: Passed | None = None
+
+    def surroundings(self) -> list[tuple[str, str]]:
+        """Return headings, each with its recorded text."""
+        conversation = self.event.conversation and f"{self.event.conversation} {self.title}"
+        found = {"Conversation": (conversation or "").strip(), "Command": self.command}
+        if passed := self.passed:
+            changes = f"{passed.change_count} change{'s' * (passed.change_count != 1)}"
+            heading = f"It passed later, after {changes} to files"
+            found[heading] = "\n".join(map(str, [*passed.changes, passed.run]))
+        found["Before"] = "\n".join(map(str, self.before))
+        found["After"] = "\n".join(map(str, self.after))
+        return [(heading, text) for heading, text in found.items() if text]
 
     def for_model(self) -> str:
         facts = json.encode(self.event.facts).decode()
         heading = f"{self.event.type} {self.event.id} at {self.event.time} {facts}"
-        return f"{heading}\n{'(erased)' if self.event.erased else fenced(self.text)}"
+        text = "(erased)" if self.event.erased else fenced(self.text)
+        around = (f"{name}:\n{fenced(lines)}" for name, lines in self.surroundings())
+        return "\n".join([heading, text, *around])
 
 
 class Show(Request[Shown]):
-    """Show one event in full, by its id."""
+    """Show an event in full, the entries around it and, for a failure, what made it pass."""
 
     operation = Operation("show", Shown, toolset="core")
 
     id: Name
+    around: Annotated[int, Meta(ge=0, le=AROUND_MAX)] = AROUND_BY_DEFAULT

@@ -146,6 +146,7 @@ class SessionBody(Body):
     cwd: str = ""
     title: str = ""
     model: str = ""
+    branch: str = ""
 
 
 class SessionDescribed(Facts, frozen=True):

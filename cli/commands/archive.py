@@ -8,8 +8,8 @@ import click
 from msgspec import json
 
 from aura.cli.invocation import CommandGroup, Invocation, idempotency_option, user_option
-from aura.cli.wording import mentions
-from aura.schema.archive import EVENTS_PER_LIST_MAX, Log, Show
+from aura.cli.wording import indented, mentions
+from aura.schema.archive import AROUND_BY_DEFAULT, AROUND_MAX, EVENTS_PER_LIST_MAX, Log, Show
 from aura.schema.events import Actor
 from aura.schema.host_variables import SESSION_VARIABLES
 from aura.schema.ledger import Record
@@ -66,9 +66,17 @@ def log_command(aura: Invocation, **options: Any) -> None:
 
 @commands.add("show")
 @click.argument("id")
-def show_command(aura: Invocation, id: str) -> None:
-    """Show one event in full."""
-    shown = aura.call(Show(id=id))
+@click.option(
+    "--around",
+    type=click.IntRange(0, AROUND_MAX),
+    default=AROUND_BY_DEFAULT,
+    show_default=True,
+    metavar="N",
+    help="The entries to show before it and after it.",
+)
+def show_command(aura: Invocation, id: str, around: int) -> None:
+    """Show one event in full, the entries around it and, for a failure, what made it pass."""
+    shown = aura.call(Show(id=id, around=around))
     event = shown.event
     lines = [
         f"{event.type} {event.id} (event {event.seq})",
@@ -76,6 +84,7 @@ def show_command(aura: Invocation, id: str) -> None:
         *(f"{name}: {json.encode(value).decode()}" for name, value in event.facts.items()),
         "",
         "(erased)" if event.erased else shown.text or json.format(json.encode(shown.body)).decode(),
+        *(f"\n{heading}:\n{indented(text)}" for heading, text in shown.surroundings()),
         *mentions("\nCited by:", shown.cited_by),
     ]
     aura.answer(shown, "\n".join(lines))

@@ -1,4 +1,4 @@
-"""Check, replay and import the logs of the hosts."""
+"""List, read, check, replay and import the logs of the hosts."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec import Struct
@@ -19,7 +19,15 @@ from aura.cli.wording import counted
 from aura.schema.capture import Finding, ImportSession
 from aura.schema.errors import Refused
 from aura.schema.hosts import HostStatus
+from aura.schema.known_hosts import KNOWN_HOSTS
+from aura.schema.reading import (
+    SESSIONS_BY_DEFAULT,
+    SESSIONS_PER_LIST_MAX,
+    ListSessions,
+    ShowSession,
+)
 from aura.schema.replacing import replacing
+from aura.schema.times import local_time
 
 if TYPE_CHECKING:
     from aura.daemon.features.sessions.validation import Report
@@ -286,3 +294,43 @@ def validate_command(aura: Invocation, paths: tuple[Path, ...], show_all: bool) 
         f"{verdicts['warnings']:,} with warnings, {verdicts['corrupt']:,} corrupt"
     )
     aura.answer({"files": reports}, total if len(reports) > 1 else "", ok=not verdicts["corrupt"])
+
+
+@commands.add("list")
+@click.option("--since", metavar="WHEN", help="Active after this date, or an age such as 3d.")
+@click.option("--until", metavar="WHEN", help="Begun by this date or age.")
+@click.option(
+    "--host", type=click.Choice(list(KNOWN_HOSTS), case_sensitive=False), help="Only this host's."
+)
+@click.option("--branch", metavar="NAME", help="Only those that worked on this branch.")
+@click.option("--title", metavar="WORDS", help="Only those with these words in their title.")
+@click.option("--file", metavar="PATH", help="Only those that changed this file or folder.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, SESSIONS_PER_LIST_MAX),
+    default=SESSIONS_BY_DEFAULT,
+    show_default=True,
+    help="The most conversations.",
+)
+@click.option("--offset", type=click.IntRange(0, 2**31), default=0, help="Skip this many.")
+@click.option("--all", is_flag=True, help="Of every workspace. Only for a person.")
+def list_command(aura: Invocation, **options: Any) -> None:
+    """List the recorded conversations, latest first."""
+    listed = aura.call(ListSessions(**options))
+    lines = [
+        f"{each.id}  {local_time(each.last)}  {each.title}\n{'':18}{each.details()}"
+        + f", in {each.workspace}" * options["all"]
+        for each in listed.sessions
+    ]
+    if listed.next_offset:
+        lines.append(f"Older conversations: add --offset {listed.next_offset}")
+    aura.answer(listed, "\n".join(lines) or "No conversations here yet, or none that match.")
+
+
+@commands.add("show")
+@click.argument("conversation")
+@click.option("--page", type=click.IntRange(1, 2**31), default=1, help="The page of the digest.")
+def show_command(aura: Invocation, conversation: str, page: int) -> None:
+    """Print a digest of a conversation, named by Aura's id or the host's."""
+    digest = aura.call(ShowSession(conversation=conversation, page=page))
+    aura.answer(digest, digest.markdown)

@@ -197,10 +197,11 @@ class Reader:
             forked_from=conversation_of(forked_from),
         )
         self.folder = cwd or self.folder
-        self._keep(key, facts, SessionBody(self.session, cwd))
+        self._keep(key, facts, SessionBody(self.session, cwd, branch=self.branch[:LABEL_CHARS_MAX]))
+        self._described.setdefault((key, "branch"), (self.branch, 0))
 
     def name(self, key: str, field: str, value: str, is_named: bool = False) -> None:
-        """Note the session's `title` or `model`, if it has changed."""
+        """Note the session's `title`, `model` or `branch`, if it has changed."""
         if field == "model":
             self.model = value or self.model
         last, changes = self._described.get((key, field), ("", 0))

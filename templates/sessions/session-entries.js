@@ -59,6 +59,18 @@ function footer(session, entry) {
   return line;
 }
 
+// Finding what mended a failure reads the calls after it, so it waits until the row is opened.
+function whatMadeItPass(session, entry) {
+  const node = make("div", { className: "passed", hidden: true });
+  aura.call("show", { id: entry.ids.at(-1), around: 0 }).then(({ passed }) => {
+    if (!passed) return;
+    const links = [...passed.changes, passed.run].map(({ id, text }) => make("a", { href: linkTo(session, id) }, text));
+    node.append(make("b", {}, phrase(session, "passed")), ...links);
+    node.hidden = false;
+  }, (error) => aura.toast(error.message, { bad: true }));
+  return node;
+}
+
 function contents(session, entry) {
   const isSilent = entry.outcome && !entry.text && !entry.diff && !entry.images;
   return [
@@ -68,6 +80,7 @@ function contents(session, entry) {
     entry.cut && make("p", { className: "meta" }, phrase(session, "cut"), make("code", {}, `${entry.cut.size} ${entry.cut.blake3}`)),
     entry.diff && diffOf(entry.diff),
     ...(entry.images ?? []).map((url) => thumbnail(session, url)),
+    entry.outcome === "failed" && "isServed" in session.dataset && whatMadeItPass(session, entry),
     footer(session, entry),
   ].filter(Boolean);
 }

@@ -10,7 +10,7 @@ from aura.daemon.features.sessions.folding import one_line
 from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
-from aura.schema.archive import Listed, Log, Logged, Show, Shown
+from aura.schema.archive import Listed, Log, Logged, Shown
 from aura.schema.catalog import event_types
 from aura.schema.errors import Refused
 from aura.schema.events import Event, Facts, conversation_of
@@ -120,8 +120,8 @@ async def log(call: Call, request: Log) -> Logged:
     return await call.read(newest, request.scope)
 
 
-async def show(call: Call, request: Show) -> Shown:
-    id = await call.whole_id(request.id)
+async def shown_alone(call: Call, id: str) -> Shown:
+    id = await call.whole_id(id)
     event = await call.read(lambda view: view.get(id), await call.scope_of(id))
     return Shown(
         event=listed(event),
@@ -131,4 +131,4 @@ async def show(call: Call, request: Show) -> Shown:
     )
 
 
-HANDLERS: Handlers = {Record: record, Log: log, Show: show}
+HANDLERS: Handlers = {Record: record, Log: log}

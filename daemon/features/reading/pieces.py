@@ -1,14 +1,23 @@
 """An entry of a conversation as a piece of text that says what it is."""
 
+from typing import cast
+
 from aura.daemon.features.reading.fitting import Piece
 from aura.daemon.features.reading.work import facts_of
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.folding import Item
+from aura.daemon.features.sessions.session import Session
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
-from aura.schema.sessions import EntryBody
+from aura.schema.sessions import HOST_NAMES, EntryBody, Host
+from aura.schema.times import iso
 
 _OCCASIONS = {"rejection": "(rejecting a call)", "answer": "(answering a question)"}
+
+
+def about(session: Session) -> str:
+    host = HOST_NAMES[cast(Host, session.host)]
+    return f"{host} conversation {session.id}, last active {iso(session.last_ms)[:16]}Z"
 
 
 def item_of(entry: Event) -> Item:

@@ -1,6 +1,5 @@
 """The list of sessions, and one session folded."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,7 +7,7 @@ from aura.daemon.core import told
 from aura.daemon.core.pages import Page, Visit
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.folding import Turn
-from aura.daemon.features.sessions.parts import KEPT_SECONDS, Parts, drop_unused
+from aura.daemon.features.sessions.parts import Parts, drop_later
 from aura.daemon.features.sessions.queries import known_conversation
 from aura.daemon.features.sessions.transcript import ASSETS, amount, context_of
 from aura.daemon.ledger.view import View
@@ -48,7 +47,7 @@ async def read_parts(visit: Visit, read: Callable[[View, Parts], T]) -> T:
     try:
         return await visit.call.read(with_parts)
     finally:
-        asyncio.get_running_loop().call_later(KEPT_SECONDS + 1, drop_unused)
+        drop_later()
 
 
 def _context(view: View, parts: Parts, visit: Visit) -> dict[str, Any]:

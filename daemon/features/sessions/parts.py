@@ -1,5 +1,6 @@
 """A session in parts of bounded size. A part that is being watched is folded only where it grew."""
 
+import asyncio
 import threading
 import time
 from bisect import bisect_left
@@ -36,6 +37,10 @@ def drop_unused() -> None:
             k for k, part in _kept.items() if time.monotonic() - part.used_at >= KEPT_SECONDS
         ]:
             del _kept[key]
+
+
+def drop_later() -> None:
+    asyncio.get_running_loop().call_later(KEPT_SECONDS + 1, drop_unused)
 
 
 class Parts:

@@ -26,7 +26,7 @@ class Session(Struct):
     title: str = ""
     model: str = ""
     cwd: str = ""
-    branches: list[str] = []  # In the order in which it last worked on them.
+    branches: list[str] = []  # In the order in which it came to them.
     subagents: list["Session"] = []
 
     @property
@@ -40,6 +40,8 @@ class Session(Struct):
             if isinstance(body := event.body, SessionBody):
                 self.name, self.cwd = body.session or self.name, body.cwd or self.cwd
                 self.model = body.model or self.model
+                if body.branch:
+                    self.branches.append(body.branch)
         self.title = title_of(descriptions, first_prompt)
 
 

@@ -150,6 +150,8 @@ class ClaudeReader(Reader):
             self.now_ms = self._opened_ms if len(self._sessions) == 1 else now_ms
             self.describe(self.session, string(record.get("cwd")), parent_session)
             self.now_ms = now_ms
+        elif self.session in self._sessions and not self.is_subagent:
+            self.name(self.session, "branch", self.branch)
 
     def _progress(self, record: Record) -> None:
         """Read a subagent's record that its parent's log relays, unless it has a log of its own."""

@@ -22,7 +22,7 @@ from tests.driver import AURA, run_async
 from tests.features.capture.transcripts import follow
 
 CORE = """record reflect remember package search show state inbox taste_add taste_propose
-taste_review card_queue ledger verify extract handoff"""
+taste_review card_queue ledger verify extract handoff session_list session_show"""
 
 
 class Stdio:
