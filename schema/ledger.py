@@ -81,7 +81,7 @@ class Verify(Request[Verified]):
     """Check the hash chain, the head checkpoint and, unless quick, every projection."""
 
     operation = Operation("verify", Verified, toolset="core", slow=True)
-    hidden_from_tools: ClassVar[tuple[str, ...]] = ("known_faults",)
+    hidden_from_tools: ClassVar[tuple[str, ...]] = ("against", "scope", "known_faults")
 
     quick: bool = False
     against: str | None = None

@@ -22,7 +22,7 @@ class HandedOff(Markdown):
 
 
 class Handoff(Request[HandedOff]):
-    """Get what you need to continue a conversation, by default the latest other one.
+    """Get what you need to continue a conversation: by id, by host, or else the latest.
 
     `conversation` is Aura's id, the host's own id, or the name of a host. `session` is the caller's
     own conversation, which is never the default. `budget` is in bytes.
@@ -30,7 +30,7 @@ class Handoff(Request[HandedOff]):
 
     operation = Operation("handoff", HandedOff, toolset="core")
 
-    conversation: Annotated[Name, Meta(description="An id or a host.")] | None = None
+    conversation: Name | None = None
     budget: Annotated[int, Meta(ge=HANDOFF_BYTES_MIN, le=HANDOFF_BYTES_MAX)] = HANDOFF_BYTES_DEFAULT
     session: Name | None = None
 
@@ -64,8 +64,9 @@ class SessionList(Reply):
 
 
 class ListSessions(Request[SessionList]):
-    """List past conversations, latest first. `file` is one that they changed.
+    """List past conversations.
 
+    The latest come first. `file` is one that they changed.
     `title` takes words that must all be in it. `since` and `until` take a date or an age such as
     3d. `all` lists every workspace's, and is only for a person.
     """

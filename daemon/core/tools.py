@@ -60,6 +60,7 @@ def _compact(schema: Any, defined: dict[str, Any], within: tuple[str, ...] = ())
     if fields := schema.get("properties"):
         schema["properties"] = {k: _compact(v, defined, within) for k, v in fields.items()}
     empty = {key for key in ("default", "required", "additionalProperties") if not schema.get(key)}
+    empty |= {"default"} if schema.get("type") == "integer" else set()
     return {key: schema[key] for key in schema if key not in _UNSAID | empty | {"discriminator"}}
 
 

@@ -98,6 +98,8 @@ def reads(aura, words):
             yield name, {}
     yield from (("log", {"limit": 500, "scope": scope}) for scope in ("workspace", "user"))
     yield from (("show", {"id": event.id}) for event in stored_events(aura))
+    for conversation in {event.conversation for event in stored_events(aura)} - {None}:
+        yield from ((name, {"conversation": conversation}) for name in ("handoff", "session_show"))
     yield "export_html", {"sessions": True, "archive": True}
     yield "map_export", {"format": "canvas"}
     yield "plan_export", {"format": "json"}

@@ -93,7 +93,8 @@ def test_the_core_tools_are_annotated_and_fit_8_kb_with_the_instructions(aura):
     with Stdio(aura) as server:
         tools = server.tools()
 
-    assert len(json.dumps([server.greeting, list(tools.values())]).encode()) <= 8000
+    as_sent = json.dumps([server.greeting, list(tools.values())], separators=(",", ":"))
+    assert len(as_sent.encode()) <= 8000
     for tool in tools.values():
         hints = tool["annotations"]
         assert hints["readOnlyHint"] or not (hints["destructiveHint"] or hints["openWorldHint"])

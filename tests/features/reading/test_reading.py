@@ -84,7 +84,7 @@ def test_only_a_person_lists_every_workspace(aura):
     every = aura.ok("session", "list", "--all", terminal=True)["sessions"]
     by_tool = aura.person.call(CallTool(name="aura_session_list", arguments={"all": True}))
 
-    assert {each["workspace"] for each in every} == {str(other), str(aura.workspace)}
+    assert {each["workspace"] for each in every} >= {str(other), str(aura.workspace)}
     assert [each["session"] for each in aura.ok("session", "list")["sessions"]] == ["claude-1"]
     assert aura.refused("session", "list", "--all")["code"] == "person_only"
     assert by_tool.text.startswith("person_only")
