@@ -1,11 +1,15 @@
 """Importing session logs, and how much of them is kept."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from aura.schema.operations import Operation, Reply, Request
 from aura.schema.settings import Settings
+
+UPCOMING_LOGS_MAX = 8
 
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["valid", "warnings", "corrupt"]
@@ -55,3 +59,9 @@ class ImportSession(Request[SessionImported]):
     # Reply after about this long, so that the caller can show progress or stop.
     pause_after_ms: Annotated[int, Meta(ge=0)] | None = None
     resume: str | None = None
+    # The logs that will be asked for next, in order, so that other cores can read them meanwhile.
+    upcoming: Annotated[tuple[str, ...], Meta(max_length=UPCOMING_LOGS_MAX)] = ()
+
+
+def upcoming_after(logs: Sequence[Path], place: int) -> tuple[str, ...]:
+    return tuple(str(log.absolute()) for log in logs[place + 1 : place + 1 + UPCOMING_LOGS_MAX])

@@ -19,7 +19,8 @@ from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
-from aura.daemon.features.capture.importing import ENTRIES_PER_PIECE, IMPORTER
+from aura.daemon.features.capture.importing import IMPORTER
+from aura.daemon.features.capture.pieces import ENTRIES_PER_PIECE
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.recording import Sealed, record, seal
 from aura.daemon.hosts.discovery import Opening, described, files_under, keeper_of

@@ -8,6 +8,7 @@ from aura.daemon.features.capture import (
     handover,
     importing,
     pages,
+    reading_ahead,
     recipients,
     tables,
     workspaces,
@@ -20,7 +21,7 @@ FEATURE = Feature(
     | importing.HANDLERS
     | recipients.HANDLERS
     | workspaces.HANDLERS,
-    services=[following.service, correcting.service],
+    services=[following.service, correcting.service, reading_ahead.service],
     notices=[connections.notices, workspaces.notices],
     pages=pages.PAGES,
     slots=pages.SLOTS,

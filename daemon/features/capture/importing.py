@@ -1,9 +1,10 @@
-"""Importing a session log: one thread reads and seals ahead, while the writer stores."""
+"""Importing a session log: deciding where it goes and what stays out, and storing its pieces."""
 
 import asyncio
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +12,13 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
-from aura.daemon.features.capture.gaps import EntryFilter, ExclusionCheck
+from aura.daemon.features.capture.pieces import Piece, Plan
+from aura.daemon.features.capture.reading_ahead import Reading, read_ahead_of
+from aura.daemon.features.index.documents import already_split
 from aura.daemon.features.sessions.forks import with_original
-from aura.daemon.features.sessions.recording import Sealed, joined, record, seal
-from aura.daemon.hosts.discovery import Opening, described, is_log
-from aura.daemon.hosts.log import Log
-from aura.daemon.hosts.reader import Entry
-from aura.daemon.hosts.stored_log import log_at
+from aura.daemon.features.sessions.recording import Sealed, joined, record
+from aura.daemon.hosts.discovery import Opening, described, file_of, is_log, stamp_of
+from aura.daemon.hosts.store import Stamp
 from aura.daemon.ledger.batch import Author, Batch
 from aura.schema.capture import CaptureSettings, ImportSession, SessionImported
 from aura.schema.connections import Connections
@@ -25,13 +26,9 @@ from aura.schema.errors import Refused
 from aura.schema.settings import load_settings
 
 IMPORTER = Author("host", "import")
-BYTES_PER_PIECE = 1 << 20
-ENTRIES_PER_PIECE = 256
-PIECES_AHEAD_MAX = 8
 # Large commits cost less, but a signature may have to wait behind one. So a commit takes as many
 # pieces as fit in this time, and only one while others are writing too.
-COMMIT_SECONDS = 0.08
-ERRORS_REPORTED_MAX = 5
+COMMIT_SECONDS = 0.05
 PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
 
@@ -43,69 +40,38 @@ def _commit(app: App, batch: Batch, pieces: list[Sealed]) -> int:
     return len(batch.events)
 
 
-def _pieces(log: Log, entry_filter: EntryFilter, settings: CaptureSettings) -> Iterator[Sealed]:
-    waiting: list[Entry] = []
-    sealed_bytes = 0
-    for entries in log.whole():
-        waiting += entry_filter.wanted(entries)
-        is_heavy = log.plain_bytes - sealed_bytes >= BYTES_PER_PIECE
-        while len(waiting) >= (1 if is_heavy else ENTRIES_PER_PIECE):
-            yield seal(waiting[:ENTRIES_PER_PIECE], settings)
-            del waiting[:ENTRIES_PER_PIECE]
-            sealed_bytes = log.plain_bytes
-    if waiting:
-        yield seal(waiting, settings)
-
-
 class _Import:
-    def __init__(
-        self, path: Path, root: Path, entry_filter: EntryFilter, settings: CaptureSettings
-    ) -> None:
-        self.entry_filter = entry_filter
+    def __init__(self, root: Path, reading: Reading) -> None:
         self.root = root
-        self.log = log_at(path)
-        self.has_ended = False
-        self._pieces = _pieces(self.log, entry_filter, settings)
+        self.reading = reading
         self._pieces_per_commit = 1
 
-    async def run(self, library: Library, deadline: float) -> int:
-        """Import until the log ends or the deadline passes. Return the number of events added."""
-        ready = asyncio.Queue[Sealed | None](PIECES_AHEAD_MAX)
-        reading = asyncio.create_task(self._read(ready, deadline))
-        try:
-            added = await self._write(ready, library)
-            if failure := await reading:
-                raise failure
-            return added
-        finally:
-            reading.cancel()
+    async def run(self, library: Library, deadline: float) -> tuple[int, Piece]:
+        """Import until the log ends or the deadline passes.
 
-    async def _read(self, ready: asyncio.Queue[Sealed | None], deadline: float) -> Exception | None:
-        """Return what ended the reading early, since what came before it is still to be stored."""
-        failure = None
-        try:
-            while piece := await asyncio.to_thread(next, self._pieces, None):
-                await ready.put(piece)
-                if time.monotonic() > deadline:
-                    break
-            self.has_ended = piece is None
-        except Exception as error:
-            failure = error
-        await ready.put(None)
-        return failure
+        Return the number of events added, and the last piece that was stored.
+        """
+        added, ready = 0, self.reading.ready
+        while True:
+            taken = [await ready.get()]
+            room = self._pieces_per_commit if time.monotonic() < deadline else 1
+            while len(taken) < room and not ready.empty():
+                taken.append(ready.get_nowait())
+            added += await self._store(library, [each for each in taken if isinstance(each, Piece)])
+            if isinstance(last := taken[-1], Exception):
+                raise last
+            if last.is_last or time.monotonic() >= deadline:
+                return added, last
 
-    async def _write(self, ready: asyncio.Queue[Sealed | None], library: Library) -> int:
-        added, piece = 0, await ready.get()
-        while piece:
-            ledger, pieces = await library.ensure(self.root), [piece]
-            room = 1 if ledger.is_live else self._pieces_per_commit
-            while len(pieces) < room and not ready.empty() and (piece := ready.get_nowait()):
-                pieces.append(piece)
-            started = time.perf_counter()
-            added += await ledger.write(IMPORTER, partial(_commit, library.app, pieces=pieces))
-            seconds_each = (time.perf_counter() - started) / len(pieces)
-            self._pieces_per_commit = round(COMMIT_SECONDS / seconds_each)
-            piece = piece and await ready.get()
+    async def _store(self, library: Library, pieces: list[Piece]) -> int:
+        sealed = [each.sealed for each in pieces if each.sealed.drafts or each.sealed.withdrawn]
+        if not sealed:
+            return 0
+        ledger, started = await library.ensure(self.root), time.perf_counter()
+        with already_split(each.words for each in pieces):
+            added = await ledger.write(IMPORTER, partial(_commit, library.app, pieces=sealed))
+        seconds_each = (time.perf_counter() - started) / len(sealed)
+        self._pieces_per_commit = 1 if ledger.is_live else round(COMMIT_SECONDS / seconds_each)
         return added
 
 
@@ -113,24 +79,37 @@ class _Import:
 _paused: dict[str, _Import] = {}
 
 
+def _drop(token: str) -> None:
+    if job := _paused.pop(token, None):
+        job.reading.task.cancel()
+
+
 def _pause(job: _Import) -> str:
     token = os.urandom(12).hex()
     if len(_paused) >= PAUSED_IMPORTS_MAX:
-        del _paused[next(iter(_paused))]
+        _drop(next(iter(_paused)))
     _paused[token] = job
-    asyncio.get_running_loop().call_later(PAUSE_SECONDS_MAX, _paused.pop, token, None)
+    asyncio.get_running_loop().call_later(PAUSE_SECONDS_MAX, _drop, token)
     return token
 
 
-def _opening(path: Path) -> Opening | None:
+def _look(path: Path, upcoming: Iterable[Path]) -> tuple[Opening | None, Stamp, dict[Path, Stamp]]:
+    """Return a log's opening and stamp, and the stamps of those that follow it."""
     if not is_log(path):
         raise Refused("no_such_file", f"{path} is not a file. Check the path.")
-    return described(path)
+    stamps = {}
+    for each in upcoming:
+        with suppress(OSError):  # Its own request will say what is wrong with it.
+            if is_log(each):
+                stamps[each] = stamp_of(file_of(each))
+    return described(path), stamp_of(file_of(path)), stamps
 
 
 async def _start(call: Call, request: ImportSession) -> _Import:
     path, relocator = call.folder / request.path, call.library.relocator
-    found, own, around = await asyncio.to_thread(_opening, path), None, []
+    later = (call.folder / each for each in request.upcoming)
+    found, stamp, upcoming = await asyncio.to_thread(_look, path, later)
+    own, around = None, []
     if found and found.folder:
         own = relocator.root_then(found.folder, found.began_ms, found.branch)
         around = [own, *relocator.registry.lineage(found.folder, found.began_ms, found.branch)]
@@ -152,10 +131,16 @@ async def _start(call: Call, request: ImportSession) -> _Import:
     is_chosen = call.is_person and not request.in_bulk
     gaps = [gap for gap in connections.gaps if any(map(gap.covers, (*around, root)))]
     exclusions = [gap for gap in connections.exclusions if gap.end_ms is None or not is_chosen]
-    entry_filter = EntryFilter(
-        [] if is_chosen else gaps, ExclusionCheck(exclusions, relocator.registry.lineage)
+    plan = Plan(
+        path,
+        stamp,
+        load_settings(call.library.home, CaptureSettings),
+        [] if is_chosen else gaps,
+        exclusions,
+        relocator.registry,
+        relocator.registry.revision if exclusions else 0,
     )
-    return _Import(path, root, entry_filter, load_settings(call.library.home, CaptureSettings))
+    return _Import(root, read_ahead_of[call.library].reading(plan, upcoming))
 
 
 async def import_session(call: Call, request: ImportSession) -> SessionImported:
@@ -163,21 +148,23 @@ async def import_session(call: Call, request: ImportSession) -> SessionImported:
     deadline = float("inf") if pause_ms is None else time.monotonic() + pause_ms / 1000
     try:
         job = _paused.pop(request.resume or "", None) or await _start(call, request)
-        added = await job.run(call.library, deadline)
+        try:
+            added, last = await job.run(call.library, deadline)
+        except BaseException:
+            job.reading.task.cancel()
+            raise
     except OSError as error:
         message = f"{request.path} cannot be read: {error.strerror}. Check its permissions."
         raise Refused("unreadable", message) from error
-    log = job.log
-    errors = [finding for finding in log.findings.in_order() if finding.severity == "error"]
     return SessionImported(
         events=added,
         workspace=str(job.root),
-        host=log.reader.host if log.reader else None,
-        bytes_read=log.offset,
-        left_out=job.entry_filter.left_out,
-        verdict=log.findings.verdict(),
-        findings=errors[:ERRORS_REPORTED_MAX],
-        resume=None if job.has_ended else _pause(job),
+        host=last.host,
+        bytes_read=last.bytes_read,
+        left_out=last.left_out,
+        verdict=last.verdict,
+        findings=last.errors,
+        resume=None if last.is_last else _pause(job),
     )
 
 

@@ -1,6 +1,8 @@
 """What the index keeps of an event: its words, its facets, and a number that describes it."""
 
 from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import get_args
@@ -74,10 +76,34 @@ def kinds() -> list[str]:
 
 def searchable(event: Event) -> str:
     """Return an event's text, followed by the reason that its proposer or reviewer gave."""
-    if isinstance(event.body, SessionBody):
-        return event.body.title
-    reason = getattr(event.body, "reason", "")
-    return f"{event.content()}\n{reason}".lstrip("\n") if reason else event.content()
+    return _text_of(event.body) if event.body else ""
+
+
+def _text_of(body: Body) -> str:
+    if isinstance(body, SessionBody):
+        return body.title
+    reason = getattr(body, "reason", "")
+    return f"{body.content()}\n{reason}".lstrip("\n") if reason else body.content()
+
+
+def words_by_text(bodies: Iterable[Body]) -> dict[str, str]:
+    """Do the slow part of indexing, which needs no ledger. Pass the result to `already_split`."""
+    return {text: indexed(text) for text in set(map(_text_of, bodies))}
+
+
+_split_ahead: dict[str, str] = {}
+
+
+@contextmanager
+def already_split(parts: Iterable[dict[str, str]]) -> Iterator[None]:
+    """Spare the writer the splitting of these texts. The index is the same with or without this."""
+    words = {text: each for part in parts for text, each in part.items()}
+    _split_ahead.update(words)
+    try:
+        yield
+    finally:
+        for text in words:
+            _split_ahead.pop(text, None)
 
 
 def documents(event: Event) -> list[tuple[int, str]]:
@@ -89,7 +115,7 @@ def documents(event: Event) -> list[tuple[int, str]]:
     if isinstance(body, Signature):  # A reviewer's reason must not rank as memory does.
         role = ASIDE
     row = event.seq << TRAIT_BITS | role | bisect_left(LENGTH_CHARS, len(text))
-    words = [indexed(text), facet("kind", kind)]
+    words = [_split_ahead.get(text) or indexed(text), facet("kind", kind)]
     if event.conversation:
         words.append(facet("conversation", event.conversation))
     if isinstance(facts, EntryCaptured):
