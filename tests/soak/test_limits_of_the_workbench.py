@@ -49,7 +49,7 @@ def test_what_is_typed_at_a_program_that_does_not_read_is_bounded(call, limit, t
 
 
 def test_the_counts_of_quick_commands_and_mentions(fresh, call, count, limit):
-    (fresh.workspace / "file").touch()
+    (fresh.workspace / "file").write_bytes(b"line\n" * 60)
 
     limit(4000, lambda size: SaveQuickCommand(name="0", command="a" * size, overwrite=True))
     count(100, lambda n: SaveQuickCommand(name=str(n), command="true", overwrite=True))

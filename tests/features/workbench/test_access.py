@@ -47,7 +47,7 @@ def test_a_listing_is_whole_and_in_order_but_stays_inside_the_workspace(aura):
 
 
 def test_a_mention_sends_the_path_alone_and_once(aura):
-    (aura.workspace / "cart.py").write_bytes(b"zebrafish\n")
+    (aura.workspace / "cart.py").write_bytes(b"zebrafish\n" * 9)
     for _ in range(2):
         aura.person.call(MentionPath(path="cart.py", first_line=9, last_line=3))
 
