@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from aura.cli.invocation import FILE, CommandGroup, Invocation, output_option, yes_option
 from aura.cli.wording import counted
-from aura.schema.capture import Finding, ImportSession
+from aura.schema.capture import Finding, ImportSession, upcoming_after
 from aura.schema.errors import Refused
 from aura.schema.hosts import HostStatus
 from aura.schema.known_hosts import KNOWN_HOSTS
@@ -163,12 +163,13 @@ def import_command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None
     own, files, finished = bool(paths) and not aura.workspace_given, [], 0
     named = set(paths)
     with _progress(sum(sizes)) as show:
-        for path, size in zip(logs, sizes, strict=True):
+        for place, (path, size) in enumerate(zip(logs, sizes, strict=True)):
             request = ImportSession(
                 path=str(path.absolute()),
                 own_workspace=own,
                 in_bulk=bool(paths) and path not in named,
                 pause_after_ms=PROGRESS_EVERY_MS,
+                upcoming=upcoming_after(logs, place),
             )
             files.append(_import(aura, request, lambda read: show(finished + min(read, size))))  # noqa: B023
             files[-1].path = str(path)
