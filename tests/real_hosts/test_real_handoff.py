@@ -40,5 +40,5 @@ def test_the_next_host_is_told_of_the_work_and_gets_it_only_by_asking(host, next
         second.close()
 
     assert "left work unfinished" in requests[0]
-    for words in (GOAL, REPLY, "refunds.py", "`make test` failed"):
+    for words in (GOAL, REPLY, "] refunds.py", "`make test` failed"):
         assert words not in requests[0] and words in requests[-1]

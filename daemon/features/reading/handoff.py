@@ -1,5 +1,6 @@
 """What the next agent needs to carry on with a conversation, taken from its entries by rule."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -9,8 +10,9 @@ from aura.daemon.core.package import Item, Part, as_agent, size_of
 from aura.daemon.features.reading import work
 from aura.daemon.features.reading.choosing import Caller, choose, likeliest
 from aura.daemon.features.reading.fitting import Piece, Section, fit
-from aura.daemon.features.reading.pieces import about, piece_of
+from aura.daemon.features.reading.pieces import about, item_of, piece_of
 from aura.daemon.features.sessions import queries
+from aura.daemon.features.sessions.explaining import explaining_line
 from aura.daemon.features.sessions.folding import ANSWER_CHARS_MIN
 from aura.daemon.features.sessions.session import Session
 from aura.daemon.features.todos.queries import ERASED, todos
@@ -24,6 +26,7 @@ OTHERS_NAMED_MAX = 3
 ORIGINS_MAX = 5
 # The package must be quick, so it looks for failing checks only among the last calls.
 NOTICE_CALLS_MAX = 100
+_GREETING = re.compile(r"(?i)(hi|hello|hey|你好|在吗)\W*")
 
 
 def _prompts(view: View, session: Session) -> list[Event]:
@@ -55,6 +58,8 @@ def _instructions(view: View, session: Session) -> list[Piece]:
     found = _prompts(view, session)
     for later, earlier in zip(line, line[1:], strict=False):
         found[:0] = [each for each in _prompts(view, earlier) if each.occurred_ms <= later.first_ms]
+    if found[1:] and _GREETING.fullmatch(found[0].content().strip()):
+        del found[0]
     return [piece_of(view, prompt, is_named=False) for prompt in found]
 
 
@@ -78,6 +83,13 @@ def _files(view: View, session: Session) -> list[Piece]:
     return [Piece(files[path].id, work.relative(path, session.cwd)) for path in inside_first]
 
 
+def _check(check: work.FailingCheck) -> Piece:
+    why = explaining_line(check.result.content(), is_command=True)
+    later = f"\nOther checks passed later: {', '.join(check.passed_later)}"
+    text = f"`{item_of(check.call).brief}` failed: {why}"
+    return Piece(check.result.id, text + later * bool(check.passed_later))
+
+
 def _open_todos(view: View, session: Session) -> list[Piece]:
     found = (each for each in todos(view, session.id) if each.is_open and each.subject != ERASED)
     return [Piece(todo.source, f"({todo.status}) {todo.subject}") for todo in found]
@@ -85,7 +97,7 @@ def _open_todos(view: View, session: Session) -> list[Piece]:
 
 def _sections(view: View, session: Session) -> list[Section]:
     prompts, replies = _instructions(view, session), _replies(view, session)
-    checks = [Piece(each.result.id, each.text) for each in work.failing_checks(view, session)]
+    checks = list(map(_check, work.failing_checks(view, session)))
     last = work.last_step(view, session)
     cut = [piece_of(view, last)] if last and work.facts_of(last).kind != "reply" else []
     return [

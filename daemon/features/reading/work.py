@@ -1,9 +1,13 @@
 """What a conversation and its subagents did: files changed, checks left failing, and its end."""
 
 import os
+import re
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from aura.daemon.features.extraction.failures import Failure, unresolved
+from msgspec.structs import replace
+
+from aura.daemon.features.extraction.failures import checks_in, unresolved
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.file_changes import FileChanges, command_of
 from aura.daemon.features.sessions.session import Session
@@ -12,6 +16,11 @@ from aura.schema.events import Event
 from aura.schema.sessions import EntryBody, EntryCaptured
 
 _CONVERSING = ("prompt", "reply", "tool_call", "tool_result")
+_FAILED = re.compile(
+    r"^(\[\S+\] )?(FAIL(ED)?\s|--- FAIL|ERROR task failed|error(\[E\d+\]|: could not compile))"
+    r"|\b[1-9]\d* (failed|failing)\b|^Found [1-9]\d* errors?\.?( in |$)|: error TS\d",
+    re.MULTILINE,
+)
 
 
 def facts_of(entry: Event) -> EntryCaptured:
@@ -43,16 +52,34 @@ def changed_files(view: View, session: Session, holding: str = "") -> dict[str, 
     return found
 
 
-def failing_checks(view: View, session: Session, calls_max: int = -1) -> list[Failure]:
-    if not any(each.failures for each in (session, *session.subagents)):
-        return []
-    commands = [
-        (call, result)
+class FailingCheck(NamedTuple):
+    call: Event
+    result: Event
+    passed_later: list[str]  # Other checks, which may cover this one.
+
+
+def _unpiped(command: str, result: Event) -> Event:
+    """A pipe, as into `tail`, hides a check's exit code. Its output still tells."""
+    if "|" in command and facts_of(result).outcome == "ok" and _FAILED.search(result.content()):
+        return replace(result, facts=replace(facts_of(result), outcome="failed", exit_code=1))
+    return result
+
+
+def failing_checks(view: View, session: Session, calls_max: int = -1) -> list[FailingCheck]:
+    runs = [
+        (call, _unpiped(command, view.get(result)), checks)
         for call, result in queries.calls(view, session.id, calls_max)
-        if result and (body := call.body_as(EntryBody)) and command_of(call, body)
+        if result and (body := call.body_as(EntryBody)) and (command := command_of(call, body))
+        if (checks := checks_in(command))
     ]
-    results = view.by_id(result for _, result in commands)
-    return unresolved(each for call, id in commands[::-1] for each in (call, results[id]))
+    failed = {each.result.id for each in unresolved(e for run in runs[::-1] for e in run[:2])}
+    found, passed = [], set[str]()
+    for call, result, checks in runs:
+        if result.id in failed and not queries.is_withdrawn(view, call):
+            found.append(FailingCheck(call, result, sorted(passed)))
+        elif facts_of(result).outcome == "ok":
+            passed.update(checks)
+    return found
 
 
 def last_step(view: View, session: Session) -> Event | None:

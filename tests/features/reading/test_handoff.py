@@ -133,6 +133,19 @@ def test_the_host_that_the_person_names_is_chosen_and_the_goal_passes_down_a_cha
     assert not record.excerpt
 
 
+def test_a_pipe_hides_no_failure_and_a_greeting_is_no_goal(aura):
+    log = begun(aura).prompt("Hi!").reply("Hello.").prompt("Fix the cart")
+    log.bash("pytest | tail", "FAILED test_cart\n1 failed").bash("cargo test | tail", "0 failed")
+    imported(aura, log.reply("Done."))
+
+    parts = sections(aura.agent.call(Handoff()).markdown)
+
+    assert "Fix the cart" in parts["Goal"]
+    assert parts["Checks"].endswith(
+        "`pytest | tail` failed: FAILED test_cart\n  Other checks passed later: cargo test\n"
+    )
+
+
 def test_forgotten_words_are_not_handed_over(aura):
     imported(aura, unfinished(aura))
     aura.person.call(Forget(id=aura.agent.call(Handoff()).items[1]))
