@@ -15,7 +15,8 @@ from aura.schema.errors import Refused
 from aura.schema.events import conversation_of
 from aura.schema.known_hosts import KNOWN_HOSTS
 
-CANDIDATES_MAX = 12
+CANDIDATES_MAX = 20
+OTHERS_NAMED_MAX = 3
 HOUR_MS = 3_600_000
 # A conversation that is less likely to be meant counts as this much older.
 ELSEWHERE_MS = 72 * HOUR_MS
@@ -90,13 +91,16 @@ def _candidates(view: View, caller: Caller, host: str) -> Iterator[Session]:
             yield session
 
 
-def likeliest(view: View, caller: Caller, host: str = "") -> list[Session]:
+def likeliest(view: View, caller: Caller, count: int, host: str = "") -> list[Session]:
     """Return the conversations that the caller may be asked to continue, the likeliest first."""
     branch = repository.branch_of(caller.folder) or ""
-    return sorted(
-        islice(_candidates(view, caller, host), CANDIDATES_MAX),
-        key=lambda each: _handicap_ms(view, each, caller.folder, branch) - each.last_ms,
-    )
+    best: list[tuple[int, Session]] = []
+    for session in islice(_candidates(view, caller, host), CANDIDATES_MAX):
+        if len(best) == count and session.last_ms <= best[-1][0]:
+            break  # The rest are older still.
+        best.append((session.last_ms - _handicap_ms(view, session, caller.folder, branch), session))
+        best = sorted(best, key=lambda each: -each[0])[:count]
+    return [session for _, session in best]
 
 
 def _hosts_in_last_prompt(view: View, caller: Caller) -> list[str]:
@@ -111,7 +115,7 @@ def choose(view: View, caller: Caller, name: str | None) -> list[Session]:
     if name and (queries.known_conversation(view, name) or not hosts_named(name)):
         return [named(view, name)]
     for host in hosts_named(name) if name else [*_hosts_in_last_prompt(view, caller), ""]:
-        if found := likeliest(view, caller, host):
+        if found := likeliest(view, caller, 1 + OTHERS_NAMED_MAX, host):
             return found
     raise Refused(
         "no_conversation",

@@ -22,10 +22,9 @@ from aura.schema.package import Package, PackageHanded
 from aura.schema.reading import HandedOff, Handoff
 from aura.schema.sessions import CONTEXT_MARK
 
-OTHERS_NAMED_MAX = 3
 ORIGINS_MAX = 5
 # The package must be quick, so it looks for failing checks only among the last calls.
-NOTICE_CALLS_MAX = 100
+NOTICE_CALLS_MAX = 60
 _GREETING = re.compile(r"(?i)(hi|hello|hey|你好|在吗)\W*")
 
 
@@ -124,7 +123,7 @@ def handoff_of(view: View, sessions: Sequence[Session], budget: int) -> HandedOf
     empty = [each.heading.partition(",")[0].lower() for each in sections[3:6] if not each.pieces]
     foot = f"\nNone recorded: {', '.join(empty)}.\n" if empty else ""
     if others and budget >= 3000:
-        named = "".join(f"- {about(other)}\n" for other in others[:OTHERS_NAMED_MAX])
+        named = "".join(f"- {about(other)}\n" for other in others)
         foot += f"\nIf another was meant, ask again with its id:\n{named}"
     foot += f"{CONTEXT_MARK}\n"  # A handoff that is pasted must not pass for the person's words.
     body, items = fit(sections, budget - size_of(head + foot))
@@ -150,7 +149,7 @@ async def handoff(call: Call, request: Handoff) -> HandedOff:
 
 
 def _notice(view: View, caller: Caller) -> list[Part]:
-    for session in likeliest(view, caller)[:1]:
+    for session in likeliest(view, caller, 1):
         if (
             work.is_cut_short(view, session)
             or _open_todos(view, session)

@@ -81,7 +81,7 @@ def test_only_a_person_lists_every_workspace(aura):
     aura.person.call(ImportSession(path=str(log), workspace=str(other)))
     imported(aura, unfinished(aura))
 
-    every = aura.ok("session", "list", "--all", terminal=True)["sessions"]
+    every = aura.ok("session", "list", "--all", "--limit", 1000, terminal=True)["sessions"]
     by_tool = aura.person.call(CallTool(name="aura_session_list", arguments={"all": True}))
 
     assert {each["workspace"] for each in every} >= {str(other), str(aura.workspace)}
