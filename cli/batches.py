@@ -11,7 +11,8 @@ from aura.schema.errors import Refused
 from aura.schema.review import INBOX_ITEMS_MAX, Action, Awaiting, Inbox, Review
 
 
-def _entry(number: int, item: Awaiting) -> str:
+def _entry(item: Awaiting, numbers: dict[str, int]) -> str:
+    number = numbers[item.id]
     lines = [f"{number}. {item.title}{' (deferred)' * item.deferred}", indented(item.text, 4)]
     lines += [
         memory_text.field(name.replace("_", " ").capitalize(), value)
@@ -19,7 +20,10 @@ def _entry(number: int, item: Awaiting) -> str:
         if (name, value) != ("layer", "high")
     ]
     lines += [memory_text.field("Replaces", item.replaces.text)] if item.replaces else []
-    return "\n".join([*lines, *memory_text.nearest(item.resembles)])
+    lines += memory_text.nearest([each for each in item.resembles if each.id not in numbers])
+    if listed := [f"{numbers[e.id]}. {e.title}" for e in item.resembles if e.id in numbers]:
+        lines.append(memory_text.field("Near, in this list", ", ".join(listed)))
+    return "\n".join(lines)
 
 
 def _numbers(typed: str, most: int) -> set[int]:
@@ -42,7 +46,8 @@ def review_batch(aura: Invocation, request: Review, *, yes: bool) -> None:
         others = f"There are batches from {names}." if names else "See `aura inbox`."
         raise Refused("not_found", f"No candidate waits in the batch {request.id!r}. {others}")
     action: Action = request.action
-    aura.tell("\n".join(_entry(number, item) for number, item in enumerate(items, 1)))
+    numbers = {item.id: number for number, item in enumerate(items, 1)}
+    aura.tell("\n".join(_entry(item, numbers) for item in items))
     if not yes:
         left_out = click.prompt(
             "\nNumbers to leave in the inbox, such as 3 7-9, or Enter for none",
@@ -51,7 +56,7 @@ def review_batch(aura: Invocation, request: Review, *, yes: bool) -> None:
             show_default=False,
             err=True,
         )
-        items = [item for number, item in enumerate(items, 1) if number not in left_out]
+        items = [item for item in items if numbers[item.id] not in left_out]
         aura.confirm(f"{action.capitalize()} {counted(len(items), 'candidate')}?", yes=not items)
     request.versions = {item.id: item.version for item in items}
     request.members = list(request.versions)

@@ -1,7 +1,10 @@
 """Formats the candidates that an extraction or a Markdown import found."""
 
+from aura.cli.invocation import Invocation
 from aura.cli.wording import counted, indented
-from aura.schema.extraction import Extracted
+from aura.schema.errors import Refused
+from aura.schema.extraction import Extracted, ImportMarkdown
+from aura.schema.known_hosts import KNOWN_HOSTS, HostName
 
 
 def described(found: Extracted, *, to_create: str) -> str:
@@ -24,3 +27,16 @@ def described(found: Extracted, *, to_create: str) -> str:
         "retire them with `aura review`."
     ] * bool(found.removed)
     return "\n".join([*lines, *[""] * bool(lines), outcome, *known, *removed, *found.notes])
+
+
+def import_notes(aura: Invocation, host: HostName, workspace: str | None = None) -> None:
+    """Follow an import of a host's logs with the notes that it saved for itself."""
+    try:
+        found = aura.call(ImportMarkdown(notes_of=[host], workspace=workspace))
+    except Refused as refusal:
+        return aura.tell(refusal.message)
+    if found.created:
+        made = f"{counted(found.created, 'candidate')} from {KNOWN_HOSTS[host].title}'s own notes"
+        aura.tell(f"Created {made}. Read them with `aura review --batch`.")
+    for note in found.notes:
+        aura.tell(note)

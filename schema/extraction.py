@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from aura.schema.events import Body, Facts
 from aura.schema.fences import fenced
+from aura.schema.known_hosts import HostName
 from aura.schema.memory import Layer
 from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.review import CANDIDATES_MAX
@@ -14,7 +15,7 @@ INSTRUCTIONS_BYTES_MAX = 256 << 10
 PROMPTS_SCANNED_MAX = 5000
 LEADS_SHOWN, LEADS_MAX = 20, 100
 
-Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction"]
+Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction", "note"]
 
 # The reasons that Aura gives for what it finds.
 REASONS: dict[Rule, str] = {
@@ -24,6 +25,7 @@ REASONS: dict[Rule, str] = {
     "correction": "Found by rule: a correction.",
     "failure": "Found by rule: a check that failed and was not seen to pass.",
     "instruction": "Imported from a file of instructions.",
+    "note": "The agent saved this note for itself.",
 }
 
 
@@ -138,5 +140,7 @@ class ImportMarkdown(Request[Extracted]):
 
     operation = Operation("import_markdown", Extracted, effect="write")
 
-    path: str
+    path: str = ""
     preview: bool = False
+    # Instead of a file: the notes that these hosts have saved for themselves on this workspace.
+    notes_of: list[HostName] = []

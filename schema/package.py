@@ -1,6 +1,6 @@
 """The context package that a conversation starts from, and signed memory as Markdown."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -59,10 +59,12 @@ class Package(Request[Packaged]):
     """Get signed decisions, progress and taste. With a task, also evidence that bears on it."""
 
     operation = Operation("package", Packaged, toolset="core")
+    hidden_from_tools: ClassVar[tuple[str, ...]] = ("without",)
 
     task: Text = ""
     budget: Annotated[int, Meta(ge=BUDGET_BYTES_MIN, le=BUDGET_BYTES_MAX)] = BUDGET_BYTES_DEFAULT
     session: Name | None = None
+    without: list[str] = []  # Aura sets this to the items that the host has read in a file.
 
 
 class ExportMarkdown(Request[Markdown]):
@@ -71,3 +73,5 @@ class ExportMarkdown(Request[Markdown]):
     operation = Operation("export_markdown", Markdown)
 
     layer: Layer | None = None
+    # Whether to mark memories whose files changed, which differs from one checkout to the next.
+    marks: bool = True

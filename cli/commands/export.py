@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from aura.cli.invocation import (
+    FILE,
     CommandGroup,
     Invocation,
     export_option,
@@ -18,7 +19,9 @@ from aura.schema.daemon import ExportHtml
 from aura.schema.errors import Refused
 from aura.schema.ledger import ExportJsonl, Scope
 from aura.schema.memory import Layer
+from aura.schema.memory_block import items_in, with_block
 from aura.schema.package import ExportMarkdown
+from aura.schema.replacing import replacing
 
 commands = CommandGroup(__doc__)
 
@@ -59,21 +62,62 @@ def _is_replaceable(file: Path) -> bool:
     return text.strip() in ("", _sealed(text.rpartition(_SEAL)[0]).strip())
 
 
+def _keep_block(aura: Invocation, file: Path, markdown: str, *, check: bool, force: bool) -> None:
+    try:
+        # Bytes that are not UTF-8 pass through unchanged.
+        old = file.read_bytes().decode(errors="surrogateescape") if file.is_file() else ""
+    except OSError as error:
+        raise Refused("bad_path", f"{file} cannot be read: {error.strerror}.") from error
+    if "\0" in old:
+        raise Refused("bad_encoding", f"{file} is not UTF-8 text. Save it as UTF-8 and try again.")
+    new = with_block(old, markdown, str(file))
+    if items_in(old) and not items_in(new) and not force:
+        raise Refused(
+            "nothing_signed",
+            f"Nothing is signed here, but the block in {file} holds memory, perhaps from another "
+            "machine. Add --force to empty it.",
+        )
+    is_stale = new.replace("\r\n", "\n") != old.replace("\r\n", "\n")
+    if is_stale and not check:
+        with replacing(file) as writing:
+            writing.write(new.encode(errors="surrogateescape"))
+    said = f"Wrote the block in {file}" if is_stale else f"The block in {file} is current."
+    if is_stale and check:
+        said = f"The block in {file} is stale or missing. Run this without --check to write it."
+    reply = {
+        "path": str(file.resolve()),
+        "stale": is_stale and check,
+        "changed": is_stale and not check,
+    }
+    aura.answer(reply, said, ok=not (is_stale and check))
+
+
 @commands.add("markdown")
 @export_option
+@click.option("--into", type=FILE, help="Keep one marked block in this file, and leave the rest.")
+@click.option("--check", is_flag=True, help="With --into: write nothing, and fail if it is stale.")
 @only_layer_option
 @click.option("--force", is_flag=True, help="Overwrite a file that has text of its own.")
 def markdown_command(
-    aura: Invocation, output: Path | None, layer: Layer | None, force: bool
+    aura: Invocation,
+    output: Path | None,
+    into: Path | None,
+    check: bool,
+    layer: Layer | None,
+    force: bool,
 ) -> None:
     """Write signed memory as Markdown, for an AGENTS.md or a pull request."""
-    reply = aura.call(ExportMarkdown(layer=layer))
+    if (into and output) or (check and not into):
+        raise click.UsageError("--check needs --into, and --into goes without --output.")
+    reply = aura.call(ExportMarkdown(layer=layer, marks=not into))
+    if into:
+        return _keep_block(aura, into, reply.markdown, check=check, force=force)
     if output is None:
         return aura.answer(reply, reply.markdown)
     if not (force or _is_replaceable(output)):
         raise Refused(
             "file_exists",
-            f"{output} has text of its own, which would be lost. Append with "
-            f"`aura export markdown >> {output}`, choose another file, or add --force.",
+            f"{output} has text of its own, which would be lost. Keep a block in it with "
+            f"`aura export markdown --into {output}`, choose another file, or add --force.",
         )
     aura.save(output, _sealed(reply.markdown))

@@ -8,6 +8,7 @@ from aura.cli.candidates import described
 from aura.cli.invocation import FILE, CommandGroup, Invocation, user_option, yes_option
 from aura.cli.wording import counted, indented
 from aura.schema.extraction import ImportMarkdown
+from aura.schema.known_hosts import KNOWN_HOSTS
 from aura.schema.ledger import ImportJsonl, Scope
 from aura.schema.noname import ImportNoname, NonameImported
 
@@ -27,11 +28,15 @@ def jsonl_command(aura: Invocation, file: Path, scope: Scope, yes: bool) -> None
 
 
 @commands.add("markdown")
-@click.argument("file", type=FILE)
+@click.argument("file", type=FILE, required=False)
+@click.option("--notes", is_flag=True, help="Instead, take the notes that hosts saved themselves.")
 @click.option("--dry-run", "--preview", "preview", is_flag=True, help="Only show the candidates.")
-def markdown_command(aura: Invocation, file: Path, preview: bool) -> None:
+def markdown_command(aura: Invocation, file: Path | None, notes: bool, preview: bool) -> None:
     """Turn the rules in a CLAUDE.md or AGENTS.md into candidates for you to sign."""
-    found = aura.call(ImportMarkdown(path=str(file.resolve()), preview=preview))
+    if notes == bool(file):
+        raise click.UsageError("Give either a FILE or --notes.")
+    path, hosts = (str(file.resolve()), []) if file else ("", list(KNOWN_HOSTS))
+    found = aura.call(ImportMarkdown(path=path, preview=preview, notes_of=hosts))
     aura.answer(found, described(found, to_create="Leave out --dry-run to create them."))
 
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 from aura.cli.commands.daemon import EXCLUDED, NO_HOST, last_capture
 from aura.cli.invocation import Invocation
 from aura.cli.wording import counted
+from aura.daemon.core.repository import top_of
 from aura.daemon.hosts.known import HOSTS
 from aura.daemon.hosts.setup import Setup
 from aura.schema import VERSION
@@ -27,6 +28,9 @@ RUN_WAIT_SECONDS = 20
 DISK_FREE_BYTES_MIN = 100 << 20
 BACKLOG_BYTES_MAX = 1 << 20
 EVENTS_VERIFIED_MAX = 100_000  # About a second.
+_OWN_MEMORY = (
+    "its own memory is on, so it is also told notes that nobody signed. New ones come to the inbox."
+)
 
 
 class Check(Struct):
@@ -200,6 +204,9 @@ def checks(aura: Invocation) -> Iterator[Check]:
         for setup in (HOSTS[state.host].setup()(aura.home, folder) for folder in state.folders):
             yield _check(f"{state.host} settings", partial(_settings, setup))
             yield _check(f"{state.host} hook", partial(_hook, aura, setup))
+            context = HOSTS[state.host].context()(setup.folder)
+            if step := context.how_to_stop_notes(top_of(aura.workspace)):
+                yield Check(f"{state.host} memory", True, f"{_OWN_MEMORY} To stop it, {step}.")
             if not setup.basics.has_plugin:
                 yield _check(f"{state.host} mcp", partial(_server, aura, setup))
         yield _check(f"{state.host} logs", partial(_logs, aura, state))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from aura.daemon.core.call import Call, Handlers
     from aura.daemon.core.inbox import InboxSection
     from aura.daemon.core.library import Library
-    from aura.daemon.core.package import PackageSection
+    from aura.daemon.core.package import AlreadyRead, PackageSection
     from aura.daemon.core.pages import Endpoint, Page, Slot
     from aura.daemon.core.updates import UpdateSection
     from aura.daemon.core.workspace_moves import Move
@@ -61,6 +61,8 @@ class Feature:
 
     # Text to add to the start of a conversation, and the host's own tools to hide in it.
     conversation_start: Sequence[Callable[[Call, HostStarted], Awaitable[str]]] = ()
+    # What of the package a host has from files that it reads by itself.
+    already_read: Sequence[Callable[[Call, HostStarted], Awaitable[AlreadyRead]]] = ()
     hidden_host_tools: Sequence[Callable[[Call, HostStarted], Awaitable[list[str]]]] = ()
     before_tool_call: Sequence[Callable[[Call], Awaitable[None]]] = ()
     # May refuse to switch a toolset on or off.

@@ -42,6 +42,8 @@ async def opening(call: Call, request: HostStarted) -> Packaged:
         session=request.session if occasion else None,
     )
     agent = Call(call.library, call.author._replace(actor="agent"), str(call.folder))
-    packaged = await package_for(agent, wanted, occasion)
+    readers = call.library.app.all(lambda feature: feature.already_read)
+    read = await contributions(readers, agent, request)
+    packaged = await package_for(agent, wanted, occasion, read)
     packaged.markdown += f"\n{added}"
     return packaged

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from aura.daemon.core import inbox, told
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.ledger.replica import Rebuilding
@@ -46,6 +48,12 @@ class Part(NamedTuple):
     # The fraction of the room that it gets before the parts above it take the rest.
     share: float = 0
     names_beyond: Sequence[str] = ()
+
+
+class AlreadyRead(NamedTuple):
+    ids: tuple[str, ...] = ()  # The items that the host has word for word.
+    # What to tell it instead: a notice, and the items of which it has an older wording.
+    parts: Sequence[Part] = ()
 
 
 # What one feature adds to the package.
@@ -175,21 +183,32 @@ async def as_agent(call: Call) -> Call:
     return Call(call.library, call.author._replace(actor="agent"), str(call.folder))
 
 
-async def package_for(call: Call, request: Package, occasion: Occasion | None) -> Packaged:
+async def package_for(
+    call: Call, request: Package, occasion: Occasion | None, read: Sequence[AlreadyRead] = ()
+) -> Packaged:
     """Assemble a package and, unless there is no occasion, record that it was handed over."""
     agent = await as_agent(call)
     as_of = await agent.read(lambda view: view.last_seq())
+    held, instead = [id for r in read for id in r.ids], [part for r in read for part in r.parts]
+    skipped = {*held, *(item.id for part in instead for item in part.items if item.id)}
+    request = replace(request, without=sorted(skipped))
     sections = call.library.app.all(lambda feature: feature.package)
     found = await asyncio.gather(*(_parts_of(section, agent, request) for section in sections))
-    parts = [part for each in found for part in each]
+    parts = instead + [
+        part._replace(items=[item for item in part.items if item.id not in skipped])
+        for each in found
+        for part in each
+    ]
+    empty = f"This workspace's {'memory' if as_of else 'ledger'} is empty: nothing is signed yet."
     waiting = await inbox.counts(agent, signed=False)
     packaged = assemble(
         sorted(parts, key=lambda part: part.priority),
         sum(waiting.values()),
         request.budget,
-        f"This workspace's {'memory' if as_of else 'ledger'} is empty: nothing is signed yet.",
+        "Nothing else is signed." if held else empty,
         replaces=occasion == "resume",
     )
+    packaged.items += held  # So that no prompt repeats them, and their changes are told.
     if occasion:
         items, size = tuple(packaged.items), size_of(packaged.markdown)
         facts = PackageHanded(items, size, packaged.left_out, occasion, as_of)

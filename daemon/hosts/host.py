@@ -9,6 +9,7 @@ from aura.daemon.hosts.store import Store
 from aura.schema.known_hosts import HostName
 
 if TYPE_CHECKING:
+    from aura.daemon.hosts.context import OwnContext
     from aura.daemon.hosts.reader import Reader
     from aura.daemon.hosts.setup import Setup
 
@@ -45,6 +46,11 @@ class Host(ABC):
 
     @abstractmethod
     def setup(self) -> "type[Setup]": ...
+
+    def context(self) -> "type[OwnContext]":
+        from aura.daemon.hosts.context import OwnContext
+
+        return OwnContext
 
     def log_identity(self, path: Path) -> tuple[str, ...]:
         """Return the parts of a log's path that stay the same when the host moves the log."""

@@ -11,6 +11,8 @@ from aura.schema.package import ExportMarkdown, Markdown
 
 async def export_markdown(call: Call, request: ExportMarkdown) -> Markdown:
     memories = (await state(call, State(layer=request.layer))).memories
+    for memory in () if request.marks else memories:
+        memory.flag = None
     # Sorted by key, a committed copy changes only where memory did.
     memories.sort(key=lambda memory: (memory.key.casefold(), memory.branch))
     sections = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aura.daemon.core import repository
-from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.call import Call
 from aura.daemon.core.inbox import InboxSection
 from aura.daemon.core.links import absolute
 from aura.daemon.features.evidence import citations
@@ -43,6 +43,7 @@ from aura.schema.extraction import (
     InstructionsText,
 )
 from aura.schema.memory import MemoryProposed
+from aura.schema.memory_block import without_block
 from aura.schema.operations import NAME_CHARS_MAX
 from aura.schema.review import CANDIDATES_MAX, TEXT_CHARS_MAX, Awaiting, Review, inbox_full
 from aura.schema.times import now_ms, parse_time
@@ -75,7 +76,7 @@ def _read(call: Call, path: Path) -> InstructionsText:
         raise Refused("bad_encoding", f"{path} is not UTF-8 text. Save it as UTF-8 and try again.")
     named = whole.relative_to(top) if whole.is_relative_to(top) else whole
     # This is done before the rules are found, as they cite places in the stored text.
-    text = mask(cleaned(text), guesses=not call.is_person)
+    text = mask(cleaned(without_block(text, path.name)), guesses=not call.is_person)
     return InstructionsText(path.name, text, named.as_posix())
 
 
@@ -168,10 +169,37 @@ def _changes(
 
 async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
     file = await asyncio.to_thread(_read, call, absolute(request.path))
-    plain, exports, notes = await asyncio.to_thread(_leads, file.text)
-    changes = await call.read(
-        lambda view: _changes(view, file, repository.top_of(call.folder), plain, exports)
+    return await import_text(call, file, preview=request.preview)
+
+
+def _note_leads(text: str, name: str) -> tuple[list[Lead], list[Lead], list[str]]:
+    """A note that has a name is one candidate. No note chooses its key, as an export does."""
+    if name and 0 < len(text) <= TEXT_CHARS_MAX:
+        whole = Candidate(rule="note", layer="high", key=key_for(name), text=text)
+        return [Lead(whole, 0, len(text))], [], []
+    plain, _, left_out = _leads(text)
+    for lead in plain:
+        lead.candidate.rule = "note"
+    return plain, [], left_out
+
+
+async def import_text(
+    call: Call, file: InstructionsText, *, preview: bool, note_name: str | None = None
+) -> Extracted:
+    """`note_name` is given for a host's own notes, and is empty if the text holds several."""
+    plain, exports, notes = await asyncio.to_thread(
+        lambda: _leads(file.text) if note_name is None else _note_leads(file.text, note_name)
     )
+
+    def compare(view: View) -> rules.Changes:
+        changes = _changes(view, file, repository.top_of(call.folder), plain, exports)
+        if note_name is not None:  # An agent that tidies its notes has no say in what is signed.
+            signed = set(queries.signed_ids(view))
+            changes.removals = [each for each in changes.removals if each.memory not in signed]
+            changes.removed_keys = []
+        return changes
+
+    changes = await call.read(compare)
     reply = Extracted(
         candidates=[lead.candidate for lead in changes.leads[:CANDIDATES_MAX]],
         created=0,
@@ -191,7 +219,7 @@ async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
         for removal in changes.removals:
             batch.append(removal)
 
-    if (changes.leads or changes.removals) and not request.preview:
+    if (changes.leads or changes.removals) and not preview:
         await call.write(decide)
     return reply
 
@@ -226,5 +254,4 @@ async def _review(call: Call, request: Review) -> None:
     """Leave it to memory's section, which retires and confirms any signed memory."""
 
 
-HANDLERS: Handlers = {ImportMarkdown: import_markdown}
 INBOX_SECTION = InboxSection(15, _tally, _load, _review)

@@ -34,6 +34,7 @@ def _memory_parts(view: View, request: Package, call: Call) -> list[Part]:
         *relevance.by_standing(catalogue, told.uses(view), files),
     ]
     lapsed, pinned = queries.outside_their_dates(view), queries.pinned_ids(view)
+    lapsed.update(request.without)
     elsewhere = set(queries.of_other_branches(view, branches.names_of(call.folder))) - lapsed
     groups: dict[str, list[str]] = {"pinned": [], "high": [], "mid": [], "away": []}
     for id in dict.fromkeys(ranked):

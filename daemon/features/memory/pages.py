@@ -78,7 +78,12 @@ async def _batch(visit: Visit, name: str) -> dict[str, Any]:
     """Candidates that arrive while the list is read stay out of it, since they would be ticked."""
     reply, upto = await visit.perform(Inbox(limit=INBOX_ITEMS_MAX)), visit.parameters.get("upto")
     items = [i for i in reply.items if i.is_in(name) and (not upto or i.id <= upto)]
-    return {"batch": name, "items": items, "versions": {item.id: item.version for item in items}}
+    return {
+        "batch": name,
+        "items": items,
+        "versions": {item.id: item.version for item in items},
+        "numbers": {item.id: number for number, item in enumerate(items, 1)},
+    }
 
 
 def _batches(view: View) -> dict[str, Any]:

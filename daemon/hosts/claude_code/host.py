@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from aura.daemon.hosts.host import Host
 
 if TYPE_CHECKING:
+    from aura.daemon.hosts.context import OwnContext
     from aura.daemon.hosts.reader import Reader
     from aura.daemon.hosts.setup import Setup
 
@@ -36,6 +37,11 @@ class ClaudeCode(Host):
         from aura.daemon.hosts.claude_code.setup import ClaudeCodeSetup
 
         return ClaudeCodeSetup
+
+    def context(self) -> "type[OwnContext]":
+        from aura.daemon.hosts.claude_code.context import ClaudeContext
+
+        return ClaudeContext
 
     def log_identity(self, path: Path) -> tuple[str, ...]:
         return path.parts[-3:]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from aura.daemon.hosts.host import Host
 
 if TYPE_CHECKING:
+    from aura.daemon.hosts.context import OwnContext
     from aura.daemon.hosts.reader import Reader
     from aura.daemon.hosts.setup import Setup
 
@@ -32,6 +33,11 @@ class Codex(Host):
         from aura.daemon.hosts.codex.setup import CodexSetup
 
         return CodexSetup
+
+    def context(self) -> "type[OwnContext]":
+        from aura.daemon.hosts.codex.context import CodexContext
+
+        return CodexContext
 
     def subagent_logs(self, path: Path) -> Iterable[Path]:
         """A child may begin on a later day. Names sort by the time at which a log began."""

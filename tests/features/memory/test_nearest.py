@@ -127,7 +127,7 @@ def test_a_batch_is_trimmed_signed_and_undone_on_the_page(aura, memories, browse
     _, second, _ = imported(aura)
     page = browse(aura, "inbox")
     page.get_by_role("link", name="CLAUDE.md (3)").click()
-    page.locator(f"#member-{second} input").uncheck()
+    page.locator(f"[value='{second}']").uncheck()
     expect(page.locator(".batch output")).to_have_text("2 / 3")
     imported(aura, f"{RULES}- Arrive late.\n")
 

@@ -1,0 +1,116 @@
+import os
+import re
+import time
+
+from aura.schema.memory import WriteMemory
+from aura.schema.review import Inbox, Review
+from tests.waiting import eventually
+
+NOTE = "---\nname: {0}\ndescription: About it\ntype: feedback\n---\n\n{1}\n"
+GROUP = """# Task Group: {title}
+scope: Some work.
+applies_to: cwd={folder}; reuse_rule=safe here
+
+## Task 1: Do it, success
+
+### rollout_summary_files
+
+- rollout_summaries/a.md (cwd={folder}, updated_at={time}, thread_id=1)
+
+## User preferences
+
+- {note} [Task 1]
+
+"""
+
+
+def waiting(aura):
+    return aura.person.call(Inbox()).items
+
+
+def texts(aura):
+    return sorted(item.text for item in waiting(aura))
+
+
+def save(aura, name, text, folder=None, age=0):
+    slug = re.sub("[^A-Za-z0-9]", "-", str(folder or aura.workspace))
+    path = aura.user_home / ".claude" / "projects" / slug / "memory" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    if age:
+        os.utime(path, (time.time() - age,) * 2)
+
+
+def test_existing_notes_come_on_import_and_new_ones_as_they_are_written(fresh):
+    save(fresh, "old.md", NOTE.format("Old habit", "Tag releases.\n\n**Why:** audits."), age=99)
+    save(fresh, "MEMORY.md", "- [Old habit](old.md) — tags\n", age=99)
+    fresh.ok("connect", "claude-code", "--yes", terminal=True)
+    fresh.person.call(WriteMemory(layer="high", key="packages", text="pnpm, never npm"))
+
+    save(fresh, "other.md", NOTE.format("Other", "Not ours."), fresh.user_home)
+    save(fresh, "install.md", NOTE.format("Install", "npm ci; pnpm is banned"))
+    eventually(lambda: waiting(fresh))
+
+    (item,) = waiting(fresh)
+    assert (item.proposer, item.batch) == ("agent", "Claude Code notes")
+    assert [each.title for each in item.resembles] == ["packages"]
+    save(fresh, "install.md", NOTE.format("Install", "Use yarn."))
+    eventually(lambda: texts(fresh) == ["Use yarn."])
+    fresh.person.call(Review(id="install", action="reject"))
+    assert fresh.ok("import", "markdown", "--notes", terminal=True)["created"] == 1
+    assert [(i.text, i.proposer) for i in waiting(fresh)] == [
+        ("Tag releases.\n\n**Why:** audits.", "agent")
+    ]
+
+
+def test_what_is_noted_during_a_pause_stays_out_when_its_file_changes_later(fresh):
+    fresh.ok("connect", "claude-code", "--yes", terminal=True)
+    fresh.ok("pause", terminal=True)
+    save(fresh, "MEMORY.md", "- The merger is secret.\n")
+    state = fresh.home.root / "host_notes.json"
+    eventually(lambda: state.exists() and "MEMORY.md" in state.read_text())
+    fresh.ok("resume", terminal=True)
+
+    save(fresh, "MEMORY.md", "- The merger is secret.\n- Indent with tabs.\n")
+
+    eventually(lambda: waiting(fresh))
+    assert "capture was off" in fresh.ok("import", "markdown", "--notes")["notes"][0]
+    assert texts(fresh) == ["Indent with tabs."]
+    assert fresh.files_holding("merger") == []
+
+
+def test_codex_notes_go_to_the_workspace_that_they_name(fresh, tmp_path):
+    (hidden := tmp_path / "hidden").mkdir()
+    fresh.ok("workspace", "exclude", cwd=hidden, terminal=True)
+    folders = {
+        "Ours": fresh.workspace,
+        "Theirs": fresh.user_home,
+        "Mixed": f"{fresh.workspace} and cwd={hidden}",
+    }
+    path = fresh.user_home / ".codex" / "memories" / "MEMORY.md"
+    path.parent.mkdir(parents=True)
+    groups = (
+        GROUP.format(title=title, folder=folder, note="Use tabs.", time="2026-01-01T00:00:00+00:00")
+        for title, folder in folders.items()
+    )
+    path.write_text("".join(groups), encoding="utf-8-sig", newline="\r\n")
+
+    fresh.ok("import", "markdown", "--notes")
+
+    assert texts(fresh) == ["Ours / User preferences: Use tabs."]
+    assert fresh.refused("import", "markdown", "--notes", cwd=hidden)["code"] == "excluded"
+
+
+def test_doctor_says_when_a_hosts_memory_is_on(fresh):
+    def named():
+        checks = fresh.run("doctor", "--json").json["checks"]
+        return [each["name"] for each in checks if each["name"].endswith(" memory")]
+
+    for host in ("claude-code", "codex"):
+        fresh.ok("connect", host, "--yes", terminal=True)
+    assert named() == ["claude-code memory"]
+    (fresh.workspace / ".claude").mkdir()
+    (fresh.workspace / ".claude" / "settings.json").write_text('{"autoMemoryEnabled": false}')
+    with (fresh.user_home / ".codex" / "config.toml").open("a") as config:
+        config.write("\n[features]\nmemories = true\n")
+    assert named() == ["codex memory"]
