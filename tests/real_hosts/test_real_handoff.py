@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from aura.schema.reading import Handoff
+from aura.schema.reading import Handoff, ListSessions
 from tests.driver import REAL_ENVIRONMENT
 from tests.real_hosts.hosts import HOSTS
 from tests.real_hosts.installing import program
@@ -31,6 +31,7 @@ def test_the_next_host_is_told_of_the_work_and_gets_it_only_by_asking(host, next
     edit, check = host.shell("echo 1 > refunds.py"), host.shell("make test")
     session, _ = host.converse(GOAL, edit, check, Step(text=REPLY))
     host.close()
+    eventually(lambda: host.aura.agent.call(ListSessions()).sessions)
     eventually(lambda: REPLY in host.aura.agent.call(Handoff(conversation=session)).markdown)
     second = HOSTS[next_name](program(next_name), host.aura, host.model)
     try:

@@ -139,9 +139,9 @@ async def prepare(call: Call, request: Handoff) -> HandedOff:
 
 
 async def handoff(call: Call, request: Handoff) -> HandedOff:
-    if request.session:  # The caller's last prompt may name a host, and may not be recorded yet.
-        for catch_up in call.library.app.all(lambda feature: feature.before_tool_call):
-            await catch_up(call)
+    # The end of the work, or the caller's prompt that names a host, may not be recorded yet.
+    for catch_up in call.library.app.all(lambda feature: feature.before_tool_call):
+        await catch_up(call)
     handed = await prepare(call, request)
     facts = PackageHanded(tuple(handed.items), size_of(handed.markdown), occasion="handoff")
     await told.record(call, request.session, facts)
