@@ -1,4 +1,4 @@
-"""Search over HTTP in the 20 MB Claude Code import, with agentsview beside it.
+"""Search a real team's logs over HTTP with agentsview beside it, and then let both rest.
 
 Both servers run in one network namespace that has only loopback, and take turns under one client.
 """
@@ -13,20 +13,27 @@ from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
+from urllib.parse import quote
 
 import psutil
 
-from aura.schema.capture import ImportSession
-from tests.bench.long_session import long_session
-from tests.bench.measuring import VOCABULARY, peer, report
-from tests.bench.session_peers import can_isolate, isolated
-from tests.driver import Driver
+from aura.schema.hosts import CallTool
+from tests.bench.measuring import report
+from tests.bench.session_peers import (
+    agentsview,
+    copy_real_logs,
+    isolated,
+    real_logs,
+    why_not_real,
+)
+from tests.driver import SHARED, Driver
 
 PEER_PORT = 18080  # Free, in a namespace of our own.
 START_SECONDS_MAX = 40
-REST_SECONDS = 10
-# Words of middling frequency, each asked for once.
-WORDS = VOCABULARY[200:320]
+REST_SECONDS = 15
+QUESTIONS = SHARED / "real/questions.jsonl"
+# The first covers tool output, as Aura does. The second covers only prompts and replies.
+PEER_SEARCHES = {"with tools": "/api/v1/search/content?pattern=", "talk": "/api/v1/search?q="}
 
 
 def _raise_loopback():
@@ -50,7 +57,7 @@ def _wait_for_peer(connection):
     deadline = time.monotonic() + START_SECONDS_MAX
     while time.monotonic() < deadline:
         try:
-            if _timed(connection, "GET", f"/api/v1/search?q={WORDS[0]}")[1]["results"]:
+            if _timed(connection, "GET", "/api/v1/search?q=test")[1]["results"]:
                 return
         except (OSError, AssertionError):
             connection.close()
@@ -61,59 +68,71 @@ def _wait_for_peer(connection):
 def _take_turns(driver, theirs):
     state = driver.ok("daemon", "status")
     headers = {"Authorization": f"Bearer {state['token']}", "Content-Type": "application/json"}
-    times = {"aura": [], "peer": [], "peer_with_tools": []}
+    times = {name: [] for name in ("aura", *PEER_SEARCHES)}
     with closing(HTTPConnection("127.0.0.1", state["port"])) as ours:
-        for word in WORDS:
-            body = json.dumps({"query": word, "workspace": str(driver.workspace)}).encode()
+        for line in filter(None, QUESTIONS.read_bytes().splitlines()):
+            question = json.loads(line)["question"]
+            body = json.dumps({"query": question, "workspace": str(driver.workspace)}).encode()
             ms, found = _timed(ours, "POST", "/api/search", body, headers)
             assert found["hits"]
             times["aura"].append(ms)
-            times["peer"].append(_timed(theirs, "GET", f"/api/v1/search?q={word}")[0])
-    for word in WORDS[:30]:
-        path = f"/api/v1/search/content?pattern={word}"
-        times["peer_with_tools"].append(_timed(theirs, "GET", path)[0])
+            for name, path in PEER_SEARCHES.items():
+                times[name].append(_timed(theirs, "GET", path + quote(question, safe=""))[0])
     return {name: median(each) for name, each in times.items()}
 
 
-def inside(agentsview, log):
+def _resting_mb(pid):
+    process = psutil.Process(pid)
+    return sum(each.memory_info().rss for each in (process, *process.children())) / 1e6
+
+
+def inside(program, logs):
     """Measure from inside the namespace, where the current folder is the scratch home."""
     _raise_loopback()
-    subprocess.run([agentsview, "sync"], check=True, capture_output=True)
-    serve = [agentsview, "serve", "--no-browser", "--no-update-check", "--port", str(PEER_PORT)]
+    subprocess.run([program, "sync"], check=True, capture_output=True)
+    serve = [program, "serve", "--no-browser", "--no-update-check", "--port", str(PEER_PORT)]
     driver = Driver(Path.cwd())
     (driver.workspace / ".git").mkdir()
     with subprocess.Popen(serve, stdout=subprocess.DEVNULL) as server:
         try:
-            driver.agent.call(ImportSession(path=log))
+            driver.ok("session", "import", logs, "--workspace", ".")
             with closing(HTTPConnection("127.0.0.1", PEER_PORT)) as theirs:
                 _wait_for_peer(theirs)
                 time.sleep(2)  # Its first scan of the logs.
-                medians = _take_turns(driver, theirs)
-                time.sleep(REST_SECONDS)
-                for pid in (driver.status().pid, server.pid):
-                    medians[pid] = psutil.Process(pid).memory_info().rss / 1e6
+                figures = _take_turns(driver, theirs)
+            driver.agent.call(CallTool(name="aura_state"))
+            pid = driver.status().pid
+            time.sleep(REST_SECONDS)
+            figures["idle"] = [_resting_mb(pid), _resting_mb(server.pid)]
         finally:
             server.terminate()
             driver.stop()
-    Path("medians.json").write_text(json.dumps(medians), encoding="utf-8")
+    Path("figures.json").write_text(json.dumps(figures), encoding="utf-8")
 
 
 def run(folder):
-    work = "Search the 20 MB import over HTTP, median"
-    if not can_isolate():
-        return report(work, "not run: agentsview needs a network namespace (Linux, `unshare -rn`)")
-    agentsview = peer("agentsview", "agentsview==0.46.1") / "agentsview"
-    log = long_session(folder / ".claude/projects/-srv-shop")
+    work = "Search the real logs over HTTP, median"
+    if reason := why_not_real() or ("" if QUESTIONS.exists() else f"not run: no {QUESTIONS}"):
+        return report(work, reason)
     start = (
-        f"import sys; sys.path.insert(0, {str(Path.cwd())!r});"
+        f"import os, sys; sys.path.insert(0, {str(Path.cwd())!r});"
+        f"os.environ['AURA_SHARED'] = {str(SHARED.resolve())!r};"
         "from tests.bench.search_import import inside; inside(*sys.argv[1:])"
     )
-    isolated([sys.executable, "-c", start, agentsview, log], folder)
-    ours, theirs, with_tools, *idle = json.loads((folder / "medians.json").read_bytes()).values()
+    logs = copy_real_logs(real_logs(), folder)
+    isolated([sys.executable, "-c", start, agentsview(), logs], folder)
+    figures = json.loads((folder / "figures.json").read_bytes())
+    ours, theirs = figures["aura"], figures["with tools"]
     measured = (
-        f"{ours:.2f} ms, {ours / theirs:.2f} of agentsview's {theirs:.2f} ms "
-        f"({with_tools:.0f} ms with tool output)"
+        f"{ours:.1f} ms, {ours / theirs:.2f} of agentsview's {theirs:.1f} ms "
+        f"({figures['talk']:.1f} ms without tool output)"
     )
     report(work, measured, "0.5 of agentsview", ours <= theirs / 2)
-    measured = f"{idle[0]:.0f} MB, {idle[0] / idle[1]:.2f} of agentsview's {idle[1]:.0f} MB"
-    report("Idle after that import and those searches", measured, "0.5", idle[0] <= idle[1] / 2)
+    ours, theirs = figures["idle"]
+    measured = f"{ours:.0f} MB, {ours / theirs:.2f} of agentsview's {theirs:.0f} MB"
+    report(
+        "Idle after that import, those searches and a tool call",
+        measured,
+        "0.5",
+        ours <= theirs / 2,
+    )

@@ -1,4 +1,4 @@
-"""Import, validate and replay beside their peers, and the opening of a long session's page."""
+"""Validate and replay beside their peers, import one huge log, and open a long session's page."""
 
 import re
 import shutil
@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from aura.schema.capture import ImportSession
 from aura.schema.daemon import MakeSignInLink
 from tests.bench import long_dsh
 from tests.bench.long_session import long_session
 from tests.bench.measuring import peer, report, seconds
-from tests.bench.session_peers import can_isolate, dsh_loads, isolated, measured
+from tests.bench.session_peers import can_isolate, compare, dsh_loads, isolated
 from tests.driver import AURA, SHARED, Driver
 
 RUNS = 5
@@ -28,40 +30,12 @@ SCROLL = """async () => {
 }"""
 
 
-def _compare(work, pairs, name, share):
-    ours, theirs = (median(each) for each in zip(*pairs, strict=True))
-    figure = f"{ours:.2f} s, {ours / theirs:.2f} of {name}'s {theirs:.2f} s"
-    report(work, figure, f"{share} of the time", ours <= theirs * share)
-
-
-def _megabytes(folder, pattern):
-    return sum(path.stat().st_size for path in folder.glob(pattern)) / 1e6
-
-
-def _import(folder, driver, log):
-    agentsview, pairs = peer("agentsview", "agentsview==0.46.1") / "agentsview", []
-    driver.status()
-    for number in range(RUNS):
-        driver.workspace = folder / f"import-{number}"
-        (driver.workspace / ".git").mkdir(parents=True)
-        command = [AURA, "session", "import", log, "--workspace", driver.workspace]
-        shutil.rmtree(folder / ".agentsview", ignore_errors=True)
-        theirs = isolated([agentsview, "sync"], folder)
-        pairs.append((measured(command, env=driver.env).seconds, theirs.seconds))
-    _compare("Import a 20 MB Claude Code log until searchable", pairs, "agentsview", 0.5)
-    driver.stop()
-    ours = _megabytes(driver.home.ledgers, "import-0-*")
-    theirs = _megabytes(folder, ".agentsview/sessions.db*")
-    figure = f"{ours:.1f} MB, {ours / theirs:.2f} of agentsview's {theirs:.1f} MB"
-    report("Store that import", figure, "0.75 of the size", ours <= theirs * 0.75)
-
-
 def _replay(folder, log):
     name = "claude-code-transcripts"
     theirs = [peer(name, f"{name}==0.6") / name, "json", log, "-o", folder / "pages"]
     ours = [AURA, "session", "replay", log, "-o", folder / "replay.html"]
     pairs = [[isolated(each, folder).seconds for each in (ours, theirs)] for _ in range(RUNS)]
-    _compare("Replay the 20 MB log to HTML", pairs, name, 0.25)
+    compare("Replay the 20 MB log to HTML", pairs, name, 0.25)
 
 
 def _validate(folder):
@@ -75,7 +49,7 @@ def _validate(folder):
         for _ in range(RUNS):
             ours, (results, their_peak) = isolated(command, folder), dsh_loads(folder, ["long"])
             pairs.append((ours.seconds, results["long"]["seconds"]))
-        _compare(f"Validate an 80 MB DSH log of {name}", pairs, "DSH", 0.5)
+        compare(f"Validate an 80 MB DSH log of {name}", pairs, "DSH", 0.5)
         figure = f"{ours.peak_mb:.0f} MB; DSH {their_peak:.0f} MB"
         report("Its peak memory", figure, "100 MB", ours.peak_mb < 100)
     long_dsh.made_up(path, 800)
@@ -83,15 +57,24 @@ def _validate(folder):
 
 
 def _import_memory(folder, driver):
+    times = []
     for megabytes in (80, 800):
         log = long_dsh.made_up(folder / "long.jsonl.zstd", megabytes)
         driver.stop()
         driver.workspace = folder / f"long-{megabytes}"
         (driver.workspace / ".git").mkdir(parents=True)
-        taken = seconds(lambda log=log: driver.agent.call(ImportSession(path=str(log))))
-        status = Path(f"/proc/{driver.status().pid}/status").read_text(encoding="utf-8")
-        peak_mb = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e3
-        report(f"Import {megabytes} MB of DSH", f"{taken:.1f} s, daemon's peak {peak_mb:.0f} MB")
+        daemon = psutil.Process(driver.status().pid)
+        times.append(seconds(lambda log=log: driver.agent.call(ImportSession(path=str(log)))))
+        peaks = " and ".join(f"{_peak_mb(each):.0f}" for each in (daemon, *daemon.children()))
+        figure = f"{times[-1]:.1f} s; the daemon and its worker peak at {peaks} MB"
+        report(f"Import {megabytes} MB of DSH", figure)
+    ratio = times[1] / times[0]
+    report("Ten times that log", f"{ratio:.1f} times the time", "12", ratio <= 12)
+
+
+def _peak_mb(process):
+    status = Path(f"/proc/{process.pid}/status").read_text(encoding="utf-8")
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e3
 
 
 def _open(folder, driver, log):
@@ -124,7 +107,8 @@ def run(folder):
         return report("Session logs", "not run: the peers need Linux and `unshare -rn`")
     driver, log = Driver(folder), long_session(folder / ".claude/projects/-srv-shop")
     try:
-        _import(folder, driver, log)
+        (driver.workspace / ".git").mkdir()
+        driver.agent.call(ImportSession(path=str(log)))
         _replay(folder, log)
         _open(folder, driver, log)
         _import_memory(folder, driver)

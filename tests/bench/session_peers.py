@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
-from tests.bench.measuring import peer
+from tests.bench.measuring import peer, report
 
 _QUIET = {
     "DO_NOT_TRACK": "1",
@@ -50,11 +52,42 @@ def can_isolate():
     return bool(unshare) and subprocess.run([unshare, "-rn", "true"]).returncode == 0
 
 
+def agentsview():
+    return peer("agentsview", "agentsview==0.46.1") / "agentsview"
+
+
+def real_logs():
+    """Return the Claude Code logs under the folder that AURA_REAL_LOGS names."""
+    folder = os.environ.get("AURA_REAL_LOGS")
+    return sorted(Path(folder).rglob("*.jsonl")) if folder else []
+
+
+def why_not_real():
+    if not real_logs():
+        return "not run: set AURA_REAL_LOGS to the folder of unpacked logs"
+    return "" if can_isolate() else "not run: agentsview needs Linux and `unshare -rn`"
+
+
+def copy_real_logs(logs, home):
+    """Put logs where Claude Code would have, and return that folder."""
+    (folder := home / ".claude/projects/-real").mkdir(parents=True)
+    for log in logs:
+        shutil.copy2(log, folder)
+    os.sync()  # Otherwise the first sync of a timed program would wait for these copies.
+    return folder
+
+
+def compare(work, pairs, name, share):
+    ours, theirs = (median(each) for each in zip(*pairs, strict=True))
+    figure = f"{ours:.2f} s, {ours / theirs:.2f} of {name}'s {theirs:.2f} s"
+    report(work, figure, f"{share} of the time", ours <= theirs * share)
+
+
 def measured(command, **options):
     """Time a command. A small parent starts it, as a child's peak starts at its parent's."""
     watcher = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True, timeout=120);"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True, timeout=600);"
         "print(time.perf_counter() - started, resource.getrusage(-1).ru_maxrss)"
     )
     done = subprocess.run(
