@@ -13,7 +13,7 @@ BEGIN = "<!-- aura:begin (written by `aura export markdown --into`, which replac
 END = "<!-- aura:end -->"
 
 _LINE = re.compile(
-    r"(?:^|(?<=\A\ufeff))(?:<!-- aura:(?P<marker>begin|end)\b[^\r\n]*"
+    r"(?:^|(?<=\r)|(?<=\A\ufeff))(?:<!-- aura:(?P<marker>begin|end)\b[^\r\n]*"
     r"| {0,3}(?P<fence>`{3,}(?![^\r\n]*`)|~{3,})(?P<info>[^\r\n]*))",
     re.MULTILINE,
 )
@@ -69,13 +69,13 @@ def without_block(text: str, name: str) -> str:
 def with_block(text: str, markdown: str, name: str) -> str:
     """Return the text with this in its block, in its own line endings. Nothing else changes."""
     block = the_block(text, name)
-    first = re.search(r"\r?\n", text[block.start :] if block else text)
+    first = re.search(r"\r\n?|\n", text[block.start :] if block else text)
     newline = first[0] if first else "\n"
     written = f"{BEGIN}\n{markdown}{END}".replace("\n", newline)
     if block:
         return text[: block.start] + written + text[block.end :]
     is_set_off = not text.lstrip("\ufeff") or text.endswith(newline * 2)
-    gap = "" if is_set_off else newline * (1 if text.endswith("\n") else 2)
+    gap = "" if is_set_off else newline * (1 if text.endswith(("\n", "\r")) else 2)
     if not blocks_in(whole := f"{text}{gap}{written}{newline}"):
         raise Refused("bad_block", f"{name} ends inside a fenced code block. Close that first.")
     return whole
@@ -85,6 +85,7 @@ def items_in(text: str) -> list[str]:
     """Return the list items of a text's blocks. Of one that was cut short, the last is left out."""
     items = []
     for block in blocks_in(text):
-        found = re.findall(r"^- .*(?:\n {6}.*)*", text[block.start : block.end], re.MULTILINE)
+        lines = re.sub(r"\r\n?", "\n", text[block.start : block.end])
+        found = re.findall(r"^- .*(?:\n {6}.*)*", lines, re.MULTILINE)
         items += found if block.is_whole else found[:-1]
     return items

@@ -156,7 +156,9 @@ def import_command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None
     Each log goes to the folder that it was written in, or to --workspace if that is given.
     Excluded workspaces stay out. It is safe to interrupt and to repeat: nothing is added twice.
     """
+    from aura.cli.candidates import import_notes
     from aura.daemon.hosts.discovery import logs_in
+    from aura.schema.connections import Connections
 
     logs = logs_in(paths, oldest_first=True) if paths else _offered(aura, yes)
     sizes = [path.stat().st_size if path.is_file() else 0 for path in logs]
@@ -175,6 +177,11 @@ def import_command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None
             files[-1].path = str(path)
             finished += size
             show(finished)
+    connections = Connections.load(aura.home)
+    hosts_own = (file for file in files if connections.is_hosts_log(Path(file.path)))
+    for host, workspace in dict.fromkeys((file.host, file.workspace) for file in hosts_own):
+        if host:
+            import_notes(aura, host, workspace)
     unread = [file for file in files if file.error and not (file.host or file.unplaced)]
     reply = {"events": sum(file.events for file in files), "files": files}
     aura.answer(reply, _summary(aura, files), ok=not unread)

@@ -1,6 +1,9 @@
+import json
 import os
 import re
 import time
+
+import pytest
 
 from aura.schema.memory import WriteMemory
 from aura.schema.review import Inbox, Review
@@ -114,3 +117,17 @@ def test_doctor_says_when_a_hosts_memory_is_on(fresh):
     with (fresh.user_home / ".codex" / "config.toml").open("a") as config:
         config.write("\n[features]\nmemories = true\n")
     assert named() == ["codex memory"]
+
+
+@pytest.mark.parametrize("command", [("session", "import", "--yes")])
+def test_importing_a_hosts_history_brings_its_notes(fresh, command):
+    save(fresh, "old.md", NOTE.format("Old habit", "Tag releases."), age=99)
+    (folder,) = (fresh.user_home / ".claude" / "projects").iterdir()
+    prompt = {"type": "user", "uuid": "u", "parentUuid": None, "sessionId": "s", "version": "2.1.0"}
+    prompt |= {"cwd": str(fresh.workspace), "timestamp": "2026-01-01T00:00:00Z"}
+    prompt["message"] = {"role": "user", "content": "Hello"}
+    (folder / "s.jsonl").write_text(json.dumps(prompt) + "\n")
+
+    fresh.ok(*command, terminal=True)
+
+    assert texts(fresh) == ["Tag releases."]

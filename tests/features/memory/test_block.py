@@ -15,12 +15,12 @@ def told(aura, host, session="one"):
     return aura.agent.call(HostStarted(host=host, session=session, source="startup")).context
 
 
-@given(st.lists(PIECES).map("".join), st.sampled_from(["", "\ufeff", "Own\r\n", "Own"]))
+@given(st.lists(PIECES).map("".join), st.sampled_from(["", "\ufeff", "Own\r\n", "Own\r", "Own"]))
 def test_no_memory_ends_the_block(text, own):
     item = bullet(f"**key**: {text}")
     written = with_block(own, f"{item}\n", "file") + "After\n"
 
-    assert items_in(written.replace("\r\n", "\n")) == [item]
+    assert items_in(written) == [item]
     assert with_block(written, "- new\n", "file") == with_block(own, "- new\n", "file") + "After\n"
 
 
