@@ -1,4 +1,4 @@
-"""`aura hook`: what a host runs when a conversation or a subagent starts, and with each prompt.
+"""`aura hook`: what a host runs when a conversation or a subagent starts, and around each turn.
 
 Whatever goes wrong, it exits with 0 within its deadline, so the host carries on.
 """
@@ -22,7 +22,9 @@ PROMPT_HEAD_CHARS, PROMPT_TAIL_CHARS = 4000, 3999  # Within `schema.hosts.PROMPT
 START_WAIT_SECONDS = 3.5
 PROMPT_WAIT_SECONDS = 1.5
 
-_START, _PROMPT, _SUBAGENT = "SessionStart", "UserPromptSubmit", "SubagentStart"
+_START, _PROMPT, _SUBAGENT, _STOP = "SessionStart", "UserPromptSubmit", "SubagentStart", "Stop"
+_OPERATIONS = {_PROMPT: "host_prompted", _STOP: "host_stopped"}
+_STOP_FIELDS = ("workspace", "host", "session", "if_connected")
 _LATE = "The daemon did not answer in time."
 
 Json = dict[str, Any]
@@ -74,7 +76,7 @@ class _Hook:
         self.host = options.get("host") or host_of_log(str(payload.get("transcript_path")))
         basics = basics_of(self.host)
         agent = payload.get("agent_id") or None
-        if self.event not in (_START, _PROMPT, _SUBAGENT):
+        if self.event not in (_START, _PROMPT, _SUBAGENT, _STOP):
             return {}
         if agent and self.event == _START and payload.get("source") != "compact":
             return {}  # A subagent's start has an event of its own.
@@ -95,10 +97,12 @@ class _Hook:
             request |= {"source": "subagent", "agent": agent or "unnamed"}
         elif self.event == _START:
             request["source"] = payload.get("source") or "startup"
+        elif self.event == _STOP:
+            request = {key: request[key] for key in _STOP_FIELDS}
         home = Home(options.get("home"))
         session = "".join(filter(str.isalnum, str(request["session"])))[:64]
         self._told = home.root / "told" / f"{session}.told"
-        operation = "host_prompted" if self.event == _PROMPT else "host_started"
+        operation = _OPERATIONS.get(str(self.event), "host_started")
         body = json.dumps(request).encode()
         channel = "plugin" if basics.has_plugin else "hook"
         started_in = "." if "workspace" in options else folder

@@ -109,7 +109,7 @@ class Relay:
         if method == "initialize":
             wanted = _field(message.get("params"), "protocolVersion")
             self._version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
-        elif method != "tools/list" or not self._version:
+        elif method not in ("tools/list", "prompts/list") or not self._version:
             return None
         result = self._post("/mcp/opening", b"", {})[method]
         agreed = {"protocolVersion": self._version} if method == "initialize" else {}

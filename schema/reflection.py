@@ -5,12 +5,15 @@ from typing import Annotated
 from msgspec import Meta
 
 from aura.schema.events import Facts
-from aura.schema.operations import Operation, Reply, Request
-from aura.schema.sessions import CONTEXT_MARK
+from aura.schema.hosts import Handover
+from aura.schema.operations import Name, Operation, Reply, Request
+from aura.schema.sessions import CONTEXT_MARK, Host
 
 REFLECT_TOOL = "aura_reflect"
 # All that a host may use when Aura runs it for a reflection.
 REFLECTION_TOOLS = (REFLECT_TOOL, "aura_remember", "aura_search", "aura_show", "aura_state")
+# As MCP lists it. Claude Code offers it as /mcp__aura__reflect.
+MCP_PROMPT = {"name": "reflect", "description": "Propose memories from past conversations."}
 
 
 def request_to_reflect(page: str = "") -> str:
@@ -59,9 +62,13 @@ class ReflectionSize(Reply):
     page: str  # The first one, for `reflect`.
     request: str  # What to tell an agent, once the person has agreed.
 
+    @property
+    def kilobytes(self) -> int:
+        return -(-self.bytes // 1000)
+
     def __str__(self) -> str:
         return (
-            f"{-(-self.bytes // 1000):,} KB (prompts: {self.prompts:,}, leads: {self.leads:,}, "
+            f"{self.kilobytes:,} KB (prompts: {self.prompts:,}, leads: {self.leads:,}, "
             f"pages: {self.pages:,})"
         )
 
@@ -72,3 +79,13 @@ class MeasureReflection(Request[ReflectionSize]):
     operation = Operation("reflection", ReflectionSize)
 
     again: bool = False
+
+
+class HostStopped(Request[Handover]):
+    """Get the line for the person at the end of a turn, if the turn left proposals."""
+
+    operation = Operation("host_stopped", Handover)
+
+    host: Host
+    session: Name
+    if_connected: bool = False

@@ -31,6 +31,7 @@ TOP_LEVEL = {
     "demo": ["demo"],
     "erasing": ["forget", "prune"],
     "memory": ["remember", "extract", "state", "why", "package"],
+    "reflect": ["reflect"],
     "review": ["inbox", "review", "open"],
     "search": ["search"],
     "upkeep": ["verify", "checkpoint", "reanchor", "rebuild", "backup", "restore", "stats"],

@@ -165,6 +165,8 @@ def connect_command(
     reply["events"] = welcome.offer_history(aura, offers, setup)
     if not yes:
         welcome.offer_candidates(aura, root, from_history=bool(reply["events"]))
+        if reply["events"]:
+            welcome.offer_reflection(aura, setup)
     lines = [f"{HOST_NAMES[host]} is connected. {setup.next_step}"]
     if Connections.load(aura.home).paused:
         lines.append("Capture is paused until you run `aura resume`.")

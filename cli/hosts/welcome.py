@@ -6,6 +6,7 @@ import click
 from msgspec.structs import replace
 
 from aura.cli.candidates import described
+from aura.cli.hosts import reflecting
 from aura.cli.invocation import Invocation
 from aura.cli.progress import progress_bar
 from aura.cli.wording import counted
@@ -15,6 +16,7 @@ from aura.schema.capture import ImportSession
 from aura.schema.connections import Connections
 from aura.schema.errors import Refused
 from aura.schema.extraction import Extract, ImportMarkdown
+from aura.schema.reflection import MeasureReflection
 
 INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
 
@@ -66,6 +68,21 @@ def offer_candidates(aura: Invocation, root: Path, *, from_history: bool) -> Non
         if path.is_file():
             create = ImportMarkdown(path=str(path))
             _offer(aura, path.name, replace(create, preview=True), create)
+
+
+def offer_reflection(aura: Invocation, setup: Setup) -> None:
+    try:
+        if not (size := aura.call(MeasureReflection())).pages:
+            return
+        aura.tell("Your agent can read what you typed in those conversations and propose memories.")
+        if reflecting.program_of(setup):
+            aura.tell(reflecting.terms(size, setup.basics.title))
+            if _ask("Reflect now?", False):
+                aura.tell(reflecting.reflect(aura, setup, size)[1])
+                return
+        aura.tell("`aura reflect` does that whenever you like.")
+    except Refused as refusal:
+        aura.tell(refusal.message)
 
 
 def _offer(

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import psutil
 
+from aura.schema.times import now_ms
+
 REMEMBERED_MAX = 500
 WAIT_SECONDS = 25
 
@@ -26,7 +28,15 @@ class Presence:
         self.folders: OrderedDict[str, str] = OrderedDict()  # Where each session works.
         self._sessions: OrderedDict[str, str] = OrderedDict()
         self._waiting: OrderedDict[str, tuple[int, float]] = OrderedDict()
+        self._turn_ends: OrderedDict[str, int] = OrderedDict()
+        self._started_ms = now_ms()
         self._told: OrderedDict[str, str] = OrderedDict()
+
+    def end_turn(self, session: str) -> int:
+        """Note that a turn has ended. Return when the last one did, or when the daemon started."""
+        last_ms = self._turn_ends.get(session, self._started_ms)
+        remember(self._turn_ends, session, now_ms())
+        return last_ms
 
     def is_news(self, session: str, trouble: str) -> bool:
         was_told = self._told.get(session) == trouble

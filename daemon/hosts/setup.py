@@ -10,8 +10,9 @@ import shlex
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import aura.vendor
 from aura.daemon.hosts.settings_edits import JsonFile, Plan, Receipt
@@ -33,8 +34,16 @@ def aura_program() -> list[str]:
     return [Path(sys.executable).as_posix(), "-P", "-m", "aura.cli"]
 
 
+class Headless(NamedTuple):
+    """How to have a host answer the request on its standard input, and then exit."""
+
+    arguments: list[str]
+    environment: dict[str, str]  # Added to the person's own.
+
+
 class Setup:
     host: ClassVar[Host]
+    program: ClassVar[str]  # The command that starts the host.
     asks_before_tools: ClassVar[bool] = False
     next_step: ClassVar[str]
 
@@ -56,6 +65,10 @@ class Setup:
 
     def installed_hook(self) -> str | list[str] | None:
         """Return what the host would run, as a shell's command or as arguments."""
+        raise NotImplementedError
+
+    def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
+        """Allow one run in `folder` only these tools of Aura's. Files may be put in `scratch`."""
         raise NotImplementedError
 
     def installed_server(self) -> list[str] | None:

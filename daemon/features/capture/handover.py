@@ -114,7 +114,7 @@ async def started(call: Call, request: HostStarted) -> Handover:
     if request.source != "compact":
         trouble = await _untold_trouble(call, request.session)
         if request.if_connected and await asyncio.to_thread(_lacks_hooks, call, request):
-            trouble = f"{trouble} Subagents get no memory until you run `{UPDATE_COMMAND}`.".strip()
+            trouble = f"{trouble} Some hooks are missing until you run `{UPDATE_COMMAND}`.".strip()
         waits = {0: "nothing awaits", 1: "1 item awaits"}.get(awaiting, f"{awaiting} items await")
         page = page_url(
             call.library.origin, str(call.root), f"session?id={conversation_id(request.session)}"

@@ -5,14 +5,16 @@ last event that the person agreed to. A page that was handed out but not finishe
 """
 
 import re
-from itertools import islice
+from bisect import bisect_right
+from itertools import accumulate, islice
 
 from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.dispatch import perform
 from aura.daemon.features.reflection import instructions
-from aura.daemon.features.reflection.reading import Known, pages_of_words, size_of
-from aura.daemon.ledger.batch import Batch
+from aura.daemon.features.reflection.reading import PAGE_BYTES_MAX, Known, pages_of_words, size_of
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
+from aura.schema.extraction import Extract
 from aura.schema.reflection import (
     MeasureReflection,
     Reflect,
@@ -24,8 +26,9 @@ from aura.schema.reflection import (
 
 # A longer history takes several reflections, so that the cost of one is bounded.
 PAGES_MAX = 40
+LEADS_READ_MAX = 40
 
-_PAGE = re.compile(r"(start|words)-(\d{1,15})-(\d{1,15})")
+_PAGE = re.compile(r"(start|leads|words)-(\d{1,15})-(\d{1,15})")
 
 
 def _reflected_through(view: View) -> int:
@@ -33,52 +36,62 @@ def _reflected_through(view: View) -> int:
     return next((e.facts.through for e in latest if isinstance(e.facts, Reflected)), 0)
 
 
-def _leads(view: View, known: Known, after: int) -> list[str]:
-    return []
+async def _leads(call: Call, after: int) -> list[str]:
+    """Return the best leads that have recurred since an event, as far as they fit a page."""
+    asking = Extract(workspace=str(call.folder), prompts=1, leads=LEADS_READ_MAX)
+    found = (await perform(call.library, call.author, asking)).leads
+
+    def recurring(view: View) -> list[str]:
+        return [
+            lead.for_model()
+            for lead in found
+            if any(event.seq > after for event in view.by_id(lead.sources).values())
+        ]
+
+    texts = await call.read(recurring)
+    return texts[: bisect_right(list(accumulate(map(size_of, texts))), PAGE_BYTES_MAX)]
 
 
-def _page(parts: list[str], next_page: str) -> ReflectionPage:
+def _page(heading: str, lines: list[str], next_page: str) -> ReflectionPage:
     ending = instructions.GO_ON.format(page=next_page)
-    return ReflectionPage(text="\n".join([*parts, "", ending]), next=next_page)
+    return ReflectionPage(text="\n".join([heading, *lines, "", ending]), next=next_page)
 
 
-def _first_page(known: Known, leads: list[str], after: int, until: int) -> ReflectionPage:
-    parts = [instructions.TASK]
-    for heading, lines in ((instructions.KNOWN, known.lines()), (instructions.LEADS, leads)):
-        parts += ["", heading, *lines] if lines else []
-    return _page(parts, f"words-{after}-{until}")
+def _first_page(known: Known, next_page: str) -> ReflectionPage:
+    listed = ["", instructions.KNOWN, *lines] if (lines := known.lines()) else []
+    ending = instructions.BEGIN.format(page=next_page)
+    return ReflectionPage(text="\n".join([instructions.TASK, *listed, "", ending]), next=next_page)
 
 
-def _measure(view: View, again: bool) -> ReflectionSize:
-    known, after, until = Known(view), 0 if again else _reflected_through(view), view.last_seq()
-    pages = list(islice(pages_of_words(view, known, after, until), PAGES_MAX))
-    through = pages[-1].through if pages else until
-    leads = _leads(view, known, after)
-    texts = [_first_page(known, leads, after, through).text] if pages or leads else []
-    texts += [_page([instructions.WORDS, *page.lines], "").text for page in pages]
+def _measure(view: View, leads: list[str], after: int) -> ReflectionSize:
+    known, until = Known(view), view.last_seq()
+    words = list(islice(pages_of_words(view, known, after, until), PAGES_MAX))
+    through = words[-1].through if words else until
+    first = f"start-{after}-{through}"
+    pages = [_page(instructions.LEADS, leads, first)] if leads else []
+    pages += [_page(instructions.WORDS, page.lines, first) for page in words]
+    pages += [_first_page(known, first)] if pages else []
     return ReflectionSize(
-        prompts=sum(page.prompts for page in pages),
+        prompts=sum(page.prompts for page in words),
         leads=len(leads),
-        pages=len(texts),
-        bytes=sum(map(size_of, texts)),
+        pages=len(pages),
+        bytes=sum(size_of(page.text) for page in pages),
         has_more=through < until,
-        page=(first := f"start-{after}-{through}"),
+        page=first,
         request=request_to_reflect(first),
     )
 
 
 async def measure(call: Call, request: MeasureReflection) -> ReflectionSize:
-    return await call.read(lambda view: _measure(view, request.again))
+    after = 0 if request.again else await call.read(_reflected_through)
+    leads = await _leads(call, after)
+    return await call.read(lambda view: _measure(view, leads, after))
 
 
-def _read(view: View, stage: str, after: int, until: int) -> ReflectionPage:
-    if not after <= until <= view.last_seq():
-        raise _no_such_page()
+def _words(view: View, after: int, until: int) -> ReflectionPage:
     known = Known(view)
-    if stage == "start":
-        return _first_page(known, _leads(view, known, after), after, until)
     if words := next(pages_of_words(view, known, after, until), None):
-        return _page([instructions.WORDS, *words.lines], f"words-{words.through}-{until}")
+        return _page(instructions.WORDS, words.lines, f"words-{words.through}-{until}")
     has_more = any(pages_of_words(view, known, until, view.last_seq()))
     return ReflectionPage(text=instructions.DONE + instructions.MORE * has_more)
 
@@ -101,15 +114,17 @@ async def reflect(call: Call, request: Reflect) -> ReflectionPage:
     if not (named := _PAGE.fullmatch(request.page.strip())):
         raise _no_such_page()
     stage, after, until = named[1], int(named[2]), int(named[3])
-    page = await call.read(lambda view: _read(view, stage, after, until))
-    done = after if page.next else until
-
-    def advance(batch: Batch) -> None:
-        if done > _reflected_through(batch.view):
-            batch.append(Reflected(done))
-
-    if stage == "words" and done:
-        await call.write(advance)
+    if not after <= until <= await call.read(View.last_seq):
+        raise _no_such_page()
+    leads = [] if stage == "words" else await _leads(call, after)
+    if stage == "start":
+        following = f"{'leads' if leads else 'words'}-{after}-{until}"
+        return await call.read(lambda view: _first_page(Known(view), following))
+    if leads:
+        return _page(instructions.LEADS, leads, f"words-{after}-{until}")
+    page = await call.read(lambda view: _words(view, after, until))
+    if (done := after if page.next else until) != await call.read(_reflected_through):
+        await call.write(lambda batch: batch.append(Reflected(done)))
     return page
 
 

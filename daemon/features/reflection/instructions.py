@@ -33,11 +33,14 @@ Propose none of these again, in any wording. Reuse a signed key only if later wo
 
 LEADS = """\
 ## Leads
-These recur across conversations. Propose the rule behind each, or for a failure what avoids it."""
+These recur across conversations. Propose the standing rule behind each, or for a failure what \
+avoids it, with the lead's own source as it is. Pass over those that teach nothing."""
 
 WORDS = """\
 ## The person's words
 Each is `[id] "text"`. `after` gives the end of what the agent had just said or tried."""
+
+BEGIN = 'Now call aura_reflect with page "{page}".'
 
 GO_ON = """\
 Now propose what lasts from this page with aura_remember: self-contained text, and as source \

@@ -1,10 +1,12 @@
 """Connect Claude Code by adding hooks to settings.json and an MCP server to .claude.json."""
 
+import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from aura.daemon.hosts.settings_edits import Plan
-from aura.daemon.hosts.setup import Setup, command_of
+from aura.daemon.hosts.setup import Headless, Setup, command_of
 from aura.schema.catalog import operations
 from aura.schema.toolsets import CORE
 
@@ -15,6 +17,7 @@ _ALLOWED = ("permissions", "allow")
 class ClaudeCodeSetup(Setup):
     host = "claude-code"
     asks_before_tools = True
+    program = "claude"
     next_step = "Start a new Claude Code conversation."
 
     @property
@@ -66,6 +69,19 @@ class ClaudeCodeSetup(Setup):
     def installed_server(self) -> list[str] | None:
         with self.new_plan().json_file(self._state) as file:
             return command_of(file.json.get(_SERVER))
+
+    def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
+        command, *arguments = self.arguments("mcp")
+        servers = scratch / "servers.json"
+        server = {"command": command, "args": arguments, "alwaysLoad": True}
+        servers.write_text(json.dumps({"mcpServers": {"aura": server}}), encoding="utf-8")
+        offered = {f"aura_{name}" for name, kind in operations().items() if kind.operation.toolset}
+        allowed, denied = (
+            ",".join(f"mcp__aura__{name}" for name in sorted(names))
+            for names in (tools, offered.difference(tools))
+        )
+        limits = ["--tools", "", "--allowedTools", allowed, "--disallowedTools", denied]
+        return Headless(["--print", "--strict-mcp-config", f"--mcp-config={servers}", *limits], {})
 
     def obstacle(self) -> tuple[str, str] | None:
         with self.new_plan().json_file(self._settings) as file:

@@ -1,8 +1,11 @@
 """Connect Codex by adding hooks to hooks.json and an MCP server to config.toml."""
 
+import json
 import os
 import re
+import subprocess
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,7 @@ from typing import Any
 import tomlkit
 
 from aura.daemon.hosts.settings_edits import Plan, read_text, unreadable
-from aura.daemon.hosts.setup import HOOKS, Setup, command_of
+from aura.daemon.hosts.setup import HOOKS, Headless, Setup, command_of
 from aura.schema.errors import Refused
 from aura.schema.known_hosts import KNOWN_HOSTS
 from aura.schema.settings import load_settings
@@ -26,6 +29,12 @@ _PASSED_ON = (
     *_PROXIES,
     *map(str.lower, _PROXIES),
     *(host.folder_variable for host in KNOWN_HOSTS.values()),
+)
+# The features that give the model tools. The tool that patches files cannot be switched off, but
+# a read-only sandbox refuses it.
+_TOOL_FEATURES = (
+    *("shell_tool", "unified_exec", "view_image", "multi_agent", "apps", "plugins", "goals"),
+    *("browser_use", "computer_use", "image_generation", "sleep_tool", "tool_suggest"),
 )
 _TRUST = "Codex skips a hook until you trust it: start `codex`, type /hooks, and trust Aura's."
 
@@ -56,6 +65,7 @@ def _with_server(text: str, entry: dict[str, Any] | None) -> str:
 
 class CodexSetup(Setup):
     host = "codex"
+    program = "codex"
     next_step = _TRUST
 
     @property
@@ -123,6 +133,28 @@ class CodexSetup(Setup):
 
     def installed_server(self) -> list[str] | None:
         return command_of(_table(self._read()[1], "mcp_servers", "aura"))
+
+    def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
+        settings = [
+            'approval_policy="never"',
+            'web_search="disabled"',
+            *(f"features.{name}=false" for name in _TOOL_FEATURES),
+        ]
+        options = [f"--config={each}" for each in settings]
+        # A project may add servers, so Codex is asked which it would start.
+        listing = [program, "mcp", "list", "--json", *options]
+        listed = subprocess.run(listing, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+        try:
+            names = [each["name"] for each in json.loads(listed.stdout)]
+        except (ValueError, LookupError, TypeError) as error:
+            raise Refused(
+                "host_failed", "Codex did not list its MCP servers. See `codex mcp list`."
+            ) from error
+        servers = tomlkit.inline_table()
+        servers.update({name: {"enabled": False} for name in names})
+        servers["aura"] = {"enabled_tools": list(tools), "required": True}
+        options.append(f"--config=mcp_servers={servers.as_string()}")
+        return Headless(["exec", "--skip-git-repo-check", "--sandbox=read-only", *options, "-"], {})
 
     def obstacle(self) -> tuple[str, str] | None:
         config = self._read()[1]

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from aura.daemon.hosts.settings_edits import Plan, read_text, unreadable
-from aura.daemon.hosts.setup import VENDOR, Setup, aura_program
+from aura.daemon.hosts.setup import VENDOR, Headless, Setup, aura_program
+from aura.schema.errors import Refused
 
 _MARK = "# added by `aura connect dsh`"
 _OWN = re.compile(
@@ -21,6 +23,7 @@ _LIST = re.compile(
 
 class DshSetup(Setup):
     host = "dsh"
+    program = "dsh"
     next_step = "Restart DSH."
 
     @property
@@ -62,6 +65,11 @@ class DshSetup(Setup):
         if not (config := (self._plugin() or {}).get("config")):
             return None
         return [*config["command"], "hook", "--host", self.host, "--home", config["home"]]
+
+    def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
+        if obstacle := self.obstacle():  # It is the plugin that takes the other tools away.
+            raise Refused("bad_host_settings", " ".join(obstacle))
+        return Headless(["--profile", "headless", "-"], {"AURA_ONLY_TOOLS": ",".join(tools)})
 
     def obstacle(self) -> tuple[str, str] | None:
         if (plugin := self._plugin()) and not Path(plugin["name"]).is_file():

@@ -3,21 +3,24 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from aura.daemon.hosts.discovery import changed_file
 from aura.daemon.hosts.records import array, obj, parsed, string
 from aura.daemon.hosts.settings_edits import Plan, is_blank, read_text
-from aura.daemon.hosts.setup import VENDOR, Setup, aura_program
+from aura.daemon.hosts.setup import VENDOR, Headless, Setup, aura_program
 from aura.schema.errors import Refused
 
 _MARK = "// Added by `aura connect opencode`."
+_CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _CONFIG = re.compile(r"^const config = (\{.*\})\s*$", re.MULTILINE)
 
 
 class OpenCodeSetup(Setup):
     host = "opencode"
+    program = "opencode"
     next_step = "Restart OpenCode."
 
     @property
@@ -57,6 +60,12 @@ class OpenCodeSetup(Setup):
         if not (command := array((config := self._config()).get("command"))):
             return None
         return [*map(str, command), "hook", "--host", self.host, "--home", str(config.get("home"))]
+
+    def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
+        config = obj(parsed(os.environ.get(_CONFIG_VARIABLE, "{}")))
+        agent = {"mode": "primary", "permission": {"*": "deny", **dict.fromkeys(tools, "allow")}}
+        config["agent"] = {**obj(config.get("agent")), "aura": agent}
+        return Headless(["run", "--agent", "aura"], {_CONFIG_VARIABLE: json.dumps(config)})
 
     def obstacle(self) -> tuple[str, str] | None:
         if not Path(plugin := string(self._config().get("plugin"))).is_file():

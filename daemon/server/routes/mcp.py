@@ -24,6 +24,7 @@ from aura.schema.errors import Refused
 from aura.schema.hosts import Tool
 from aura.schema.known_hosts import basics_of
 from aura.schema.operations import NAME_CHARS_MAX
+from aura.schema.reflection import MCP_PROMPT
 
 
 class Caller:
@@ -48,6 +49,9 @@ class Caller:
     def tools(self) -> list[dict[str, Any]]:
         return list(map(_described, tools_for(self.call, self.session))) if self.is_served else []
 
+    def prompts(self) -> list[dict[str, str]]:
+        return [MCP_PROMPT] if self.is_served else []
+
 
 def _described(tool: Tool) -> dict[str, Any]:
     # Codex runs a tool unasked only if it is read-only, or neither destructive nor open.
@@ -59,18 +63,19 @@ def _described(tool: Tool) -> dict[str, Any]:
 
 
 async def opening(request: Request) -> Response:
-    """Give the relay its first two results without loading the SDK.
+    """Give the relay its first results without loading the SDK.
 
     That takes most of a second, and after one second Codex starts without a server's tools.
     """
     caller = Caller(request)
     greeting: dict[str, Any] = {
-        "capabilities": {"tools": {"listChanged": True}},
+        "capabilities": {"tools": {"listChanged": True}, "prompts": {}},
         "serverInfo": {"name": "aura", "version": VERSION},
     }
     if caller.is_served:
         greeting["instructions"] = INSTRUCTIONS
-    return json_reply({"initialize": greeting, "tools/list": {"tools": caller.tools()}})
+    lists = {"tools/list": {"tools": caller.tools()}, "prompts/list": {"prompts": caller.prompts()}}
+    return json_reply({"initialize": greeting, **lists})
 
 
 class _Endpoint:

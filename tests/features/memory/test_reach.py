@@ -217,11 +217,12 @@ def test_prompts_and_tasks_need_no_search_index(fresh):
 
 
 @pytest.mark.parametrize(("host", "file"), [("claude-code", "settings"), ("codex", "hooks")])
-def test_one_command_gives_a_connected_host_the_new_hook(fresh, host, file):
+@pytest.mark.parametrize("event", ["SubagentStart", "Stop"])
+def test_one_command_gives_a_connected_host_the_new_hook(fresh, host, file, event):
     fresh.ok("connect", host, "--yes", terminal=True)
     path = fresh.user_home / f".{host.removesuffix('-code')}" / f"{file}.json"
     wanted = json.loads(path.read_bytes())
-    old = {name: each for name, each in wanted["hooks"].items() if name != "SubagentStart"}
+    old = {name: each for name, each in wanted["hooks"].items() if name != event}
     path.write_text(json.dumps({"hooks": old}), encoding="utf-8")
 
     def advice():
