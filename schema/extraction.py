@@ -9,7 +9,7 @@ from aura.schema.fences import fenced
 from aura.schema.known_hosts import HostName
 from aura.schema.memory import Layer
 from aura.schema.operations import Name, Operation, Reply, Request
-from aura.schema.review import CANDIDATES_MAX
+from aura.schema.review import CANDIDATES_MAX, Citation
 
 INSTRUCTIONS_BYTES_MAX = 256 << 10
 PROMPTS_SCANNED_MAX = 5000
@@ -53,15 +53,37 @@ class Lead(Struct, kw_only=True):
     sources: list[str]  # The event of every occurrence, the latest first.
     last: str  # When it last occurred.
     wordings: list[str] = []  # A few of the other occurrences.
-    # For a failure: the command, what was done before it passed, and the events that show that.
+    # For a failure: what failed, what then passed, and the files that were changed in between.
     command: str = ""
-    fix: str = ""
-    fix_sources: list[str] = []
+    passed: str = ""
+    changed: list[str] = []
+    fix_sources: list[str] = []  # Those changes, and last the result that passed.
+
+    @property
+    def fix(self) -> str:
+        after = f" after changes to {', '.join(self.changed)}" * bool(self.changed)
+        return self.passed and f"`{self.passed}` passed{after}."
 
     def for_model(self) -> str:
-        lines = [self.command and f"$ {self.command}", self.text, *self.wordings, self.fix]
+        lines = [self.command and f"$ {self.command}", self.text, *self.wordings[:2], self.fix]
         heading = f"lead: {self.kind} in {self.count} conversations (source {self.id})"
+        heading += "".join(f", fixed in {id}" for id in self.fix_sources[:1])
         return "\n".join((heading, fenced("\n".join(filter(None, lines)))))
+
+
+class Effect(Struct, kw_only=True):
+    """How often the thing that a signed memory came from recurred, in conversations."""
+
+    memory: str
+    key: str
+    text: str
+    version: str
+    pinned: bool
+    before: int  # Before it was signed.
+    told: int  # Those that were told it since.
+    after: int  # Those of them in which it recurred all the same.
+    sources: list[str]  # These recurrences.
+    keeps_recurring: bool
 
 
 class Extracted(Reply):
@@ -75,6 +97,7 @@ class Extracted(Reply):
     # The keys of signed memories whose rule left the file. A person decides whether they retire.
     removed: list[str] = []
     leads: list[Lead] = []  # The best first.
+    effects: list[Effect] = []  # Those that keep recurring first.
 
     def for_model(self) -> str:
         lines = [
@@ -89,7 +112,7 @@ class Extracted(Reply):
 
 
 class Extract(Request[Extracted]):
-    """Find memory candidates by rule in what the person said and in unresolved failures.
+    """Find memory candidates by rule, and leads: instructions and failures that recur.
 
     This only previews them, unless `create` is set. `since` takes a date or an age such as 3d.
     """
@@ -106,6 +129,29 @@ class Extract(Request[Extracted]):
     # Only the candidates that have these keys in a preview.
     keys: Annotated[list[Name], Meta(max_length=CANDIDATES_MAX)] = []
     leads: Annotated[int, Meta(ge=0, le=LEADS_MAX)] = LEADS_SHOWN
+
+
+class LeadDismissed(Facts, frozen=True):
+    """A person wants to hear no more of what these passages say, or takes that back."""
+
+    event_type = "lead.dismissed"
+
+    # The lead's own passage, and then others that stand in for it if it is erased.
+    passages: tuple[Citation, ...]
+    undo: bool = False
+
+
+class Dismissed(Reply):
+    status: Literal["dismissed", "restored"]
+
+
+class DismissLead(Request[Dismissed]):
+    """Dismiss a lead for good, however often it recurs. `undo` brings it back."""
+
+    operation = Operation("dismiss_lead", Dismissed, caller="person", effect="write")
+
+    id: Name
+    undo: bool = False
 
 
 class InstructionsText(Body):

@@ -101,16 +101,33 @@ def remember_command(
     show_default=True,
     help="The most candidates.",
 )
-def extract_command(aura: Invocation, keys: tuple[str, ...], **options: Any) -> None:
-    """Preview memory candidates found by rule in what you said and in unresolved failures.
+@click.option(
+    "--leads", type=click.IntRange(0, 100), default=20, show_default=True, help="The most leads."
+)
+@click.option("--dismiss", metavar="LEAD", help="Dismiss a lead for good.")
+@click.option("--restore", metavar="LEAD", help="Bring back a dismissed lead.")
+def extract_command(
+    aura: Invocation,
+    keys: tuple[str, ...],
+    dismiss: str | None,
+    restore: str | None,
+    **options: Any,
+) -> None:
+    """Show leads, which recur across conversations, and memory candidates found by rule.
 
     Nothing is created without --create. KEYS, from a preview, choose among the candidates.
     """
     from aura.cli.candidates import described
-    from aura.schema.extraction import Extract
+    from aura.cli.leads import recurring
+    from aura.schema.extraction import DismissLead, Extract
 
+    if lead := dismiss or restore:
+        done = aura.call(DismissLead(id=lead, undo=not dismiss))
+        undo = f"Dismissed. To undo: aura extract --restore {lead}"
+        return aura.answer(done, undo if dismiss else "It is a lead again.")
     found = aura.call(Extract(keys=list(keys), **options))
-    aura.answer(found, described(found, to_create="Add --create, and keys to take only those."))
+    rest = described(found, to_create="Add --create, and keys to take only those.")
+    return aura.answer(found, "\n\n".join([*recurring(found), rest]))
 
 
 @commands.add("state")

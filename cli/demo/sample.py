@@ -76,14 +76,20 @@ _TURNS: list[tuple[str, list[_Step], str]] = [
         "Two modules use SQLite: `shop/orders.py` and `shop/reports.py`. I'll start with orders.",
     ),
 ]
+# Earlier conversations, in which the same had to be said each time. They make a lead.
+_EARLIER = [
+    ("Add a discount field to orders.", "No, write a migration. Don't edit the schema by hand."),
+    ("Store each refund's reason.", "Please write a migration for that instead."),
+    ("Make the email address optional.", "You forgot to write the migration again."),
+]
 
 
 class SampleLog:
-    def __init__(self, demo: Demo, session: str = SESSION) -> None:
+    def __init__(self, demo: Demo, session: str = SESSION, days_ago: int = 0) -> None:
         self._session = session
         self.lines: list[str] = []
         self._cwd = str(demo.project)
-        self._time = datetime.now(UTC) - timedelta(minutes=25)
+        self._time = datetime.now(UTC) - timedelta(days=days_ago, minutes=25)
 
     def add(self, role: str, content: Any, seconds: int) -> None:
         number = len(self.lines)
@@ -129,6 +135,14 @@ def import_sample(demo: Demo) -> None:
         "Send a key with each charge",
         {"shop/payments.py": _PAYMENTS.format(key=", idempotency_key=order.id")},
     )
+    for number, prompts in enumerate(_EARLIER):
+        log = SampleLog(demo, f"earlier-{number}", days_ago=len(_EARLIER) - number)
+        for prompt, answer in zip(
+            prompts, ("I changed `schema.sql`.", "I added one."), strict=True
+        ):
+            log.add("user", prompt, 40)
+            log.add("assistant", [{"type": "text", "text": answer}], 5)
+        log.import_into(demo)
     log = SampleLog(demo)
     for prompt, steps, answer in _TURNS:
         log.add("user", prompt, 40)

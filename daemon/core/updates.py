@@ -41,6 +41,7 @@ class Change(NamedTuple):
 class Update(NamedTuple):
     changes: Sequence[Change] = ()
     relevant: Sequence[Item] = ()  # Best first.
+    hint: str = ""  # One line that asks something of the agent, and tells no memory.
 
 
 UpdateSection = Callable[[Call, Turn], Awaitable[Update]]
@@ -99,9 +100,11 @@ async def update_for(
     items = [item for update in updates for item in update.relevant if item.id not in added]
     room -= size_of("\n".join(lines)) + 1
     more, relevant = _relevant(items, min(room, RELEVANT_BYTES_MAX))
+    room -= size_of("\n".join([*more, CONTEXT_MARK])) + 2
+    hints = [update.hint for update in updates if update.hint and size_of(update.hint) < room][:1]
     if not (lines or more):
-        return ""
-    text = "\n".join([*lines, *more])
+        return "".join(hints)
+    text = "\n".join([*lines, *more, *hints])
     facts = PackageHanded(
         (*added, *relevant),
         size_of(text),

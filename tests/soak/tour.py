@@ -11,7 +11,7 @@ from msgspec import convert, to_builtins
 from aura.daemon.ledger.redact import mask, mask_json
 from aura.schema.capture import ImportSession
 from aura.schema.errors import Refused
-from aura.schema.extraction import Extract, ImportMarkdown
+from aura.schema.extraction import DismissLead, Extract, ImportMarkdown
 from aura.schema.files import EditFiles, Hunk, UndoEdit, WriteFile
 from aura.schema.hosts import CallTool, HostPrompted, HostStarted, HostStatus
 from aura.schema.ledger import Record
@@ -52,7 +52,7 @@ from aura.schema.workbench import MentionPath
 from tests.features.capture.transcripts import Transcript, follow
 from tests.features.noname.test_noname import Noname
 from tests.features.sources.documentation import only_these, own_site
-from tests.logs import BUILDERS
+from tests.logs import BUILDERS, Claude
 
 
 def numbered(text):
@@ -179,6 +179,11 @@ class Tour:
             log.reply(f"{self.say()}\n\n[{self.say()}]({self.say()})\n\n```{self.say()}\nx\n```")
             log.save(path := self.aura.user_home / f"{host}.jsonl")
             self.agent(ImportSession(path=str(path)))
+        for number in range(3):
+            log = Claude(f"repeats-{number}").prompt(f"Open a draft PR please. {self.say()}")
+            self.agent(ImportSession(path=str(log.save(self.aura.user_home / "repeats.jsonl"))))
+        for lead in self.agent(Extract()).leads[:1]:
+            self.person(DismissLead(id=lead.id, undo=True))
         self.agent(Extract(create=True))
 
     def imports(self):

@@ -31,6 +31,7 @@ LINE_REST_CHARS_MAX = 120
 _LINE_BREAK = r"[\0\n\r\v\f\x85\u2028\u2029]|\\[nr]"
 _QUOTES = "\"'“”‘’「」 \n"
 _ID_AND_WORDS = re.compile(r"\[?([0-9a-f]{24})\]?[:：\s]+(.+)", re.DOTALL)
+_PASSAGE = re.compile(r"([0-9a-f]{24}):([0-9]{1,9})-([0-9]{1,9})")
 _is_shared = ContextVar("is_shared", default=False)
 
 
@@ -116,7 +117,17 @@ def _within(view: View, id: str, words: str) -> Citation:
     )
 
 
+def passage_id(citation: Citation) -> str:
+    """Name a stretch of an event, such as a lead's sentence, so that it can be a source."""
+    return f"{citation.id}:{citation.start}-{citation.end}"
+
+
 def _cite(view: View, source: str, conversation: str | None) -> Citation:
+    if passage := _PASSAGE.fullmatch(source):
+        id, start, end = _cite(view, passage[1], None).id, int(passage[2]), int(passage[3])
+        if not start < end <= len(view.get(id).content()):
+            raise Refused("unknown_source", f"Event {id} has no such passage. Cite its id alone.")
+        return Citation(id, start, end)
     if (both := _ID_AND_WORDS.fullmatch(source)) and view.find(both[1]):
         return _within(view, both[1], both[2])
     event = view.find(source) or by_call_id(view, source, conversation)

@@ -12,6 +12,8 @@ from aura.schema.sessions import EntryBody, EntryCaptured, strings_in
 
 COMMAND_CHARS_MAX = 200
 ERROR_CHARS_MAX = 200
+# Once work has gone on for this long, a failure is no longer where the work stands.
+STANDING_MS_MAX = 86_400_000 * 3
 
 _LAUNCHER = r"(?:\w+=\S*|npx|bunx|uvx?|run|poetry|bundle|exec|time|\S*python[\d.]*|-m|timeout \d+)"
 _CHECK = re.compile(
@@ -55,7 +57,9 @@ def unresolved(entries: Iterable[Event]) -> list[Failure]:
     """Take calls and results in ledger order, and return each check's last run if it failed."""
     commands: dict[tuple[str | None, str | None], str] = {}
     last: dict[str, tuple[int, Failure | None]] = {}
+    latest_ms = 0
     for event in entries:
+        latest_ms = max(latest_ms, event.occurred_ms)
         entry = event.facts
         assert isinstance(entry, EntryCaptured)
         if entry.kind == "tool_call":
@@ -67,4 +71,6 @@ def unresolved(entries: Iterable[Event]) -> list[Failure]:
                 if check not in last or last[check][0] <= event.occurred_ms:
                     failure = entry.failed and Failure(check, _described(command, event), event)
                     last[check] = (event.occurred_ms, failure or None)
-    return [failure for _, failure in last.values() if failure]
+    return [
+        failure for ms, failure in last.values() if failure and latest_ms - ms < STANDING_MS_MAX
+    ]

@@ -1,11 +1,22 @@
 """What the extraction feature adds to the daemon."""
 
 from aura.daemon.core.feature import Feature
-from aura.daemon.features.extraction import candidates, host_notes, markdown_import, pages
+from aura.daemon.features.extraction import (
+    hints,
+    history,
+    host_notes,
+    leads,
+    markdown_import,
+    pages,
+)
 
 FEATURE = Feature(
-    handlers=candidates.HANDLERS | host_notes.HANDLERS,
+    handlers=leads.HANDLERS | host_notes.HANDLERS,
     inbox=[markdown_import.INBOX_SECTION],
     services=[host_notes.service],
+    updates=[hints.update_section],
+    conversation_start=[history.warm_up],
+    on_forget=[history.on_forget],
     pages=pages.PAGES,
+    slots=pages.SLOTS,
 )

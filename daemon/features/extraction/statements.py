@@ -23,7 +23,7 @@ class Statement(NamedTuple):
     end: int
 
 
-def _pattern(source: str) -> re.Pattern[str]:
+def pattern(source: str) -> re.Pattern[str]:
     """Compile a pattern in which white space is layout, and `_` stands for one space."""
     return re.compile("".join(source.split()).replace("_", " "), re.IGNORECASE)
 
@@ -49,37 +49,37 @@ _ASKING = rf"""
     (?!_(?:me|when|how|what|why|where|if)\b)(?:_that(?=[_:])|_this(?=:))?(?:[:,]_?|_)
     |(?:请|另外|帮我|你要|一定要)*(?:记住|记一下|记下来|别忘了|不要忘了|不要忘记)(?![了吗的我])"""
 # What is only the asking, and no part of what is asked.
-_LEAD_IN = _pattern(
+_LEAD_IN = pattern(
     rf"^(?:{_ASKING})(?!to_|about_|th(?:is|ese|e)_|my_|our_)(?:(?<![\u4e00-\u9fff])|[:：,，]_?)"
 )
-_ANNOUNCEMENT = _pattern(rf"^(?:{_FILLER}remember(?:_this|_the_following)?|请?记住|记一下)[:：]$")
+_ANNOUNCEMENT = pattern(rf"^(?:{_FILLER}remember(?:_this|_the_following)?|请?记住|记一下)[:：]$")
 
 _RULES: dict[Rule, re.Pattern[str]] = {
-    "request": _pattern(
+    "request": pattern(
         rf"""(?:{_CLAUSE}|{_CLAUSE_ZH}|\b(?:want|need|like)_you_to_)(?:{_ASKING})(?!密码).{{3}}
         |\b(?:from_now_on|from_here_on|going_forward)\b|{_CLAUSE}in_(?:the_)?future\b
         |从现在(?:起|开始)|从今(?:以后|往后|天起)|(?:今后|以后)[^，。再]{{0,12}}(?:都|一律|不要|别|请)"""
     ),
-    "correction": _pattern(
+    "correction": pattern(
         rf"""^(?:no|nope|wrong|that's_(?:wrong|not_right))[,.!:—_-]+(?:please_)?
-            (?:use|we_(?:use|don't|never|always)|don't_use|it_should|always|never)\b
+            (?:use|we_(?:use|don't|never|always)|don't_use|always|never)\b
         |\bI_(?:already_|just_)?told_you_(?:to|not|that|we)\b|{_CLAUSE}stop_(?!\w*thing)\w+ing_
         |{_CLAUSE}(?:we_)?use_[^,]{{1,40}}(?:,_not|_instead_of|_rather_than)_
         |\bwe(?:'re_not|_aren't|_no_longer)_(?:doing|using|use|support)\b
         |^(?:不对|错了|不是)[，,！].*(?:应该|要用|改用|而是|用的是)|我(?:已经|之前|都)?(?:说过|说了)
         |{_CLAUSE_ZH}(?:别再|不要再)|用[^，。]{{1,20}}[，,]?而不是"""
     ),
-    "decision": _pattern(
+    "decision": pattern(
         rf"""\b(?:we|I)(?:'ve|_have)?_(?:decided|agreed|settled_on|chose|standardi[sz]ed_on)\b
         |\b(?:let's|we'll|we_will|we're|we_are)_(?:not_)?
             (?:go(?:ing)?_with|stick(?:ing)?_(?:with|to)|standardi[sz]e|switch(?:ing)?_to)\b
-        |\blet's_(?:also_|just_|not_)?(?:use|adopt|migrate_to|do_(?!more|so|some)[\w.-]+\W*$)(?!\w)
+        |\blet's_(?:also_|just_|not_)?(?:use|adopt|migrate_to|do_(?!more|so|some)[a-z][\w.-]+\W*$)(?!\w)
         |\bchanged_my_mind\b.*[:,]
         |\b(?:we'll|we_will|we_won't|we're_going_to)_(?:not_)?use\b|^(?:the_)?decision(?::|_is)_
         |(?<![没未不何么你来再])(?<!没有)决定(?![了]?$|[于是权性的])|(?:我们|咱们|最终|统一)(?:就|不)?
             (?:采用|改用|选用|使用|用)|{_CLAUSE_ZH}就用|结论是"""
     ),
-    "constraint": _pattern(
+    "constraint": pattern(
         rf"""{_CLAUSE}(?:always|never)_(?!mind|been|seen|heard|had|got|was|is|\w+ed\b|\w+[^s]s\b)\w
         |\b(?:must|should|shall)_(?:never|always)\b|\bmust(?:_not|n't)_(?!have)
         |\b(?:all|every)_[^,]{{1,50}}_must_(?!have_been)
@@ -90,26 +90,27 @@ _RULES: dict[Rule, re.Pattern[str]] = {
     ),
 }
 
-_QUESTION = _pattern(
+_QUESTION = pattern(
     r"""[?？]\W*$|[吗呢][。！]?$|是否|要不要|是不是
     |^(?:why|how|what|which|should|shall|do|does|did|can|could|would)_(?:I|we|you|is|do|does)\b"""
 )
-_PASSING_OR_UNSURE = _pattern(
+_PASSING_OR_UNSURE = pattern(
     r"""\b(?:for_now|yet|this_time|right_now|for_this_(?:task|one|run|test)|today|maybe|perhaps
-    |whether|if_we|not_sure)\b|暂时|暂且|这次|先不|先别|先用|也许|可能|还没|尚未|如果我们"""
+    |whether|if_we|not_sure|we_could|might|probably)\b|暂时|暂且|这次|先不|先别|先用|也许|可能|还没|尚未|如果我们"""
 )
 # Its subject is elsewhere, so alone it would tell a later conversation nothing.
-_POINTS_ELSEWHERE = _pattern(
+_POINTS_ELSEWHERE = pattern(
     r"""\b(?:with|use|on|to|do|doing|remember|forget)_(?:it|that|this|them|those|these)(?:_one)?\W*$
-    |\boption_\w\b|(?:这个|那个|这样|这一点|这点)[吧了]?\W*$"""
+    |\boption_\w\b|\b(?:with|use|do|on)_[#(]?(?:[abd-qs-z]|\d+)\W*$|\bthe_(?:first|second|latter|former)(?:_one)?\W*$
+    |^and_(?:\S+_){0,3}\S+$|\bcould_have\b|\byou_(?:just_)?(?:did|made|wrote)\b|方案_?[a-d\d一二三]|(?:这个|那个|这样|这一点|这点)[吧了]?\W*$"""
 )
-_WITHDRAWN = _pattern(
+_WITHDRAWN = pattern(
     r"""\b(?:don't|do_not|never|no_need_to|needn't|not_to)_(?:need_to_|have_to_)?remember\b
     |(?:不用|不要|不必|无需|别|没)记"""
 )
 
 
-def _sentences(prompt: str) -> Iterator[tuple[int, int]]:
+def sentences(prompt: str) -> Iterator[tuple[int, int]]:
     said = NOT_SAID.sub(lambda match: "\n" * len(match[0]), prompt)
     start = 0
     for end in _END.finditer(said):
@@ -120,7 +121,7 @@ def _sentences(prompt: str) -> Iterator[tuple[int, int]]:
 
 def _rule_of(sentence: str) -> Rule | None:
     own = _QUOTATION.sub("it's", sentence).replace("’", "'")
-    rule = next((rule for rule, pattern in _RULES.items() if pattern.search(own)), None)
+    rule = next((rule for rule, cue in _RULES.items() if cue.search(own)), None)
     if not rule or any(each.search(own) for each in (_QUESTION, _WITHDRAWN, _POINTS_ELSEWHERE)):
         return None
     if own.endswith((":", "：")) or (rule != "request" and _PASSING_OR_UNSURE.search(own)):
@@ -130,7 +131,7 @@ def _rule_of(sentence: str) -> Rule | None:
 
 def statements(prompt: str) -> Iterator[Statement]:
     announced = False
-    for start, end in _sentences(prompt[:PROMPT_CHARS_MAX]):
+    for start, end in sentences(prompt[:PROMPT_CHARS_MAX]):
         sentence = " ".join(prompt[start:end].split()).rstrip("\\ ")
         if not sentence or len(sentence) > SENTENCE_CHARS_MAX:
             continue

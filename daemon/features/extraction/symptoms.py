@@ -7,6 +7,7 @@ from typing import NamedTuple
 OUTPUT_CHARS_MAX = 20_000
 LINE_CHARS_MAX = 400
 SYMPTOMS_MAX = 8
+MISSING = "missing: "
 
 _LINE = re.compile(r"^[ \t]*(\S[^\n]*)", re.MULTILINE)
 _PLACED = re.compile(r"[:(]\d+|^\d+:\d+|^(?:error|warning)\[|^[A-Z]{1,4}\d{3,4} ")
@@ -69,4 +70,4 @@ def file_name(path: str) -> str:
 
 def of_missing_file(path: str, output: str) -> list[Symptom]:
     found = _MISSING.search(output, 0, LINE_CHARS_MAX)
-    return [Symptom(f"missing {file_name(path)}", *found.span())] if found and path else []
+    return [Symptom(f"{MISSING}{file_name(path)}", *found.span())] if found and path else []

@@ -1,0 +1,73 @@
+"""Tells whether a memory that came from a lead has stopped the thing from recurring."""
+
+from aura.daemon.features.extraction.history import History, top_conversation
+from aura.daemon.features.extraction.recurrence import Occurrence
+from aura.daemon.features.memory import queries
+from aura.daemon.features.memory.lifecycle import Memory
+from aura.daemon.ledger.view import View
+from aura.schema.extraction import Effect
+from aura.schema.package import PackageHanded
+from aura.schema.times import parse_time
+
+BEFORE_MIN = 2
+# It keeps recurring once that has happened in this many conversations that were told it,
+# since a person last reworded or pinned it.
+RECURRENCES_MIN = 2
+TELLINGS_READ_MAX = 1000
+EFFECTS_MAX = 50
+
+
+def _told_at(view: View, memory: Memory) -> dict[str, int]:
+    """Return when each conversation was first told a memory."""
+    where = "e.type = ? AND e.seq > ? AND e.conversation IS NOT NULL AND instr(e.facts, ?)"
+    values = PackageHanded.event_type, memory.signed_seq, memory.id
+    return {
+        top_conversation(view, event.conversation or ""): event.recorded_ms
+        for event in view.select(where, values, limit=TELLINGS_READ_MAX, newest_first=True)
+        if isinstance(event.facts, PackageHanded) and memory.id in event.facts.items
+    }
+
+
+def _effect(view: View, history: History, memory: Memory, like: list[Occurrence]) -> Effect | None:
+    found, seq = history.found, memory.signed_seq or memory.seq
+    signed_ms = view.by_seq([seq])[seq].recorded_ms
+    before = found.conversations(e for e in like if found.occasions[e.event].ms <= signed_ms)
+    if len(before) < BEFORE_MIN:
+        return None
+    told = _told_at(view, memory)
+    again = [
+        each
+        for each in found.latest_first(like)
+        if (at := found.occasions[each.event]).ms > told.get(at.conversation, at.ms)
+    ]
+    after, (shown,) = len(found.conversations(again)), queries.described(view, [memory])
+    reviewed_ms = max((parse_time(e.time) for e in queries.reviews_of(view, memory.id)), default=0)
+    lately = found.conversations(e for e in again if found.occasions[e.event].ms > reviewed_ms)
+    return Effect(
+        memory=memory.id,
+        key=shown.key,
+        text=shown.text,
+        version=shown.version,
+        pinned=bool(memory.pinned),
+        before=len(before),
+        told=len(told),
+        after=after,
+        sources=list(dict.fromkeys(each.event for each in again)),
+        keeps_recurring=len(lately) >= RECURRENCES_MIN,
+    )
+
+
+def effects(view: View, history: History) -> list[Effect]:
+    """A new wording under the same key inherits the lead, and its count starts again."""
+    anchors: dict[str, list[Occurrence]] = {}
+    for memory in queries.among(view, list(history.proposed)):
+        anchors.setdefault(memory.subject, []).extend(history.proposed[memory.id])
+    found = []
+    for subject, cited in anchors.items():
+        if (signed := queries.current(view, subject)) and not signed.erased:
+            like = max(map(history.found.like, cited), key=len)
+            if effect := _effect(view, history, signed, list(like)):
+                found.append(effect)
+    return sorted(found, key=lambda each: (not each.keeps_recurring, -each.before, each.key))[
+        :EFFECTS_MAX
+    ]
