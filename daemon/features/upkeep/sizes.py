@@ -13,6 +13,7 @@ from aura.daemon.core.links import USER
 from aura.daemon.features.archive.handlers import citations
 from aura.daemon.features.sessions.queries import last_result
 from aura.daemon.ledger.progress import advance
+from aura.daemon.ledger.projection import PART_PREFIX
 from aura.daemon.ledger.view import View
 from aura.schema.sessions import EntryCaptured
 from aura.schema.times import iso, parse_time
@@ -65,7 +66,7 @@ def _shares(view: View, total: int) -> tuple[int, list[Share]]:
             rows[f"text: {kind}"] += count
     stored = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
     for (table,) in db.execute(f"{stored} AND name != 'bodies'").fetchall():
-        part = "search index" if table.startswith("search") else "other tables"
+        part = "search index" if table.startswith(("search", PART_PREFIX)) else "other tables"
         sizes["headers and hashes" if table == "events" else part] += _table_bytes(db, table)
     page, pages, free = (
         db.execute(f"PRAGMA {name}").fetchone()[0]

@@ -55,6 +55,7 @@ def test_stats_add_up_and_prune_returns_the_space_of_what_nothing_cites(aura, tm
     aura.agent.call(Remember(layer="high", key="k", text="t", source="call_8", reason="r"))
     before = aura.agent.call(Stats())
     assert next(s.rows for s in before.ledger if s.name == "text: tool_result") == 600
+    assert next(s.bytes for s in before.ledger if s.name == "search index") > 600 * 8
 
     assert aura.refused("prune", "--yes")["code"] == "person_only"
     assert aura.person.call(Prune(before="2001-01-01")).erased == 0
