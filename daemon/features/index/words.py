@@ -10,6 +10,7 @@ import sqlite3
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import filterfalse
 from operator import add
 from os.path import commonprefix
 from string import ascii_lowercase, ascii_uppercase, digits
@@ -79,6 +80,17 @@ def humps(word: str) -> list[str]:
     return _HUMP.sub(b" ", word.encode()).decode().split()
 
 
+def _between_humps(word: bytes) -> bytes:
+    return b"" if len(word) > IDENTIFIER_BYTES_MAX else _identifier_split(word)
+
+
+@lru_cache(maxsize=4096)
+def _identifier_split(word: bytes) -> bytes:
+    """Return an identifier's parts with spaces between them, or nothing if it has only one."""
+    parts = word if word.isupper() else _HUMP.sub(b" ", word)
+    return b"" if parts == word else parts
+
+
 def split(text: str) -> list[str]:
     """Return a text's words, with each run of an unspaced script as one."""
     spaced = UNSPACED_RUN.sub(r" \1 ", fold(text))
@@ -96,12 +108,8 @@ def indexed(text: str) -> str:
     if data.islower() or not _CAPITAL_AFTER_LETTER.search(data):
         return text
     words = set(data.translate(_SPACED).split())
-    mixed = [
-        word
-        for word in words
-        if not (word.islower() or word.isupper()) and len(word) <= IDENTIFIER_BYTES_MAX
-    ]
-    return b" ".join([*words, _HUMP.sub(b" ", b" ".join(mixed))]).decode()
+    mixed = filterfalse(bytes.isdigit, filterfalse(bytes.islower, words))
+    return b" ".join([*words, *map(_between_humps, mixed)]).decode()
 
 
 def label(word: str) -> str:
