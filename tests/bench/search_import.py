@@ -17,7 +17,6 @@ from urllib.parse import quote
 
 import psutil
 
-from aura.schema.hosts import CallTool
 from tests.bench.measuring import report
 from tests.bench.session_peers import (
     agentsview,
@@ -32,6 +31,7 @@ PEER_PORT = 18080  # Free, in a namespace of our own.
 START_SECONDS_MAX = 40
 REST_SECONDS = 15
 QUESTIONS = SHARED / "real/questions.jsonl"
+TOOL_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "aura_state"}}
 # The first covers tool output, as Aura does. The second covers only prompts and replies.
 PEER_SEARCHES = {"with tools": "/api/v1/search/content?pattern=", "talk": "/api/v1/search?q="}
 
@@ -81,9 +81,10 @@ def _take_turns(driver, theirs):
     return {name: median(each) for name, each in times.items()}
 
 
-def _resting_mb(pid):
-    process = psutil.Process(pid)
-    return sum(each.memory_info().rss for each in (process, *process.children())) / 1e6
+def _resting_mb(*pids):
+    time.sleep(REST_SECONDS)
+    families = ([each, *each.children()] for each in map(psutil.Process, pids))
+    return [sum(each.memory_info().rss for each in family) / 1e6 for family in families]
 
 
 def inside(program, logs):
@@ -100,10 +101,12 @@ def inside(program, logs):
                 _wait_for_peer(theirs)
                 time.sleep(2)  # Its first scan of the logs.
                 figures = _take_turns(driver, theirs)
-            driver.agent.call(CallTool(name="aura_state"))
             pid = driver.status().pid
-            time.sleep(REST_SECONDS)
-            figures["idle"] = [_resting_mb(pid), _resting_mb(server.pid)]
+            figures["that import and those searches"] = _resting_mb(pid, server.pid)
+            assert not driver.run("mcp", stdin=json.dumps(TOOL_CALL).encode()).json["result"][
+                "isError"
+            ]
+            figures["an MCP tool call as well"] = _resting_mb(pid, server.pid)
         finally:
             server.terminate()
             driver.stop()
@@ -122,17 +125,12 @@ def run(folder):
     logs = copy_real_logs(real_logs(), folder)
     isolated([sys.executable, "-c", start, agentsview(), logs], folder)
     figures = json.loads((folder / "figures.json").read_bytes())
-    ours, theirs = figures["aura"], figures["with tools"]
+    ours, theirs, talk = map(figures.pop, ("aura", *PEER_SEARCHES))
     measured = (
         f"{ours:.1f} ms, {ours / theirs:.2f} of agentsview's {theirs:.1f} ms "
-        f"({figures['talk']:.1f} ms without tool output)"
+        f"({talk:.1f} ms without tool output)"
     )
     report(work, measured, "0.5 of agentsview", ours <= theirs / 2)
-    ours, theirs = figures["idle"]
-    measured = f"{ours:.0f} MB, {ours / theirs:.2f} of agentsview's {theirs:.0f} MB"
-    report(
-        "Idle after that import, those searches and a tool call",
-        measured,
-        "0.5",
-        ours <= theirs / 2,
-    )
+    for use, (ours, theirs) in figures.items():
+        measured = f"{ours:.0f} MB, {ours / theirs:.2f} of agentsview's {theirs:.0f} MB"
+        report(f"Idle after {use}", measured, "0.5", ours <= theirs / 2)
