@@ -12,6 +12,8 @@ _KINDS = {
     "removed": "Signed memory whose rule left its file",
     "taste": "Taste candidate",
     "card": "Taste card",
+    "disputed": "Disputed version",
+    "signer": "Unknown signer",
     "request": "Request to change a taste",
 }
 
@@ -46,6 +48,10 @@ def awaiting(item: Awaiting, *, full: bool) -> str:
     lines = [f"{kind} {item.id}  {item.title}".rstrip(), indented(item.text, 4)]
     if item.scope == "user":
         lines.append("  Signing this makes it hold in every workspace.")
+    if item.kind == "disputed" and not full:
+        lines.append(field("Signer", item.details["signer"]))
+    if item.kind == "signer":
+        lines.append(f"  Only `aura trust {item.id}` makes it count.")
     if item.replaces:
         lines.append(field("Replaces", item.replaces.text))
     lines += nearest(item.resembles)

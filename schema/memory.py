@@ -22,7 +22,7 @@ FILES_PER_MEMORY_MAX = 50
 
 Layer = Literal["high", "mid"]
 MemoryAction = Literal[
-    "accept", "reject", "defer", "edit", "retire", "confirm", "pin", "unpin", "undo"
+    "accept", "reject", "defer", "edit", "retire", "confirm", "pin", "unpin", "undo", "dispute"
 ]
 MemoryStatus = Literal[
     "pending",
@@ -33,6 +33,7 @@ MemoryStatus = Literal[
     "current",
     "superseded",
     "retired",
+    "disputed",  # Signed on one machine, while another signed something else under its key.
 ]
 
 

@@ -99,6 +99,8 @@ class TasteReviewed(Facts, frozen=True):
     quoted: str | None = None
     # For `edit`. The first release resumed a paused taste, and its events still mean that.
     stays_paused: bool = False
+    # It was signed on another machine, and makes the taste active whatever its status here.
+    revives: bool = False
 
 
 class TasteRequested(Facts, frozen=True):

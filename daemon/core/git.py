@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,15 +23,21 @@ PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-relative")
 
 
 def start(
-    top: Path, *arguments: str, may_fetch: bool = True, **options: object
+    top: Path,
+    *arguments: str,
+    may_fetch: bool = True,
+    more_env: Mapping[str, str] | None = None,
+    **options: object,
 ) -> "subprocess.Popen[bytes]":
     """Start Git without a terminal, so that it fails where it would ask a question."""
     command = ["git", "-c", "core.quotePath=false", "-c", "color.ui=false", *arguments]
     env = {**persons_environment(), "GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": ":"}
     env |= {} if may_fetch else {"GIT_NO_LAZY_FETCH": "1"}
+    env |= more_env or {}
+    options.setdefault("stdout", subprocess.PIPE)
     try:
         process: subprocess.Popen[bytes] = subprocess.Popen(  # type: ignore[call-overload]
-            command, cwd=top, env=env, stdout=subprocess.PIPE, start_new_session=True, **options
+            command, cwd=top, env=env, start_new_session=True, **options
         )
     except FileNotFoundError:
         message = "Git is not on the daemon's PATH. Install it, and run `aura daemon restart`."
@@ -64,13 +71,13 @@ def read(
         start(top, *arguments, may_fetch=may_fetch, stdin=stdin, stderr=errors) as process,
     ):
         assert process.stdout
-        (deadline := threading.Timer(seconds, _end, [process])).start()
+        (deadline := threading.Timer(seconds, end, [process])).start()
         if pipe := process.stdin:
             process.stdin = None  # The thread closes it.
             threading.Thread(target=_feed, args=(pipe, given), daemon=True).start()
         output = process.stdout.read(limit + 1)
         if is_long := len(output) > limit:
-            _end(process)
+            end(process)
         code = process.wait()
         deadline.cancel()
         errors.seek(0)
@@ -83,7 +90,7 @@ def read(
     raise Refused("git_failed", f"Git could not read {top}: {cause}")
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
+def end(process: "subprocess.Popen[bytes]") -> None:
     """End Git, and the filter or the hook for which it may be waiting."""
     with suppress(psutil.Error):
         end_all(partial(with_descendants, [psutil.Process(process.pid)]))

@@ -96,8 +96,8 @@ def evolve(memories: Memories, event: Event) -> None:
 
 def _move(memories: Memories, memory: Memory, status: MemoryStatus) -> None:
     """Set a status. Erased text can be neither signed memory nor a candidate."""
-    if memory.erased and status in (*OPEN, "current"):
-        status = "retired" if status == "current" else "withdrawn"
+    if memory.erased and status in (*OPEN, "current", "disputed"):
+        status = "withdrawn" if status in OPEN else "retired"
     memory.status = status
     memories.put(memory)
 
@@ -117,6 +117,8 @@ def _review(memories: Memories, memory: Memory, review: MemoryReviewed, seq: int
             _move(memories, memory, "deferred")
         case "retire":
             _move(memories, memory, "retired")
+        case "dispute":
+            _move(memories, memory, "disputed")
         case "confirm":
             memory.removal = memory.removal and "kept"
             memory.commit_id, memory.flag_seq, memory.checked_seq = review.commit, None, seq

@@ -153,6 +153,10 @@ def current(view: View, subject: str | None) -> Memory | None:
     return Stored(view.db).current(subject or "")
 
 
+def of_subject(view: View, subject: str | None) -> list[Memory]:
+    return Stored(view.db).where("subject = ?", subject)
+
+
 def all_signed(view: View) -> list[Memory]:
     return Stored(view.db).where("status = 'current'")
 

@@ -34,6 +34,7 @@ ALLOWED: dict[MemoryStatus, tuple[MemoryAction, ...]] = {
     "edited": (),
     "superseded": (),
     "withdrawn": (),
+    "disputed": (),
 }
 
 

@@ -63,6 +63,7 @@ def reviewed(item: Item, event: Event, review: TasteReviewed) -> Item:
         )
     confirms = review.action in ("adopt", "edit", "resume", "confirm")
     status = NEXT_STATUS[item.kind][item.status].get(review.action, item.status)
+    status = "active" if review.revives else status
     return replace(
         item,
         head=event.id,

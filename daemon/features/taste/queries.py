@@ -70,7 +70,7 @@ def statuses(view: View, ids: Sequence[str]) -> dict[str, str]:
     for id in ids:
         if not (item := item_of(view.db, id)):
             continue
-        reviews = [e.facts for e in _events_of(view, item) if isinstance(e.facts, TasteReviewed)]
+        reviews = [e.facts for e in events_of(view, item) if isinstance(e.facts, TasteReviewed)]
         was_signed = any(
             id == (r.wording or r.item) for r in reviews if r.action in ("adopt", "edit")
         )
@@ -88,7 +88,7 @@ def text_of(event: Event) -> TasteText:
     return event.body_as(TasteText) or TasteText("")
 
 
-def _events_of(view: View, item: Item) -> list[Event]:
+def events_of(view: View, item: Item) -> list[Event]:
     return view.select("e.seq IN (SELECT seq FROM taste_events WHERE item = ?)", [item.id])
 
 
@@ -99,7 +99,7 @@ def _shown_as(review: TasteReviewed) -> str:
 
 
 def described(view: View, item: Item, scope: TasteScope) -> TasteView:
-    events = _events_of(view, item)
+    events = events_of(view, item)
     wording = view.get(item.wording)
     assert isinstance(wording.facts, TasteProposed | CardProposed)
     shown = TasteView(
