@@ -45,7 +45,9 @@ function update(old, fresh) {
     // The version that a signature covers moves on only once the person has been told.
     old.dataset.seen = fresh.value;
     const inView = old.form.checkVisibility() && (old.form.closest(".item") || holdsDraft(old.form));
-    if (!inView) old.value = fresh.value;
+    // What follows a tilde lists the nearest memories, which the item shows as they come and go.
+    const isSame = !old.dataset.type && old.value.split("~")[0] === fresh.value.split("~")[0];
+    if (!inView || isSame) old.value = fresh.value;
     old.form.toggleAttribute("data-moved", old.value !== fresh.value);
   } else if (!("keep" in old.dataset) && !old.isEqualNode(fresh)) {
     (old.tagName === "SELECT" ? morphChoice : morph)(old, fresh);

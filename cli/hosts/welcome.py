@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from aura.cli.candidates import described
+from aura.cli.candidates import described, import_notes
 from aura.cli.hosts import reflecting
 from aura.cli.invocation import Invocation
 from aura.cli.progress import progress_bar
@@ -57,6 +57,7 @@ def offer_history(aura: Invocation, offers: Offers, setup: Setup) -> int:
             except Refused as refusal:
                 aura.tell(refusal.message)
     aura.tell(f"Imported {counted(events, 'event')}.")
+    import_notes(aura, setup.host)
     return events
 
 

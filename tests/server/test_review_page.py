@@ -68,7 +68,7 @@ def test_twenty_candidates_by_keyboard_with_a_slip_undone(aura, browse):
     page.keyboard.press("r")
     expect(page.locator(".item")).to_have_count(19)
     page.keyboard.press("u")
-    expect(page.locator(".item", has_text="key 000")).to_be_focused()
+    expect(page.locator(".item:has(h2:text('key 000'))")).to_be_focused()
     page.keyboard.type("ar" * 10)
 
     expect(page.get_by_text("Nothing awaits review")).to_be_visible()

@@ -23,6 +23,7 @@ NOT_FOR_PAGES = (
     "daemon/server/routes/mcp.py",
     "daemon/features/capture/handover.py",
     "daemon/features/capture/importing.py",
+    "daemon/features/extraction/host_notes.py",
     "daemon/features/extraction/markdown_import.py",
     "daemon/features/noname/",
     "daemon/features/sessions/replay.py",
@@ -32,6 +33,7 @@ NOT_FOR_PAGES = (
     "daemon/ledger/chain.py",
     "daemon/ledger/sqlite_build.py",
     "daemon/ledger/transfer.py",
+    "schema/memory_block.py",
 )
 NEVER_ON_A_PAGE = (
     "This agent works in",

@@ -119,7 +119,10 @@ def test_doctor_says_when_a_hosts_memory_is_on(fresh):
     assert named() == ["codex memory"]
 
 
-@pytest.mark.parametrize("command", [("session", "import", "--yes")])
+@pytest.mark.parametrize(
+    "command",
+    [("session", "import", "--yes"), ("connect", "claude-code", "-y", "--with", "history")],
+)
 def test_importing_a_hosts_history_brings_its_notes(fresh, command):
     save(fresh, "old.md", NOTE.format("Old habit", "Tag releases."), age=99)
     (folder,) = (fresh.user_home / ".claude" / "projects").iterdir()

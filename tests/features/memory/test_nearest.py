@@ -127,7 +127,7 @@ def test_a_batch_is_trimmed_signed_and_undone_on_the_page(aura, memories, browse
     _, second, _ = imported(aura)
     page = browse(aura, "inbox")
     page.get_by_role("link", name="CLAUDE.md (3)").click()
-    page.locator(f"[value='{second}']").uncheck()
+    page.locator(f"[data-id='{second}'] input").uncheck()
     expect(page.locator(".batch output")).to_have_text("2 / 3")
     imported(aura, f"{RULES}- Arrive late.\n")
 
@@ -139,3 +139,16 @@ def test_a_batch_is_trimmed_signed_and_undone_on_the_page(aura, memories, browse
     page.keyboard.press("u")
     expect(page.locator(".batch li")).to_have_count(3)
     assert signed(aura) == []
+
+
+def test_a_memory_that_is_signed_meanwhile_appears_beside_its_candidate(aura, memories, browse):
+    memories.propose("install", "npm ci; pnpm is banned")
+    page = browse(aura, "inbox")
+    expect(page.locator(".item")).to_be_focused()
+
+    memories.sign("packages", "pnpm, never npm")
+
+    expect(page.locator(".nearest .old")).to_contain_text("pnpm, never npm")
+    expect(page.locator(".item")).to_have_count(1)
+    page.keyboard.press("a")
+    expect(page.locator("#nothing")).to_be_visible()
