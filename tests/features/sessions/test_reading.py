@@ -39,6 +39,8 @@ def test_find_and_next_failure_cover_every_part_of_a_long_session(aura, browse, 
     log = Claude("long").prompt("Begin").bash("make", "needle early")
     while len(log.records) < ENTRIES_PER_PART - 40:
         log.bash("true", "")
+        if len(log.records) % 200 < 2:
+            log.prompt("Carry on")
     for number in range(30):  # One of these has its call in one part and its result in the next.
         log.bash("make", f"fatal: broken {number}", 1)
     log.prompt("Go on").bash("make", "needle late")
