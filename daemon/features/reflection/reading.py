@@ -16,11 +16,12 @@ from aura.schema.memory import MemoryProposed
 from aura.schema.reflection import REFLECT_TOOL
 from aura.schema.review import Citation
 from aura.schema.sessions import EntryBody
+from aura.schema.taste import TasteProposed
 from aura.schema.times import iso
 
 # These leave room for the instructions within the size of a tool's result.
 PAGE_BYTES_MAX = 20_000
-KNOWN_BYTES_MAX = 9_000
+KNOWN_BYTES_MAX = 18_000
 PROMPT_CHARS_MAX = 800
 CONTEXT_CHARS_MAX = 140
 KNOWN_CHARS_MAX = 110
@@ -55,15 +56,21 @@ class Known:
         self._statuses = memory.statuses(view, [event.id for event in events])
         self._events = [e for e in events if self._statuses.get(e.id, "withdrawn") != "withdrawn"]
         self.cited: defaultdict[str, list[Citation]] = defaultdict(list)
-        for event in self._events:
-            for source in memory.proposal(event).sources:
+        tastes = view.select("e.type = ?", [TasteProposed.event_type], limit=-1)
+        for event in (*self._events, *tastes):
+            assert isinstance(event.facts, MemoryProposed | TasteProposed)
+            for source in event.facts.sources:
                 self.cited[source.id].append(source)
 
     def lines(self) -> list[str]:
-        """List the lasting ones, newest first, as far as there is room."""
+        """List the lasting ones, newest first, as far as there is room.
+
+        Rejected ones lead, since nothing else tells the agent of them.
+        """
         lines: list[str] = []
         room = KNOWN_BYTES_MAX
-        for event in reversed(self._events):
+        ordered = sorted(self._events, key=lambda e: (self._statuses[e.id] != "rejected", -e.seq))
+        for event in ordered:
             status, text = self._statuses[event.id], memory.text_of(event)
             label = "waiting" if status in _WAITING else _STANDING.get(status)
             if label and text.text and memory.proposal(event).layer == "high":

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -46,6 +47,16 @@ def test_no_model_runs_until_a_person_has_seen_the_size_and_agreed(fresh, claude
 
     assert claude.read_text() == size.request
     assert "Please log in." in failure["message"] and "Still to read" in failure["message"]
+
+
+def test_ctrl_c_ends_the_host_and_says_what_is_left(fresh, claude):
+    script = f"#!/bin/sh\necho $$ > '{claude}'\nsleep 1\nkill -INT $PPID\nexec sleep 100\n"
+    claude.with_name("claude").write_text(script, encoding="utf-8")
+    bring(fresh, Claude().prompt(SAID))
+    fresh.ok("connect", "claude-code", "--yes", terminal=True)
+
+    assert fresh.ok("reflect", "--yes", terminal=True)["pages_left"] == 2
+    assert not psutil.pid_exists(int(claude.read_text()))
 
 
 @pytest.mark.parametrize("answer", ["", "y"])

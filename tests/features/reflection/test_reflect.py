@@ -8,6 +8,7 @@ from aura.schema.errors import Refused
 from aura.schema.memory import Remember
 from aura.schema.reflection import MeasureReflection, Reflect, request_to_reflect
 from aura.schema.review import Inbox, Review
+from aura.schema.taste import TastePropose
 from tests.logs import Claude
 
 
@@ -95,6 +96,30 @@ def test_what_was_reviewed_is_not_offered_again(aura, action, label):
     assert "We use pnpm" not in again
     assert '"Keep commits small."' in again
     assert f'- {label} "packages": "Use pnpm, never npm."' in again
+
+
+def test_a_lead_is_read_until_it_is_rejected_and_again_only_if_it_recurs(aura):
+    def say(number):
+        log = Claude(f"talk-{number}").prompt(f"Hello {number}").reply("Hi.")
+        bring(aura, log.prompt("Please open the pull request as a draft"))
+
+    for number in range(3):
+        say(number)
+    assert "in 3 conversations" in "".join(pages(aura))
+    assert aura.agent.call(MeasureReflection()).pages == 0
+    say(3)
+    source = re.search(r"in 4 conversations \(source (\S+)\)", "".join(pages(aura)))[1]
+
+    aura.person.call(Review(id=propose(aura, source, "Open drafts.").id, action="reject"))
+
+    assert "## Leads" not in unread(aura)
+
+
+def test_words_that_became_a_taste_are_not_offered_again(aura):
+    bring(aura, Claude().prompt("I like short replies. Keep commits small."))
+    aura.agent.call(TastePropose(attitude="Be brief", source="I like short replies", reason="Said"))
+
+    assert '] "Keep commits small."' in unread(aura)
 
 
 def test_words_that_the_prompt_does_not_hold_are_refused(aura):
