@@ -10,6 +10,7 @@ from aura.daemon.features.extraction.feature import FEATURE as EXTRACTION
 from aura.daemon.features.files.feature import FEATURE as FILES
 from aura.daemon.features.index.feature import FEATURE as INDEX
 from aura.daemon.features.maps.feature import FEATURE as MAPS
+from aura.daemon.features.meaning.feature import FEATURE as MEANING
 from aura.daemon.features.memory.feature import FEATURE as MEMORY
 from aura.daemon.features.noname.feature import FEATURE as NONAME
 from aura.daemon.features.outbox.feature import FEATURE as OUTBOX
@@ -47,6 +48,7 @@ APP = App(
     EXTRACTION,
     REFLECTION,
     TASTE,
+    MEANING,
     SEARCH,
     MAPS,
     TODOS,

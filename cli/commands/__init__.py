@@ -12,6 +12,7 @@ GROUPS = {
     "file": "file",
     "import": "import_",
     "map": "map",
+    "model": "model",
     "outbox": "outbox",
     "plan": "plan",
     "run": "run",

@@ -26,6 +26,7 @@ LISTED_OVER_MS = 50
 REFUSED = r'This cannot be shown|class="empty" role="alert"'
 
 _WHOLE_HOME = "takes the whole home, and is timed in scale.py"
+_MODEL = "needs a model, and is timed in real_search.py"
 _NO_DAEMON = "does not call the daemon"
 UNTIMED = {
     "HTTP": {
@@ -33,6 +34,7 @@ UNTIMED = {
         "restore": _WHOLE_HOME,
         "ledger": "opens a browser",
         "stop": "stops the daemon",
+        **dict.fromkeys(("model_install", "model_remove", "model_status"), _MODEL),
     },
     "MCP": {"ledger": "opens a browser"},
     "CLI": {
@@ -43,6 +45,7 @@ UNTIMED = {
         "demo": "has a home of its own",
         "hook": "is timed in hook.py",
         "mcp": "is timed in mcp_start.py",
+        **dict.fromkeys(("model install", "model remove", "model status"), _MODEL),
         **dict.fromkeys(("daemon logs", "plan check"), _NO_DAEMON),
         **dict.fromkeys(("session replay", "session validate"), _NO_DAEMON),
     },

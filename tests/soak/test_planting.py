@@ -47,7 +47,7 @@ WITHOUT_TEXT = """backup config_set confirm_memories export_jsonl forget host_co
 host_disconnect marker_switch pause prune reanchor rebuild restore sign_in_link stop
 workspace_exclude workspace_link source_search source_search_batch git_run terminals_switch
 terminal_open terminal_close terminal_input terminal_resize quick_command_remove services_stop
-keep_secrets"""
+model_install model_remove keep_secrets"""
 
 
 def wander(page, tally):

@@ -163,7 +163,7 @@ def _credit_failures(
     for page in _in_pages(calls.best_first()[:ROWS_PER_TERM_MAX], EVENTS_PER_CHECK):
         terms = {row >> TRAIT_BITS: calls.held[row] for row in page}
         results = {seq: call for call, seq in neighbours.results_of(view.db, terms).items()}
-        for event in _current(view, results, "json_extract(e.facts, '$.outcome') = 'failed'"):
+        for event in current(view, results, "json_extract(e.facts, '$.outcome') = 'failed'"):
             for row, _ in documents(event):
                 missing = terms[results[event.seq]] & ~work.held.get(row, 0)
                 work.lend(row, SHARE_OF_CALL * worth[missing])
@@ -205,7 +205,7 @@ class _Reader:
 
     def _read(self, page: list[int], candidates: Candidates) -> list[Match]:
         rows, matches = {row >> TRAIT_BITS: row for row in page}, []
-        for event in _current(self._view, rows):
+        for event in current(self._view, rows):
             row, text = rows[event.seq], searchable(event)
             if not self._phrases or _has_all(self._with_command(event, text), self._phrases):
                 held = candidates.held.get(row, 0)
@@ -249,7 +249,7 @@ def _every_row(index: Index, shelf: int, expression: str) -> Iterator[int]:
         yield from rows
 
 
-def _current(view: View, seqs: Iterable[int], where: str = "1") -> list[Event]:
+def current(view: View, seqs: Iterable[int], where: str = "1") -> list[Event]:
     """Return these events, newest first, apart from those that a later reading has replaced."""
     return view.select(
         f"""e.seq IN (SELECT value FROM json_each(?)) AND {where}
@@ -299,7 +299,7 @@ def holding(view: View, quotation: str) -> list[Event]:
         rows = merge(*(_every_row(index, each, expression) for each in (TALK, WORK)), reverse=True)
         found: list[Event] = []
         for page in _in_pages(islice(rows, PHRASE_CHECKS_MAX), EVENTS_PER_CHECK):
-            events = _current(view, (row >> TRAIT_BITS for row in page))
+            events = current(view, (row >> TRAIT_BITS for row in page))
             found += [event for event in events if _has_all(searchable(event), [pattern])]
             if len(found) >= QUOTATIONS_WANTED:
                 break

@@ -5,12 +5,14 @@ from math import inf, nextafter
 from msgspec.structs import replace
 
 from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.library import Library
 from aura.daemon.core.links import USER
 from aura.daemon.features.index.documents import FAILED, JUDGED, facet, kind_of, kinds
-from aura.daemon.features.index.lookup import Match, Matches, find
+from aura.daemon.features.index.lookup import Match
 from aura.daemon.features.index.postings import ALL_TIME, Filters
 from aura.daemon.features.index.query import Query, any_of, read_query
 from aura.daemon.features.memory import queries as memory
+from aura.daemon.features.search.fusion import by_words_and_meaning
 from aura.daemon.features.search.hits import hits_for
 from aura.daemon.features.taste import queries as taste
 from aura.daemon.ledger.view import View
@@ -85,13 +87,10 @@ def _with_successors(view: View, matches: list[Match], *, add: bool) -> list[Mat
     return list(found.values())
 
 
-def _ranked(view: View, request: Search, query: Query, filters: Filters) -> Matches:
-    """Return one ledger's matches, best first. Any other way of ranking is fused with it here."""
-    return find(view, query, filters, request.limit, _weigh)
-
-
-def _look(view: View, request: Search, query: Query, filters: Filters) -> Ranked:
-    found = _ranked(view, request, query, filters)
+def _look(library: Library, view: View, request: Search, query: Query, filters: Filters) -> Ranked:
+    found = by_words_and_meaning(
+        library, view, request.query, query, filters, request.limit, _weigh
+    )
     matches, standings = found.best, {}
     if any(kind_of(match.event) in ("memory", "taste") for match in matches):
         unfiltered = not (request.session or request.since or request.until)
@@ -108,10 +107,12 @@ async def search(call: Call, request: Search) -> Found:
 
     def look(view: View) -> Found:
         query = read_query(request.query)
-        hits, complete = _look(view, request, query, filters)
+        hits, complete = _look(call.library, view, request, query, filters)
         if own:
             only_taste = replace(filters, required=(*filters.required, any_of([JUDGED])))
-            hits += own.read_here(lambda v: _look(v, request, query, only_taste), personal=False)[0]
+            hits += own.read_here(
+                lambda v: _look(call.library, v, request, query, only_taste), personal=False
+            )[0]
         hits.sort(key=lambda scored: -scored[0])
         return Found(hits=[hit for _, hit in hits[: request.limit]], complete=complete)
 
