@@ -21,8 +21,9 @@ from aura.schema.ledger import Forget
 from aura.schema.search import Search
 from tests.bench.measuring import percentile, report, seconds
 from tests.driver import SHARED, Driver
+from tests.features.meaning.models import install, real_model
 
-TARGET = 0.55
+TARGETS = {"words": 0.55, "the model": 0.65}
 HITS = 10
 # Ranking weights were chosen on the questions at even places, counted from 0.
 GROUPS = {
@@ -60,21 +61,44 @@ def by_aura(aura, events, questions):
     return found, times
 
 
+def model_or_report(work):
+    try:
+        return real_model()
+    except OSError as error:
+        return report(work, f"not run: {error}")
+
+
+def _shares(questions, ways):
+    """Yield each group's name, and the share of its questions that each way answered."""
+    for name, belongs in GROUPS.items():
+        asked = [(at, each["quotes"]) for at, each in enumerate(questions) if belongs(at, each)]
+        yield (
+            f"{name}, {len(asked)} questions",
+            {
+                way: mean(any(q in t for q in quotes for t in found[at]) for at, quotes in asked)
+                for way, found in ways.items()
+            },
+        )
+
+
 def measure(aura, questions):
     with closing(connect_reader(Path(aura.ok("verify", "--quick")["path"]))) as db:
         events = {event.id: event for page in View(db, personal=False).pages() for event in page}
-    (ours, times), plain = by_aura(aura, events, questions), by_bm25(events, questions)
-    for name, belongs in GROUPS.items():
-        places = [place for place, asked in enumerate(questions) if belongs(place, asked)]
-        share, baseline = (
-            mean(any(q in t for q in questions[at]["quotes"] for t in found[at]) for at in places)
-            for found in (ours, plain)
-        )
-        target = (f"{TARGET:.0%}", share >= TARGET) if name == "All" else ()
-        measured = f"{share:.0%} (plain BM25: {baseline:.0%})"
-        report(f"Answer in the top ten. {name}, {len(places)} questions", measured, *target)
-    measured = f"median {percentile(times, 50):.1f} ms, p95 {percentile(times, 95):.1f} ms"
-    report("Those searches over HTTP", measured)
+    ways, times = {"plain BM25": by_bm25(events, questions)}, {}
+    ways["words"], times["words"] = by_aura(aura, events, questions)
+    if model := model_or_report("Search by meaning"):
+        taken = seconds(lambda: install(aura, model, seconds=3600))
+        report("Embedding the real logs, on one core at low priority", f"{taken:.0f} s")
+        ways["the model"], times["the model"] = by_aura(aura, events, questions)
+    for name, shares in _shares(questions, ways):
+        for way in times:
+            others = ", ".join(f"{each}: {shares[each]:.0%}" for each in ways if each != way)
+            target = (f"{TARGETS[way]:.0%}", shares[way] >= TARGETS[way]) * name.startswith("All")
+            work = f"Answer in the top ten, with {way}. {name}"
+            report(work, f"{shares[way]:.0%} ({others})", *target)
+    for way, each in times.items():
+        measured = f"median {percentile(each, 50):.1f} ms, p95 {percentile(each, 95):.1f} ms"
+        report(f"Those searches over HTTP, with {way}", measured)
     output = next(id for id, event in events.items() if kind_of(event) == "tool_result")
     taken = seconds(lambda: aura.person.call(Forget(id=output)))
     report(f"Forgetting one old result among {len(events):,} events", f"{taken:.1f} s")

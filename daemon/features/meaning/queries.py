@@ -60,7 +60,7 @@ class Meanings:
         request = Compare(at.ledger, at.last_row, text[:QUERY_CHARS_MAX], limit, among, [*also])
         return self._ask(request).similarities
 
-    def nearest_of(self, ids: Collection[str], text: str, limit: int) -> dict[str, float]:
+    def nearest_of(self, ids: Collection[str], text: str, limit: int = IDS_MAX) -> dict[str, float]:
         """Rate the nearest of some events, by id, the nearest first."""
         if not (ids and self.reads(text)):
             return {}

@@ -3,9 +3,11 @@
 import heapq
 import os
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import queries
 from aura.daemon.features.memory.relevance import PLAIN_WEIGHT, Catalogue, catalogue_of, entry_of
 from aura.daemon.features.memory.terms import PLAIN, terms
@@ -18,6 +20,7 @@ NEAREST_MAX = 3
 COMPARED_MAX = 12
 # From 0 to 1: the weight of the terms that two texts share, against the weight of all their terms.
 LIKENESS_MIN = 0.3
+SIMILARITY_MIN = 0.6  # By the model, if there is one.
 # Chinese is cut into overlapping pairs, and a pair that occurs only once is rarely a word.
 LONE_PAIR_WEIGHT = 0.3
 
@@ -76,13 +79,22 @@ class Neighbours:
         best += heapq.nsmallest(COMPARED_MAX, (each for each in ranked if each[1] in self._signed))
         return list(dict.fromkeys(id for _, id in best))
 
-    def nearest(self, text: MemoryText) -> list[Related]:
+    def like_text(self, meanings: Meanings, text: MemoryText) -> dict[str, float]:
+        return meanings.nearest_of(self._catalogue.entries, text.content(), COMPARED_MAX)
+
+    def like_each(self, meanings: Meanings, ids: Collection[str]) -> dict[str, dict[str, float]]:
+        """Compare the stored vectors, since an inbox has too many texts to embed at once."""
+        return meanings.pairs(ids, self._catalogue.entries, COMPARED_MAX, SIMILARITY_MIN)
+
+    def nearest(self, text: MemoryText, similar: Mapping[str, float] = {}) -> list[Related]:
         """Return what is nearest to a text under other keys, the signed memories first.
 
-        This is the only place that decides it, for agents and for people.
+        This is the only place that decides it, for agents and for people. What is `similar` only
+        in meaning takes the places that the words leave.
         """
         said, stem, scored = entry_of(text, "high").terms, key_stem(text.key), []
-        for id, event in self._view.by_id(self._shortlist(text, said)).items():
+        akin = {id for id in similar if similar[id] >= SIMILARITY_MIN} - self._lapsed
+        for id, event in self._view.by_id({*self._shortlist(text, said), *akin}).items():
             other = queries.text_of(event)
             if folded(other.key) == folded(text.key):
                 continue
@@ -90,7 +102,10 @@ class Neighbours:
                 continue
             lead_in = _common_lead_in(text.text, other.text)
             likeness = self._likeness(said - lead_in, self._catalogue.entries[id].terms - lead_in)
-            if (score := likeness + (key_stem(other.key) == stem)) >= LIKENESS_MIN:
+            score = likeness + (key_stem(other.key) == stem)
+            if score < LIKENESS_MIN:
+                score = similar[id] * LIKENESS_MIN / 2 if id in akin else 0
+            if score:
                 scored.append(
                     (-score, id, Related(id, other.key, other.text, id not in self._signed))
                 )

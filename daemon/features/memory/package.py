@@ -6,6 +6,7 @@ from pathlib import Path
 from aura.daemon.core import repository, told
 from aura.daemon.core.call import Call
 from aura.daemon.core.package import Item, Part, bullet
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import branches, dependencies, queries, relevance
 from aura.daemon.features.memory.wording import as_told
 from aura.daemon.ledger.view import View
@@ -29,8 +30,9 @@ def items_of(view: View, folder: Path, ids: Sequence[str]) -> list[Item]:
 def _memory_parts(view: View, request: Package, call: Call) -> list[Part]:
     catalogue = relevance.catalogue_of(view, call.root)
     files = repository.branch_files(call.folder) if catalogue.by_path else []
+    meanings = Meanings(call.library, view)
     ranked = [
-        *relevance.bearing_on(catalogue, request.task, least=relevance.SCORE_MIN / 2),
+        *relevance.bearing_on(catalogue, meanings, request.task, least=relevance.SCORE_MIN / 2),
         *relevance.by_standing(catalogue, told.uses(view), files),
     ]
     lapsed, pinned = queries.outside_their_dates(view), queries.pinned_ids(view)

@@ -9,6 +9,7 @@ from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import signature
 from aura.daemon.features.evidence.citations import cite, require_sources
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import branches, dependencies, pins, queries, rules
 from aura.daemon.features.memory.nearest import Neighbours
 from aura.daemon.features.memory.tables import BranchName
@@ -71,6 +72,11 @@ def propose(
     )
 
 
+def _resembling(call: Call, view: View, text: MemoryText) -> list[Related]:
+    near = Neighbours(view, call.root)
+    return near.nearest(text, near.like_text(Meanings(call.library, view), text))
+
+
 def _advice(reply: Remembered, alike: list[Related]) -> str:
     notes = [reply.message]
     if reply.replaces:
@@ -89,7 +95,7 @@ async def remember(call: Call, request: Remember) -> Remembered:
     def prepare(view: View) -> tuple[MemoryProposed, MemoryText, list[Related]]:
         facts, text = _wording(call, request, reason)
         sources = require_sources(cite(view, request.source, conversation))
-        alike = Neighbours(view, call.root).nearest(text)
+        alike = _resembling(call, view, text)
         return replace(facts, sources=sources, confidence=request.confidence), text, alike
 
     facts, text, alike = await call.read(prepare)
@@ -126,7 +132,7 @@ async def write_memory(call: Call, request: WriteMemory) -> Remembered:
     reply = await call.write(
         decide, repeated=lambda first: Remembered(status="signed", id=first.id)
     )
-    reply.resembles = await call.read(lambda view: Neighbours(view, call.root).nearest(text))
+    reply.resembles = await call.read(lambda view: _resembling(call, view, text))
     reply.message = "\n".join(each.as_nearest() for each in reply.resembles)
     return reply
 

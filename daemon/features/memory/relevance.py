@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.core.presence import remember
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import queries
 from aura.daemon.features.memory.terms import PLAIN, WORK, terms
 from aura.daemon.ledger.view import View
@@ -25,6 +26,9 @@ KEY_WEIGHT = 1.5
 PLAIN_WEIGHT = 0.2
 COVERAGE_WEIGHT = 1.2  # For a memory that has all of a prompt's topics.
 FILE_WEIGHT = 2.0
+# With a model, a memory gains by how far its similarity is above the second figure. Below that it
+# loses a little, since its words may have matched by chance.
+MEANING_WEIGHT, SIMILARITY_NEUTRAL, MEANING_LOSS_MAX = 14.0, 0.4, 0.4
 # A few memories say little about how rare a word is, so this many others are assumed.
 ASSUMED_MEMORIES = 500
 
@@ -108,7 +112,11 @@ def catalogue_of(view: View, root: Path, *, with_candidates: bool = False) -> Ca
 
 
 def bearing_on(
-    catalogue: Catalogue, prompt: str, files: Collection[str] = (), least: float = SCORE_MIN
+    catalogue: Catalogue,
+    meanings: Meanings,
+    prompt: str,
+    files: Collection[str] = (),
+    least: float = SCORE_MIN,
 ) -> list[str]:
     """Return the memories that bear on a prompt or on touched files, best first.
 
@@ -127,8 +135,10 @@ def bearing_on(
             in_key = KEY_WEIGHT if term in entry.key_terms else 1
             length = (max(len(entry.terms), 12) / 12) ** 0.25
             scores[id] += weight * (in_key / dilution / length + COVERAGE_WEIGHT / topics)
+    for id, similarity in meanings.nearest_of(catalogue.entries, prompt).items():
+        scores[id] += max(-MEANING_LOSS_MAX, MEANING_WEIGHT * (similarity - SIMILARITY_NEUTRAL))
     for id in sorted(catalogue.about({*files, *paths_in(prompt)})):
-        scores[id] += FILE_WEIGHT
+        scores[id] = max(scores[id], 0) + FILE_WEIGHT
     return sorted((id for id in scores if scores[id] >= least), key=lambda id: -scores[id])
 
 

@@ -10,6 +10,7 @@ from aura.daemon.core import repository
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.inbox import InboxSection, signature
 from aura.daemon.features.evidence import citations
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import dependencies, pins, queries, rules, together
 from aura.daemon.features.memory.lifecycle import OPEN, Memory
 from aura.daemon.features.memory.nearest import Neighbours
@@ -87,7 +88,12 @@ def _vouched(call: Call, view: View, id: str, version: str | None) -> tuple[str,
 
 
 def _awaiting(
-    call: Call, view: View, memory: Memory, shown: MemoryView, near: Neighbours
+    call: Call,
+    view: View,
+    memory: Memory,
+    shown: MemoryView,
+    near: Neighbours,
+    similar: dict[str, dict[str, float]],
 ) -> Awaiting:
     facts, stored = proposal(view.get(memory.id)), Stored(view.db)
     item = Awaiting(
@@ -119,7 +125,7 @@ def _awaiting(
         item.replaces = related(view.get(current.id))
     rivals = stored.where(f"subject = ? AND id != ? AND +{IS_OPEN}", memory.subject, memory.id)
     item.rivals = [related(view.get(rival.id)) for rival in rivals[:RIVALS_SHOWN_MAX]]
-    item.resembles = near.nearest(queries.text_of(view.get(memory.id)))
+    item.resembles = near.nearest(queries.text_of(view.get(memory.id)), similar.get(memory.id, {}))
     item.version += _NEAR + "-".join(sorted(each.id[-8:] for each in item.resembles))
     return item
 
@@ -141,7 +147,12 @@ async def _load(call: Call, limit: int) -> list[Awaiting]:
         if not waiting:
             return []
         near, names = Neighbours(view, call.root), dict[str, str]()
-        items = [_awaiting(call, view, m, s, near) for m, s in pairs if s.flag or m.status in OPEN]
+        similar = near.like_each(Meanings(call.library, view), [m.id for m in waiting[:limit]])
+        items = [
+            _awaiting(call, view, m, s, near, similar)
+            for m, s in pairs
+            if s.flag or m.status in OPEN
+        ]
         for item in (item for item in items if item.kind == "memory"):
             item.batch = together.batch_of(view, proposal(view.get(item.id)), names)
         return items
@@ -151,6 +162,7 @@ async def _load(call: Call, limit: int) -> list[Awaiting]:
 
 def _signed_beside(call: Call, view: View, versions: dict[str, str | None]) -> list[Related]:
     """Return the signed memories nearest to candidates, and refuse if a version lacks one."""
+    # By words alone, or a model that loaded after the showing would make the version stale.
     near, found = Neighbours(view, call.root), []
     for each in queries.worded(view, queries.among(view, list(versions))):
         _, was_shown, shown = (versions[each.memory.id] or "").partition(_NEAR)

@@ -8,6 +8,7 @@ from aura.daemon.core import repository, told
 from aura.daemon.core.call import Call
 from aura.daemon.core.presence import remember
 from aura.daemon.core.updates import Change, Turn, Update
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import branches, queries, relevance
 from aura.daemon.features.memory.package import items_of
 from aura.daemon.hosts.known import tool_kind
@@ -92,7 +93,7 @@ def _update(view: View, call: Call, turn: Turn) -> Update:
     parent = turn.parent if turn.is_start else None
     files = _touched(view, parent or turn.conversation, call.folder) if catalogue.by_path else ()
     asked = turn.prompt or (_errand(view, parent) if parent else "")
-    ids = relevance.bearing_on(catalogue, asked, files)
+    ids = relevance.bearing_on(catalogue, Meanings(call.library, view), asked, files)
     if parent:
         ids += [*_called_for.get(parent, ()), *told.told_to(view, parent).uses]
     elif ids:  # A prompt such as "go ahead" leaves the topic as it was.
