@@ -38,6 +38,7 @@ from aura.schema.model import TOKENIZER_FILE
 TOKENS_MAX = 256
 LEDGERS_HELD_MAX = 4
 VECTORS_PER_BLOCK = 512  # As floats, this many stay in the processor's cache.
+VECTORS_RATED_MAX = 16_384
 TRANSLATION_SIMILARITY_MIN = 0.5
 # Sentences on unrelated subjects, each with its translation.
 _PROBES = {
@@ -99,11 +100,12 @@ def quantised(vector: Vector) -> bytes:
 
 
 class Vectors:
-    """One ledger's vectors. There is no index over them, so every answer is exact."""
+    """One ledger's vectors, in the order in which they were stored."""
 
     def __init__(self, ledger: Path, width: int) -> None:
         self._ledger, self._width, self._last_row = ledger, width, 0
         self._data, self._seqs, self._lengths = bytearray(), array("q"), array("f")
+        self._signs = [array("Q") for _ in range(0, width, 64)]
 
     def _matrix(self) -> NDArray[np.int8]:
         return np.frombuffer(self._data, np.int8).reshape(-1, self._width)
@@ -119,6 +121,18 @@ class Vectors:
         new = self._matrix()[len(self._lengths) :]
         squares = np.einsum("ij,ij->i", new, new, dtype=np.float32)
         self._lengths.frombytes(np.sqrt(squares.clip(1)).tobytes())
+        for block in _blocks(np.arange(len(new))):
+            for column, words in zip(self._signs, _signs(new[block]).T, strict=True):
+                column.frombytes(words.tobytes())
+
+    def _likely(self, query: Vector, rows: Rows) -> Rows:
+        """Of very many rows, keep those that most often have the sign that the query has."""
+        if len(rows) <= VECTORS_RATED_MAX:
+            return rows
+        differences = np.zeros(len(self._seqs), np.uint16)
+        for column, word in zip(self._signs, _signs(query[None])[0], strict=True):
+            differences += np.bitwise_count(np.frombuffer(column, np.uint64) ^ word)
+        return rows[np.argpartition(differences[rows], VECTORS_RATED_MAX)[:VECTORS_RATED_MAX]]
 
     def _floats(self, rows: Rows) -> Vector:
         return self._matrix()[rows].astype(np.float32)
@@ -132,6 +146,7 @@ class Vectors:
         rows, named = np.arange(len(seqs)), np.flatnonzero(np.isin(seqs, request.also))
         if request.among is not None:
             rows = np.flatnonzero(np.isin(seqs, request.among))
+        rows = self._likely(query, rows)
         for block in (*_blocks(rows), *_blocks(named)):
             cosines[block] = self._floats(block) @ query / self._lengths_of(block)
         if len(rows) > (most := request.limit * PASSAGES_PER_TEXT_MAX):
@@ -155,6 +170,11 @@ class Vectors:
                 near = np.flatnonzero((cosines >= least) & (others != row))
                 near = near[np.argsort(-cosines[near], kind="stable")][: request.limit]
                 yield int(seqs[row]), {int(seqs[others[at]]): float(cosines[at]) for at in near}
+
+
+def _signs(vectors: Vector | NDArray[np.int8]) -> NDArray[np.uint64]:
+    bits = np.pad(vectors > 0, ((0, 0), (0, -vectors.shape[1] % 64)))
+    return np.packbits(bits, axis=1).view(np.uint64)
 
 
 def _blocks(rows: Rows) -> Iterator[Rows]:

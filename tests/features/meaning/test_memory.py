@@ -8,28 +8,31 @@ from aura.schema.memory import Remember, WriteMemory
 from aura.schema.review import Inbox, Review
 from tests.features.meaning.models import install, tiny_model
 
+VAULT = "Each credential lives in Keyhouse, which the platform group set up for us last spring"
+
 
 @pytest.fixture
 def tiny(fresh, tmp_path):
-    fresh.person.call(WriteMemory(layer="high", key="vault", text="Never print a credential"))
+    fresh.person.call(WriteMemory(layer="high", key="vault", text=VAULT))
     fresh.person.call(WriteMemory(layer="high", key="colour", text="Every button is blue"))
     return tiny_model(tmp_path / "tiny")
 
 
 def test_a_prompt_brings_a_memory_that_has_none_of_its_words(fresh, tiny):
     def told(session, prompt):
-        fresh.agent.call(HostStarted(host="codex", session=session))
+        package = fresh.agent.call(HostStarted(host="codex", session=session)).context
+        assert "Keyhouse" not in package
         return fresh.agent.call(HostPrompted(host="codex", session=session, prompt=prompt)).context
 
     for number in range(150):  # These are newer, and fill the package.
-        text = f"Always run check number {number} before you commit, and push after the review."
+        text = f"Always run the linter before you commit, and push after review number {number}."
         fresh.person.call(WriteMemory(layer="high", key=f"rule {number}", text=text))
     assert told("before", "Log the password") == ""
 
     install(fresh, tiny)
 
     context = told("after", "Log the password")
-    assert "Never print a credential" in context and "blue" not in context
+    assert VAULT in context and "blue" not in context
     assert told("other", "Feed the walrus") == ""
 
 
@@ -44,5 +47,5 @@ def test_a_candidate_is_shown_a_memory_in_other_words_and_its_version_stays_good
     fresh.person.call(Review(id=first.id, action="accept", version=before.version))
     second = fresh.agent.call(Remember(key="hiding", text="Keep a secret hidden", **fields))
 
-    assert (before.resembles, [each.key for each in after.resembles]) == ([], ["vault"])
-    assert {each.key for each in second.resembles} == {"vault", "logging"}
+    assert (before.resembles, [each.title for each in after.resembles]) == ([], ["vault"])
+    assert {each.title for each in second.resembles} == {"vault", "logging"}
