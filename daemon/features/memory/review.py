@@ -13,7 +13,7 @@ from aura.daemon.features.evidence import citations
 from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import dependencies, pins, queries, rules, together
 from aura.daemon.features.memory.lifecycle import OPEN, Memory
-from aura.daemon.features.memory.nearest import Neighbours
+from aura.daemon.features.memory.nearest import NEAREST_MAX, Neighbours
 from aura.daemon.features.memory.queries import IS_OPEN, proposal, related
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.memory.wording import digest, key_of
@@ -167,7 +167,11 @@ def _signed_beside(call: Call, view: View, versions: dict[str, str | None]) -> l
     for each in queries.worded(view, queries.among(view, list(versions))):
         _, was_shown, shown = (versions[each.memory.id] or "").partition(_NEAR)
         signed = [other for other in near.nearest(each.text) if not other.waits]
-        if was_shown and each.memory.status in OPEN and any(s.id[-8:] not in shown for s in signed):
+        # An older one that a full list lacks was weighed, and lost to nearer ones. Refusing for
+        # it would stop whoever signs a run of similar candidates faster than the page redraws.
+        weighed_up_to = each.memory.id if len(shown.split("-")) >= NEAREST_MAX else ""
+        unseen = [s for s in signed if s.id[-8:] not in shown and s.id > weighed_up_to]
+        if was_shown and each.memory.status in OPEN and unseen:
             raise Refused(
                 "stale_review",
                 f"A memory near to {each.memory.id} was signed after you were shown it. Nothing "

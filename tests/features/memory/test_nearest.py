@@ -152,3 +152,11 @@ def test_a_memory_that_is_signed_meanwhile_appears_beside_its_candidate(aura, me
     expect(page.locator(".item")).to_have_count(1)
     page.keyboard.press("a")
     expect(page.locator("#nothing")).to_be_visible()
+
+
+def test_similar_candidates_are_signed_in_turn_without_interruption(aura, memories):
+    for part in ("cli", "api", "web", "db", "jobs", "docs", "site"):
+        memories.propose(part, f"Run the linter and the formatter on {part}.")
+    for number, item in enumerate(waiting(aura)):
+        memories.review(item.id, "reject" if number < 3 else "accept", version=item.version)
+    assert len(signed(aura)) == 4
