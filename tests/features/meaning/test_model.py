@@ -245,5 +245,5 @@ def test_the_real_model_finds_a_paraphrase(fresh):
 
     assert install(fresh, folder).reads_chinese is False
 
-    assert found(fresh, "why did signing in break") == [login]
+    assert found(fresh, "why couldn't users sign in") == [login]
     assert found(fresh, "banana bread recipe") == []
