@@ -28,7 +28,7 @@ from aura.schema.settings import load_settings
 IMPORTER = Author("host", "import")
 # Large commits cost less, but a signature may have to wait behind one. So a commit takes as many
 # pieces as fit in this time, and only one while others are writing too.
-COMMIT_SECONDS = 0.05
+COMMIT_SECONDS = 0.08
 PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
 

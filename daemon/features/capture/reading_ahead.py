@@ -23,7 +23,7 @@ from aura.schema.capture import UPCOMING_LOGS_MAX
 log = logging.getLogger("aura")
 
 WORKERS_MAX = 3  # The ledger's one writer cannot keep up with more.
-PIECES_AHEAD_MAX = 6  # Of each log.
+PIECES_AHEAD_MAX = 8  # Of each log.
 BYTES_WORTH_A_WORKER = 4 << 20  # A thread reads less than this before a process has started.
 IDLE_SECONDS = 5
 
