@@ -12,7 +12,7 @@ from aura.cli.progress import progress_bar
 from aura.cli.wording import counted
 from aura.daemon.features.capture.history import logs_of
 from aura.daemon.hosts.setup import Setup
-from aura.schema.capture import ImportSession
+from aura.schema.capture import ImportSession, upcoming_after
 from aura.schema.connections import Connections
 from aura.schema.errors import Refused
 from aura.schema.extraction import Extract, ImportMarkdown
@@ -53,7 +53,8 @@ def offer_history(aura: Invocation, offers: Offers, setup: Setup) -> int:
         for done, path in enumerate(logs):
             show("Importing", done, len(logs))
             try:
-                events += aura.call(ImportSession(path=str(path))).events
+                request = ImportSession(path=str(path), upcoming=upcoming_after(logs, done))
+                events += aura.call(request).events
             except Refused as refusal:
                 aura.tell(refusal.message)
     aura.tell(f"Imported {counted(events, 'event')}.")
