@@ -1,7 +1,5 @@
 """What the daemon takes while it watches a host that writes nothing."""
 
-import json
-import subprocess
 import time
 
 import psutil
@@ -14,8 +12,6 @@ from tests.features.capture.transcripts import Transcript, outputs
 
 OLD_LOGS = 3000
 QUIET_SECONDS = 30
-# agentsview 0.46.1 was measured at 149 MB.
-TARGET_MB = 149 / 2
 TARGET_PERCENT = 0.5
 
 
@@ -26,7 +22,7 @@ def _cpu_seconds(process, work):
 
 
 def run(folder):
-    with connected(folder, OLD_LOGS) as (aura, setup):
+    with connected(folder, OLD_LOGS) as (aura, _):
         Transcript(aura).ran("working")
         assert outputs(aura) == ["working"]
         daemon = psutil.Process(aura.status().pid)
@@ -35,18 +31,11 @@ def run(folder):
         sweep = _cpu_seconds(daemon, lambda: aura.agent.call(HostStatus(look=True)))
         percent = (quiet / QUIET_SECONDS + sweep / SWEEP_SECONDS) * 100
         idle_mb = daemon.memory_info().rss / 1e6
-        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "aura_state"}}
-        given = {"input": json.dumps(call).encode(), "cwd": aura.workspace, "env": aura.env}
-        assert b'"result"' in subprocess.check_output(setup.installed_server(), **given)
-        with_sdk_mb = daemon.memory_info().rss / 1e6
-    work, target = f"Idle daemon, watching {OLD_LOGS:,} logs", f"{TARGET_MB:.1f} MB"
-    report(work, f"{idle_mb:.0f} MB", target, idle_mb <= TARGET_MB)
+    work = f"Idle daemon, watching {OLD_LOGS:,} logs"
+    report(work, f"{idle_mb:.0f} MB")  # `search_import` compares memory after use with the peer's.
     report(
         work,
         f"{percent:.2f}% of a core, its sweeps included",
         f"{TARGET_PERCENT}%",
         percent < TARGET_PERCENT,
-    )
-    report(
-        "The same after an MCP tool call", f"{with_sdk_mb:.0f} MB", target, with_sdk_mb <= TARGET_MB
     )
