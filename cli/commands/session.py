@@ -159,6 +159,7 @@ def import_command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None
     from aura.cli.candidates import import_notes
     from aura.daemon.hosts.discovery import logs_in
     from aura.schema.connections import Connections
+    from aura.schema.hosts import HOSTS
 
     logs = logs_in(paths, oldest_first=True) if paths else _offered(aura, yes)
     sizes = [path.stat().st_size if path.is_file() else 0 for path in logs]
@@ -180,7 +181,7 @@ def import_command(aura: Invocation, paths: tuple[Path, ...], yes: bool) -> None
     connections = Connections.load(aura.home)
     hosts_own = (file for file in files if connections.is_hosts_log(Path(file.path)))
     for host, workspace in dict.fromkeys((file.host, file.workspace) for file in hosts_own):
-        if host:
+        if host in HOSTS:
             import_notes(aura, host, workspace)
     unread = [file for file in files if file.error and not (file.host or file.unplaced)]
     reply = {"events": sum(file.events for file in files), "files": files}
