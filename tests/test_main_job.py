@@ -57,4 +57,5 @@ def test_the_demo_can_be_signed_in_and_leaves_the_real_home_alone(fresh, demo, b
     in_demo = {"env": {"AURA_HOME": demo["home"]}, "cwd": demo["workspace"]}
     assert "payment-keys" in fresh.run("package", **in_demo).out
     assert fresh.ok("verify", **in_demo)["ok"]
+    assert "migration" in fresh.ok("extract", **in_demo)["leads"][0]["text"]
     assert not fresh.home.root.exists()

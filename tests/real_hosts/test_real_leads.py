@@ -13,7 +13,7 @@ def test_what_was_said_three_times_need_not_be_said_again(host):
     fields = {"layer": "high", "key": "drafts", "text": RULE, "reason": "It recurs."}
     steps = host.tool("aura_extract"), host.tool("aura_remember", **fields, source=lead.id)
 
-    _, requests = host.converse("Open a draft PR", *steps)
+    _, requests = host.converse("Please open a draft PR", *steps)
     (candidate,) = inbox(host.aura)
     host.aura.person.call(Review(id=candidate.id, action="accept"))
     _, later = host.converse("Add a cart page")
