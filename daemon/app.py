@@ -3,6 +3,7 @@
 from aura.daemon.core import configuration, inbox, package, progress, told, toolsets
 from aura.daemon.core.feature import App, Feature
 from aura.daemon.features.archive.feature import FEATURE as ARCHIVE
+from aura.daemon.features.blame.feature import FEATURE as BLAME
 from aura.daemon.features.capture.feature import FEATURE as CAPTURE
 from aura.daemon.features.erasing.feature import FEATURE as ERASING
 from aura.daemon.features.export.feature import FEATURE as EXPORT
@@ -14,6 +15,7 @@ from aura.daemon.features.meaning.feature import FEATURE as MEANING
 from aura.daemon.features.memory.feature import FEATURE as MEMORY
 from aura.daemon.features.noname.feature import FEATURE as NONAME
 from aura.daemon.features.outbox.feature import FEATURE as OUTBOX
+from aura.daemon.features.overview.feature import FEATURE as OVERVIEW
 from aura.daemon.features.reading.feature import FEATURE as READING
 from aura.daemon.features.reflection.feature import FEATURE as REFLECTION
 from aura.daemon.features.search.feature import FEATURE as SEARCH
@@ -55,9 +57,11 @@ APP = App(
     READING,
     FILES,
     SOURCES,
+    BLAME,
     WORKBENCH,
     NONAME,
     ERASING,
     UPKEEP,
     EXPORT,
+    OVERVIEW,
 )

@@ -144,6 +144,7 @@ class Awaiting(Struct, kw_only=True, omit_defaults=True):
     batch: str = ""
     # The page, such as `maps?id=...`, that says more.
     route: str = ""
+    workspace: str | None = None  # In the inbox of them all, unless it would hold in every one.
 
     def is_in(self, batch: str) -> bool:
         return self.kind == "memory" and batch.casefold() in (
@@ -156,6 +157,7 @@ class InboxReply(Reply):
     items: list[Awaiting]
     counts: dict[str, int]
     total: int
+    unread: list[str] = []  # In the inbox of all workspaces, why any was left out.
 
     def for_model(self) -> str:
         lines = [f"{self.total} await a person's signature. None of this is memory yet."]

@@ -43,6 +43,8 @@ class Hit(Struct, omit_defaults=True, gc=False):
     tool: str | None = None
     command: str | None = None  # On a result: what its call ran, read or looked for.
     failed: bool = False
+    score: float = 0  # Only for comparing the hits of one query.
+    workspace: str | None = None  # In a search of them all, unless it holds in every one.
 
     def label(self) -> str:
         """Say what this is, in such a way that only signed text reads as memory or taste."""
@@ -54,6 +56,7 @@ class Hit(Struct, omit_defaults=True, gc=False):
         """Return its recorded text: the conversation, the command and the snippet."""
         named = f"{self.conversation} {self.title or ''}".rstrip()
         return [
+            *([f"Workspace: {self.workspace}"] if self.workspace else []),
             *([f"Conversation: {named}"] if self.conversation else []),
             *([f"Command: {self.command}"] if self.command else []),
             self.snippet,
@@ -64,6 +67,7 @@ class Found(Reply):
     hits: list[Hit]
     # False if an event that this search did not read could have been the best match.
     complete: bool = True
+    unread: list[str] = []  # In a search of all workspaces, why any was left out.
 
     def for_model(self) -> str:
         lines = [
@@ -76,7 +80,7 @@ class Found(Reply):
 
     def caveats(self) -> list[str]:
         cut = "These words are common, so some older events were not read."
-        return [] if self.complete else [f"{cut} Add a rarer word or a filter."]
+        return [f"{cut} Add a rarer word or a filter."] * (not self.complete) + self.unread
 
 
 class Search(Request[Found]):

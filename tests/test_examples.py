@@ -12,6 +12,7 @@ from aura.daemon.features.sources.registry import load_registry
 from aura.schema.capture import ImportSession
 from aura.schema.maps import NodeChange, UpdateMap
 from aura.schema.runs import ListRuns
+from tests.features.blame.test_blame import BASE, TAX, Project
 from tests.features.sources.documentation import only_these, own_site
 from tests.features.workbench.setting import now
 from tests.logs import Claude, Codex, Dsh
@@ -96,6 +97,13 @@ class Reader:
         self.write("db.py", "pool = 20\n")
         type_through()
         assert "Changed since signing: db.py" in self.said
+
+    def blame(self, type_through):
+        project = Project(self.aura)
+        project.edit("author", BASE, BASE + TAX)
+        project.commit("Tax each order", BASE + TAX)
+        type_through()
+        assert self.said.count("rate = RATES.get(country, 'standard')") == 2
 
     def workspaces(self, type_through):
         self.sign_a_decision()

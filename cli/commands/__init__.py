@@ -27,6 +27,7 @@ GROUPS = {
 # Each of these modules holds commands that are typed directly after `aura`.
 TOP_LEVEL = {
     "archive": ["record", "log", "show", "handoff"],
+    "blame": ["blame"],
     "config": ["config"],
     "connecting": ["connect", "disconnect", "doctor", "pause", "resume", "hook", "mcp"],
     "demo": ["demo"],
@@ -36,4 +37,5 @@ TOP_LEVEL = {
     "review": ["inbox", "review", "open"],
     "search": ["search"],
     "upkeep": ["verify", "checkpoint", "reanchor", "rebuild", "backup", "restore", "stats"],
+    "usage": ["usage"],
 }

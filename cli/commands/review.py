@@ -19,6 +19,7 @@ from aura.schema.browser import open_or_explain
 from aura.schema.daemon import MakeSignInLink, Status
 from aura.schema.errors import Refused
 from aura.schema.memory import ConfirmMemories, Version, Why
+from aura.schema.overview import InboxAll
 from aura.schema.review import (
     EVERY_CANDIDATE,
     INBOX_ITEMS_MAX,
@@ -166,12 +167,19 @@ def _show_before_signing(aura: Invocation, request: Review) -> None:
     help="The most items.",
 )
 @click.option("--full", is_flag=True, help="Add reasons and evidence.")
-def inbox_command(aura: Invocation, limit: int, full: bool) -> None:
+@click.option("--all", "everywhere", is_flag=True, help="Every workspace. Only for a person.")
+def inbox_command(aura: Invocation, limit: int, full: bool, everywhere: bool) -> None:
     """List what awaits a person's signature."""
-    inbox = aura.call(Inbox(limit=limit))
-    blocks = [memory_text.awaiting(item, full=full) for item in inbox.items]
+    inbox = aura.call((InboxAll if everywhere else Inbox)(limit=limit))
+    blocks = [
+        memory_text.awaiting(item, full=full)
+        + f"\n  Workspace: {item.workspace}" * bool(item.workspace)
+        for item in inbox.items
+    ]
+    where = " in each workspace" * everywhere
+    blocks += inbox.unread
     blocks.append(
-        f"Waiting: {inbox.total}. Go through them with `aura review` or `aura open`."
+        f"Waiting: {inbox.total}. Go through them with `aura review` or `aura open`{where}."
         if inbox.total
         else "The inbox is empty."
     )

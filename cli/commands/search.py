@@ -5,6 +5,7 @@ from typing import Any, get_args
 import click
 
 from aura.cli.invocation import CommandGroup, Invocation
+from aura.schema.overview import SearchAll
 from aura.schema.search import HITS_BY_DEFAULT, HITS_MAX, Search
 from aura.schema.sessions import Host
 from aura.schema.times import local_time
@@ -28,13 +29,16 @@ commands = CommandGroup()
 )
 @click.option("--since", metavar="TIME", help="From a date, or an age such as 3d.")
 @click.option("--until", metavar="TIME", help="Up to a date, or an age.")
-def search_command(aura: Invocation, query: tuple[str, ...], **options: Any) -> None:
+@click.option("--all", "everywhere", is_flag=True, help="Every workspace. Only for a person.")
+def search_command(
+    aura: Invocation, query: tuple[str, ...], everywhere: bool, **options: Any
+) -> None:
     """Search memory, taste, prompts, replies and tool output, best first.
 
     Ask in plain words, in any language. For an exact phrase, let the quotation marks through
     your shell: aura search '"connection refused"'.
     """
-    found = aura.call(Search(query=" ".join(query), **options))
+    found = aura.call((SearchAll if everywhere else Search)(query=" ".join(query), **options))
     lines = [
         "\n  ".join([f"{hit.id}  {local_time(hit.time)}  {hit.label()}", *hit.lines()])
         for hit in found.hits

@@ -59,6 +59,7 @@ class Page(NamedTuple):
     # The parameters of each copy that goes into the offline file.
     offline: Callable[[Visit], Awaitable[list[dict[str, str]]]] | None = None
     wide: bool = False
+    person_only: bool = False  # Its operations refuse others, so their navigation leaves it out.
 
     @property
     def name(self) -> str:

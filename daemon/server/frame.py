@@ -85,10 +85,11 @@ async def draw_frame(visit: Visit, name: str, confinement: Confinement | None) -
     shown = [slot for slot in slots if call.is_person or not slot.person_only]
     others = [] if confinement else library.links.roots()
     roots = sorted({call.root, *others}, key=lambda root: root.name.casefold())
+    pages = [each for each in library.app.pages.values() if call.is_person or not each.person_only]
     context = {
         "page": page,
         "content": content,
-        "navigation": [each for each in library.app.pages.values() if each.order],
+        "navigation": [each for each in pages if each.order],
         "assets": [*(page.assets if page else ()), *(a for slot in shown for a in slot.assets)],
         "slots": await _drawn_slots(visit, shown),
         "root": call.root,

@@ -3,6 +3,7 @@ const ROWS_AT_FIRST = 25;
 const ROWS_MORE = 200;
 const TYPING_MS = 200;
 const NEAR_END_PX = 120;
+const COMMITS_KEPT_MS = 20_000;
 
 const details = new WeakMap(); // By turn: { version, data }.
 const listed = new WeakMap(); // By session: { key, places }, the last list that was asked for.
@@ -206,10 +207,22 @@ async function reopen(session, ids) {
   for (const id of ids) document.getElementById(id)?.fill?.();
 }
 
+// Matching commits to edits takes a while, so they come after the page and are seldom renewed.
+async function listCommits(session) {
+  const box = session.querySelector("#commits");
+  const { latest } = session.dataset;
+  if (!box || box.listed?.latest === latest || Date.now() < box.listed?.until) return;
+  box.listed = { latest, until: Date.now() + COMMITS_KEPT_MS };
+  const html = await (await aura.request(`/blame/commits?id=${session.dataset.id}`)).text();
+  if (html !== box.html) box.innerHTML = box.html = html;
+  aura.localise(box);
+}
+
 async function onRender({ navigated, place }) {
   const session = current();
   if (!session) return;
   for (const [node, className] of before?.marked.splice(0) ?? []) node.className = className;
+  listCommits(session).catch(() => {});
   const field = fieldOf(session);
   const named = session.querySelector(`[data-name=find] [data-lang="${document.documentElement.lang}"]`);
   if (named) field.placeholder = field.ariaLabel = named.textContent;

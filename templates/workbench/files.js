@@ -125,6 +125,7 @@ export const on = {
   },
   click(pane, { target, offsetX, shiftKey }) {
     if (target.closest(".wb-relative")) return followLink(pane, target.closest(".wb-relative"));
+    if (target.id === "wb-blame") target.href = `#/blame?${new URLSearchParams({ target: `${pathOf(pane)}:${pane.find(".chosen")?.dataset.n || currentLine(pane) || 1}` })}`;
     if (target.matches(".wb-entries button")) return pane.go(route({ path: [pathOf(pane), target.textContent].filter(Boolean).join("/") }));
     if (!target.dataset.n || offsetX > parseFloat(getComputedStyle(target).paddingLeft)) return;
     if (!shiftKey || !anchorLine) anchorLine = Number(target.dataset.n);

@@ -11,7 +11,7 @@ from tests.soak.whole_tour import QUESTION, acme_manual, new_workspace
 
 _NO_ARGUMENTS = """checkpoint, config, daemon start, daemon status, export markdown, extract, inbox,
 log, outbox list, package, pause, resume, run list, source list, state, stats, taste card queue,
-taste list, todo list, todo markers, toolset list, workspace list"""
+taste list, todo list, todo markers, toolset list, usage, workspace list"""
 
 
 class CommandTour:
@@ -46,6 +46,7 @@ class CommandTour:
         self.run("why", key)
         self.run("show", id)
         self.run("search", self.say())
+        self.run("blame", "HEAD")
         self.run("verify", "--quick")
         self.run("export html", "-o", self.aura.user_home / "review.html")
 

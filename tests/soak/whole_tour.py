@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from msgspec import structs
 
 from aura.schema.archive import Log, Show
+from aura.schema.blame import Blame, ListSessionCommits
 from aura.schema.capture import ImportSession
 from aura.schema.catalog import operations
 from aura.schema.daemon import LinkWorkspace, MakeSignInLink
@@ -27,6 +28,7 @@ from aura.schema.ledger import (
 )
 from aura.schema.maps import AskAgent, ReadMap
 from aura.schema.memory import ConfirmMemories, Why, WriteMemory
+from aura.schema.overview import SearchAll
 from aura.schema.review import Inbox
 from aura.schema.search import Search
 from aura.schema.settings import SetConfig
@@ -107,6 +109,7 @@ class WholeTour(Tour):
         self.person(AskAgent("organise", to=conversation_id(self.log.session)))
         self.agent(HostWaits(session=self.log.session, pid=1))
         self.person(ListFileCalls(path=name))
+        self.person(SearchAll(query=self.say()))
         self.person(MakeSignInLink())
         for kind in operations().values():
             takes_nothing = not any(field.required for field in structs.fields(kind))
@@ -125,6 +128,8 @@ class WholeTour(Tour):
 
     def workbench(self):
         self.person(GitShow(commit=self.git("rev-parse", "HEAD")))
+        self.agent(Blame(target="HEAD"))
+        self.agent(ListSessionCommits(conversation=self.log.session))
         (self.aura.workspace / "notes.txt").write_text(self.say(), encoding="utf-8")
         self.person(GitRun(action="stage"))
         while (chunk := self.person(GitOutput()).chunk).exit_code is None:

@@ -114,7 +114,8 @@ async def search(call: Call, request: Search) -> Found:
                 lambda v: _look(call.library, v, request, query, only_taste), personal=False
             )[0]
         hits.sort(key=lambda scored: -scored[0])
-        return Found(hits=[hit for _, hit in hits[: request.limit]], complete=complete)
+        best = [replace(hit, score=score) for score, hit in hits[: request.limit]]
+        return Found(hits=best, complete=complete)
 
     return await call.read(look)
 

@@ -70,7 +70,11 @@ class FileChanges:
         body = call.body_as(EntryBody)
         if not (body and (paths := _written_paths(call, body)) and self._had_effect(call, body)):
             return set()
-        folder = resolve(self.folder_of(call), targets_of(body.arguments).folder)
+        # Following a conversation's folder reads all of its calls.
+        stood_in = (
+            "" if all(PurePath(path).is_absolute() for path in paths) else self.folder_of(call)
+        )
+        folder = resolve(stood_in, targets_of(body.arguments).folder)
         return {resolve(folder, path.strip()) for path in paths if path.strip()} - {UNKNOWN}
 
     def folder_of(self, call: Event) -> str:

@@ -21,7 +21,7 @@ from aura.schema.toolsets import SwitchToolset
 from tests.driver import AURA, run_async
 from tests.features.capture.transcripts import follow
 
-CORE = """record reflect remember package search show state inbox taste_add taste_propose
+CORE = """blame record reflect remember package search show state inbox taste_add taste_propose
 taste_review card_queue ledger verify extract handoff session_list session_show"""
 
 

@@ -1,0 +1,1 @@
+"""The conversations behind a commit or a line of code."""
