@@ -45,6 +45,8 @@ class CommandTour:
         self.run("review", id, "accept", "--yes")
         self.run("why", key)
         self.run("show", id)
+        self.run("session show", self.run("handoff")["conversation"])
+        self.run("session list")
         self.run("search", self.say())
         self.run("blame", "HEAD")
         self.run("verify", "--quick")

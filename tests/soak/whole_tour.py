@@ -29,6 +29,7 @@ from aura.schema.ledger import (
 from aura.schema.maps import AskAgent, ReadMap
 from aura.schema.memory import ConfirmMemories, Why, WriteMemory
 from aura.schema.overview import SearchAll
+from aura.schema.reading import Handoff, ListSessions, ShowSession
 from aura.schema.review import Inbox
 from aura.schema.search import Search
 from aura.schema.settings import SetConfig
@@ -95,6 +96,9 @@ class WholeTour(Tour):
         for request in (
             Why(key=key),
             Show(id=self.source),
+            Handoff(conversation=self.log.session),
+            ShowSession(conversation=self.log.session),
+            ListSessions(title=self.say(), branch=self.say(), file=name),
             Search(query=self.say()),
             Log(session=self.log.session),
             ReadFiles(paths=[name]),
