@@ -26,6 +26,7 @@ from aura.daemon.features.extraction.recurrence import (
     Occurrences,
     Trouble,
 )
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory.terms import PLAIN, terms
 from aura.daemon.features.sessions.queries import IS_TYPED, current, is_withdrawn
 from aura.daemon.ledger.view import View
@@ -47,6 +48,9 @@ EVENTS_MAX = 300_000
 BACKLOG_EVENTS_MAX = 2000
 WAIT_SECONDS = 0.02
 KEPT_MAX = PROMPTS_SCANNED_MAX  # Prompts and failures together.
+# A prompt's vector stands for a sentence only if that is most of the prompt.
+SENTENCE_SHARE_MIN = 0.7
+AKIN_MAX, SIMILARITY_MIN = 30, 0.7
 
 _NEW = "e.seq > ? AND +e.type = ?"
 _TOLD = f"""{_NEW} AND (instr(e.facts, '"outcome":"failed"') OR {IS_TYPED})"""
@@ -118,6 +122,22 @@ class History:
             anchors = chain(*self.proposed.values(), *self._dismissed.values())
             self._settled = self.found.overlapping(chain(*map(self.found.like, anchors)))
         return self._settled
+
+    def compare_meanings(self, view: View, meanings: Meanings) -> None:
+        """Let short prompts that mean the same recur together, whatever their words."""
+        lone = self.found.lone_sentences()
+        pairs = meanings.pairs(lone, lone, AKIN_MAX, SIMILARITY_MIN)
+        short = {
+            id: lone[id]
+            for id, event in view.by_id(pairs).items()
+            if lone[id].end - lone[id].start >= SENTENCE_SHARE_MIN * len(event.content())
+        }
+        akin = {
+            short[id]: {short[o]: x for o, x in pairs[id].items() if o in short} for id in short
+        }
+        if akin != self.found.akin:
+            self.found.akin = akin
+            self._changed()
 
     def backlog(self, view: View) -> int:
         """Count the events that catching up would go through."""

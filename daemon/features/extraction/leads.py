@@ -11,6 +11,7 @@ from aura.daemon.features.extraction.history import History, cited, with_history
 from aura.daemon.features.extraction.likeness import Saying
 from aura.daemon.features.extraction.recurrence import Group, Occurrence, Trouble
 from aura.daemon.features.extraction.symptoms import MISSING, file_name
+from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.sessions.queries import in_session
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
@@ -136,6 +137,7 @@ async def extract(call: Call, request: Extract) -> Extracted:
     reply = await candidates.extract(call, request)
 
     def add_leads(view: View, history: History) -> None:
+        history.compare_meanings(view, Meanings(call.library, view))
         reply.leads, reply.effects = best(view, history, request), effects(view, history)
 
     if request.leads and not request.create:

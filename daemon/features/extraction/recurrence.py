@@ -48,6 +48,8 @@ class Occurrences:
         self._of_event: dict[str, list[Occurrence]] = {}
         self._by_term: defaultdict[str, set[Saying]] = defaultdict(set)
         self._by_name: defaultdict[str, set[Trouble]] = defaultdict(set)
+        # With a model, the sentences that mean the same as each, with their similarity.
+        self.akin: dict[Saying, dict[Saying, float]] = {}
 
     def add(self, event: str, occasion: Occasion, found: Iterable[Occurrence]) -> None:
         if found := list(found):
@@ -67,6 +69,15 @@ class Occurrences:
             else:
                 for term in each.terms:
                     _discard(self._by_term, term, each)
+
+    def lone_sentences(self) -> dict[str, Saying]:
+        """Return, for each prompt that asks for things in just one sentence, that sentence."""
+        return {
+            event: first
+            for event, found in self._of_event.items()
+            if isinstance(first := found[0], Saying)
+            and all(first.start <= each.start and each.end <= first.end for each in found)
+        }
 
     def conversations(self, members: Iterable[Occurrence]) -> set[str]:
         return {self.occasions[each.event].conversation for each in members}
@@ -94,6 +105,11 @@ class Occurrences:
         near = set[Saying]().union(*pairs.values())
         alike = {each: score for each in near if (score := likeness(one, each)) >= ALIKE}
         found: dict[Occurrence, float] = {e: score for e, score in alike.items() if score >= SAME}
+        found |= {
+            e: x
+            for e, x in self.akin.get(one, {}).items()
+            if e.event in self.occasions and e not in found
+        }
 
         def bond(pair: tuple[str, str]) -> float:
             share = len(pairs[pair] & alike.keys()) / min(len(holders[term]) for term in pair)

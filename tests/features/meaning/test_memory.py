@@ -1,4 +1,4 @@
-"""What a model adds to a prompt's memories and to a candidate's nearest ones."""
+"""What a model adds to a prompt's memories, a candidate's nearest ones, and leads."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from aura.schema.hosts import HostPrompted, HostStarted
 from aura.schema.ledger import Record
 from aura.schema.memory import Remember, WriteMemory
 from aura.schema.review import Inbox, Review
+from tests.features.extraction.test_leads import leads, say
 from tests.features.meaning.models import install, tiny_model
 
 VAULT = "Each credential lives in Keyhouse, which the platform group set up for us last spring"
@@ -49,3 +50,12 @@ def test_a_candidate_is_shown_a_memory_in_other_words_and_its_version_stays_good
 
     assert (before.resembles, [each.title for each in after.resembles]) == ([], ["vault"])
     assert {each.title for each in second.resembles} == {"vault", "logging"}
+
+
+def test_one_instruction_in_three_wordings_with_no_word_in_common_is_a_lead(fresh, tiny):
+    say(fresh, ["Please deploy the database", "Please ship postgres", "Please release storage"])
+    assert leads(fresh) == []
+
+    install(fresh, tiny)
+
+    assert [lead.count for lead in leads(fresh)] == [3]
