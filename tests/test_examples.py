@@ -105,6 +105,14 @@ class Reader:
         type_through()
         assert self.said.count("rate = RATES.get(country, 'standard')") == 2
 
+    def reflection(self, type_through):
+        (program := self.aura.user_home / "claude").touch(0o755)
+        self.aura.env["PATH"] = f"{program.parent}:{self.aura.env['PATH']}"
+        self.type("connect", "claude-code", "--yes")
+        self.imported(Claude().prompt("We use pnpm here, never npm"))
+        type_through()
+        assert "(prompts: 1, leads: 0, pages: 2) to Claude Code" in self.said
+
     def workspaces(self, type_through):
         self.sign_a_decision()
         type_through()

@@ -34,6 +34,7 @@ class CommandTour:
     def hosts(self):
         self.run("connect", "claude-code", "--yes")
         self.run("doctor")
+        self.run("reflect", "--outbox", "--dry-run")
         self.run("outbox cancel", self.run("outbox send", self.say())["id"])
         self.run("toolset disable", "files")
         self.run("toolset enable", "files")

@@ -30,6 +30,7 @@ from aura.schema.maps import AskAgent, ReadMap
 from aura.schema.memory import ConfirmMemories, Why, WriteMemory
 from aura.schema.overview import SearchAll
 from aura.schema.reading import Handoff, ListSessions, ShowSession
+from aura.schema.reflection import HostStopped, Reflect
 from aura.schema.review import Inbox
 from aura.schema.search import Search
 from aura.schema.settings import SetConfig
@@ -112,6 +113,10 @@ class WholeTour(Tour):
         self.person(SummariseStep(conversation=conversation_id(self.session)))
         self.person(AskAgent("organise", to=conversation_id(self.log.session)))
         self.agent(HostWaits(session=self.log.session, pid=1))
+        self.agent(HostStopped(host="claude-code", session=self.log.session))
+        page = ""
+        while page is not None:
+            page = self.agent(Reflect(page=page)).next
         self.person(ListFileCalls(path=name))
         self.person(SearchAll(query=self.say()))
         self.person(MakeSignInLink())
