@@ -2,11 +2,13 @@
 
 import pytest
 
+from aura.daemon.ledger.codec import draft
 from aura.schema.errors import Refused
 from aura.schema.ledger import Record
 from aura.schema.maps import NodeChange, UpdateMap
 from aura.schema.memory import Remember, WriteMemory
 from aura.schema.review import Review
+from aura.schema.sessions import SessionBody, SessionDescribed
 from aura.schema.taste import TasteAdd
 from tests.features.maps.building import begin_map
 from tests.ledger.test_redact import NOISE
@@ -103,3 +105,9 @@ def test_a_persons_edit_of_a_file_is_made_and_its_diff_is_masked(aura):
 
     assert path.read_text(encoding="utf-8") == f"use {TOKEN}\n"
     assert "+use [masked]" in shown(aura, reply["id"])
+
+
+def test_a_conversations_id_is_kept_when_its_branch_speaks_of_secrets():
+    body = SessionBody(session="94e6b2f0-5c1d-4e7a-9b3f-2d8c6a1e0f47", branch="track-token-usage")
+
+    assert draft(SessionDescribed(host="codex"), body).body == body

@@ -110,6 +110,8 @@ def masked(body: B, encoded: bytes) -> B:
         return body
     fields = _fields(body)
     safe = mask_json(fields)
+    if "session" in fields:  # In Aura's own bodies it is a conversation's id, and not a cookie.
+        safe["session"] = mask_json(fields["session"])
     return body if safe == fields else convert(safe, type(body))
 
 
