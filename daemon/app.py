@@ -21,6 +21,7 @@ from aura.daemon.features.reflection.feature import FEATURE as REFLECTION
 from aura.daemon.features.search.feature import FEATURE as SEARCH
 from aura.daemon.features.sessions.feature import FEATURE as SESSIONS
 from aura.daemon.features.sources.feature import FEATURE as SOURCES
+from aura.daemon.features.sync.feature import FEATURE as SYNC
 from aura.daemon.features.taste.feature import FEATURE as TASTE
 from aura.daemon.features.todos.feature import FEATURE as TODOS
 from aura.daemon.features.upkeep.feature import FEATURE as UPKEEP
@@ -61,6 +62,7 @@ APP = App(
     WORKBENCH,
     NONAME,
     ERASING,
+    SYNC,
     UPKEEP,
     EXPORT,
     OVERVIEW,

@@ -36,6 +36,7 @@ TOP_LEVEL = {
     "reflect": ["reflect"],
     "review": ["inbox", "review", "open"],
     "search": ["search"],
+    "sync": ["sync", "trust"],
     "upkeep": ["verify", "checkpoint", "reanchor", "rebuild", "backup", "restore", "stats"],
     "usage": ["usage"],
 }

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 commands = CommandGroup()
 
 OFFERS: list[Offer] = [*todos.CONNECT_OFFERS]
-EXTRAS = ["allow-tools", "history", *(offer.flag for offer in OFFERS)]
+EXTRAS = ["allow-tools", "history", "sync", *(offer.flag for offer in OFFERS)]
 host_choice = click.Choice(HOSTS, case_sensitive=False)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 
@@ -130,6 +130,7 @@ def connect_command(
 
     It shows what it will change, edits only its own entries, and is safe to repeat.
     """
+    from aura.cli.commands import sync
     from aura.cli.hosts import welcome
     from aura.cli.hosts.changes import changed, changes, require_person
     from aura.daemon.core.workspace_identity import workspace_root
@@ -162,6 +163,8 @@ def connect_command(
     for offer in OFFERS:
         if offers.accepts(offer.flag, offer.question, default=False):
             aura.call(SetConfig(key=offer.setting, value=offer.value))
+    if offers.is_open("sync"):
+        sync.offer(aura, is_accepted="sync" in extras)
     reply["events"] = welcome.offer_history(aura, offers, setup)
     if not yes:
         welcome.offer_candidates(aura, root, from_history=bool(reply["events"]))

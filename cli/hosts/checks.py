@@ -23,6 +23,7 @@ from aura.schema.errors import Refused
 from aura.schema.hosts import UPDATE_COMMAND, Hosts, HostState, HostStatus
 from aura.schema.ledger import SECRETS_ADVICE, FindSecrets, Verify
 from aura.schema.settings import config_problems
+from aura.schema.sync import SyncTroubles
 
 RUN_WAIT_SECONDS = 20
 DISK_FREE_BYTES_MIN = 100 << 20
@@ -182,6 +183,13 @@ def _backlog(state: HostState) -> str:
     return f"{state.backlog_bytes:,} bytes unread"
 
 
+def _sync(aura: Invocation) -> str:
+    if troubles := aura.call(SyncTroubles()).troubles:
+        cause, _, fix = troubles[0].partition(". ")
+        raise _Failed(f"{cause}.", fix)
+    return "no trouble"
+
+
 def checks(aura: Invocation) -> Iterator[Check]:
     yield (daemon := _check("daemon", partial(_daemon, aura)))
     yield _check("disk", partial(_disk, aura))
@@ -190,6 +198,8 @@ def checks(aura: Invocation) -> Iterator[Check]:
         return
     yield _check("ledger", partial(_ledger, aura))
     yield _check("secrets", partial(_secrets, aura))
+    if (aura.home.root / "sync").exists():
+        yield _check("sync", partial(_sync, aura))
     try:
         hosts = aura.call(HostStatus(look=True))
     except Refused as refusal:

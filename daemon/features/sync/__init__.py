@@ -1,0 +1,1 @@
+"""Signed memory and taste travel between machines through a Git remote."""
