@@ -228,9 +228,10 @@ async def warm_up(call: Call, request: HostStarted | None = None) -> str:
 
     async def catch_up() -> None:
         with suppress(Refused):  # An index is being rebuilt. The next prompt tries again.
-            await with_history(call, lambda view, history: history.settled())
+            if request is None or await call.read(View.last_seq) > history.seq + BACKLOG_EVENTS_MAX:
+                await with_history(call, lambda view, history: history.settled())
 
-    if not history_of(call.root).lock.locked():
+    if not (history := history_of(call.root)).lock.locked():
         _warming.add(task := asyncio.create_task(catch_up()))
         task.add_done_callback(_warming.discard)
     return ""
