@@ -13,7 +13,9 @@ HITS_MAX = 100
 HITS_BY_DEFAULT = 10
 
 # Of memory and taste only "current" is in force. "echo" is Aura's own output in a conversation.
-Standing = Literal["current", "unsigned", "rejected", "superseded", "retired", "paused", "echo"]
+Standing = Literal[
+    "current", "unsigned", "rejected", "superseded", "retired", "paused", "disputed", "echo"
+]
 
 _LABELS: dict[Standing | None, str] = {
     None: "{}",
@@ -23,6 +25,7 @@ _LABELS: dict[Standing | None, str] = {
     "superseded": "superseded, no longer {}",
     "retired": "retired or outside its dates, not {}",
     "paused": "paused {}",
+    "disputed": "disputed, not settled {}",
     "echo": "{}, Aura's own output",
 }
 

@@ -14,6 +14,7 @@ from aura.schema.maps import NodeChange, UpdateMap
 from aura.schema.runs import ListRuns
 from tests.features.blame.test_blame import BASE, TAX, Project
 from tests.features.sources.documentation import only_these, own_site
+from tests.features.sync.team import git
 from tests.features.workbench.setting import now
 from tests.logs import Claude, Codex, Dsh
 from tests.test_docs import PAGES, blocks, shell_lines
@@ -122,6 +123,18 @@ class Reader:
         self.sign_a_decision()
         type_through()
         assert blocks(self.page, "text")[0] in self.said.replace("\r\n", "\n")
+
+    def sync(self, type_through):
+        remote = self.aura.user_home / "shop.git"
+        for arguments in (
+            ["init", "--bare", remote],
+            ["init"],
+            ["remote", "add", "origin", remote],
+        ):
+            git(self.aura.workspace, *arguments)
+        self.sign_a_decision()
+        type_through()
+        assert "Sent 1 and received 0." in self.said and "Kept local: salaries." in self.said
 
     def erasing(self, type_through):
         self.type("record", "The staging phrase is narwhal-77")

@@ -96,6 +96,8 @@ def forget_command(aura: Invocation, yes: bool, keep: bool, **options: Any) -> N
             return aura.answer(found, _preview(found, request))
         if found.matched:
             aura.tell(_preview(found, request))
+            if (aura.home.root / "sync").exists():
+                aura.tell("Where sync is on, signed memory is erased on the other machines too.")
             aura.confirm("Erase? This cannot be undone.", yes=False)
         request.seen, request.before = found.seen, found.cutoff
     done = aura.call(request)

@@ -1,6 +1,7 @@
 """Runs every command that calls the daemon, as a person would, with arguments that succeed."""
 
 import json
+import subprocess
 import uuid
 
 from aura.schema.memory import WriteMemory
@@ -27,7 +28,7 @@ class CommandTour:
         self.source = self.run("record", self.say())["id"]
         for part in (self.hosts, self.memory, self.taste, self.files, self.imports, self.map):
             part()
-        self.plan(), self.runs(), self.upkeep()
+        self.plan(), self.runs(), self.sync(), self.upkeep()
         for name in _NO_ARGUMENTS.split(","):
             self.run(" ".join(name.split()))
 
@@ -136,6 +137,13 @@ class CommandTour:
         self.run("run approve", *on_run)
         self.run("run show", run)
         self.run("run cancel", "--run", self.run("run start", *self.on_map)["run"])
+
+    def sync(self):
+        first, second = (new_workspace(self.aura) for _ in range(2))
+        subprocess.run(["git", "init", "-q", "--bare", remote := f"{first}.git"], check=True)
+        self.run("sync", remote, "--yes", "--workspace", first)
+        (signer,) = self.run("sync", remote, "--yes", "--workspace", second)["signers"]
+        self.run("trust", signer["id"], "--yes", "--workspace", second)
 
     def upkeep(self):
         """What reads or rewrites a whole ledger is done in a small workspace of its own."""

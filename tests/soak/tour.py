@@ -14,7 +14,7 @@ from aura.schema.errors import Refused
 from aura.schema.extraction import DismissLead, Extract, ImportMarkdown
 from aura.schema.files import EditFiles, Hunk, UndoEdit, WriteFile
 from aura.schema.hosts import CallTool, HostPrompted, HostStarted, HostStatus
-from aura.schema.ledger import Record
+from aura.schema.ledger import Forget, Record
 from aura.schema.maps import (
     AskAgent,
     CreateMap,
@@ -36,6 +36,7 @@ from aura.schema.projects import WriteProject
 from aura.schema.review import Review
 from aura.schema.runs import DriveRun, Promote, ReportStep, StartRun, TakeStep
 from aura.schema.sources import FetchSource
+from aura.schema.sync import KeepLocal, PreviewSync, StopSync, Sync, Trust
 from aura.schema.taste import (
     CardCreate,
     CardEdit,
@@ -84,7 +85,25 @@ class Tour:
             part()
         self.run(self.plan(self.map()))
         self.conversation()
+        self.sync()
         return self
+
+    def sync(self):
+        """Another workspace publishes, and is trusted here. It then forgets what it said."""
+        remote = str(self.aura.user_home / "team.git")
+        self.git("init", "--bare", remote)
+        self.git("init", other := tempfile.mkdtemp(dir=self.aura.user_home))
+        self.person(WriteMemory(layer="high", workspace=other, **self.said("key text signer")))
+        self.person(KeepLocal(id=self.say()))
+        machines = []
+        for workspace in (other, None):
+            terms = self.person(PreviewSync(remote=remote, workspace=workspace)).terms
+            request = Sync(remote=remote, agreed=terms, workspace=workspace)
+            machines.append(self.person(request).machine)
+        self.person(Trust(id=machines[0], name=self.say()))
+        for workspace in (other, None):
+            self.person(StopSync(workspace=workspace))
+        self.aura.person.call(Forget(all=True, workspace=other))
 
     def send(self, client, request):
         self.requests.append(request)

@@ -31,6 +31,7 @@ _STANDINGS: dict[str, Standing] = {
     "superseded": "superseded",
     "retired": "retired",
     "paused": "paused",
+    "disputed": "disputed",
     "rejected": "rejected",
 }
 

@@ -263,11 +263,14 @@ async def on_forget(call: Call, request: Forget) -> None:
     async with link.at_once():
         work = Round(call.library, link)
         for seen in link.stored.machines.values():
-            if seen.sample:
-                seen.tip, seen.sample = "", []
+            seen.tip = "" if seen.sample else seen.tip  # The next sync describes it again.
+            seen.name, seen.sample = "", []
         await asyncio.to_thread(remote.drop, link.folder / "cache.git")
         if link.stored.machine:
             await work.catch_up(for_others=bool(request.id or request.matching or request.secrets))
+        decided = await call.library.read(link.root, queries.decisions, personal=True)
+        if own := decided.get(link.stored.machine):
+            link.stored.name = own.name  # Its name may be among what was erased.
         await work.finish()
 
 

@@ -45,8 +45,8 @@ async def trust(call: Call, request: Trust) -> Trusted:
         await work.catch_up()
         if request.trusted and link.stored.on:
             await work.run()
-        elif not request.trusted and (seen := link.stored.machines.get(signer.id)):
-            seen.tip = ""  # The next sync describes what it has signed.
+        elif signer.trusted and (seen := link.stored.machines.get(signer.id)):
+            seen.tip, seen.name = "", signer.name  # The next sync describes what it has signed.
         await work.finish()
     trouble = work.refusal.message if work.refusal else ""
     return Trusted(
