@@ -17,6 +17,7 @@ from aura.daemon.features.meaning.process import ModelProcess
 from aura.schema import extras
 from aura.schema.errors import Refused
 from aura.schema.ledger import Forget, Record
+from aura.schema.maps import CreateMap, NodeChange, SaveNote, UpdateMap
 from aura.schema.memory import WriteMemory
 from aura.schema.model import require_runtime
 from aura.schema.search import Search
@@ -84,6 +85,17 @@ def test_filters_standings_and_the_users_taste_hold_for_hits_by_meaning(fresh, t
     assert found(fresh, "database", session="other") == [note]
     assert kinds(until="2001-01-01") == kinds(failed=True) == kinds(kind="tool") == []
     assert kinds("deploy") == [("taste", "current")]
+
+
+def test_a_personal_note_gets_no_vector(fresh, tiny):
+    fresh.ok("toolset", "enable", "maps", terminal=True)
+    map = fresh.person.call(CreateMap(topic="Plans")).map
+    fresh.agent.call(UpdateMap(map, nodes=[NodeChange(title="First")]))
+    fresh.person.call(SaveNote("n1", "A tusker", map=map))
+
+    install(fresh, tiny)
+
+    assert vectors(fresh) == found(fresh, "walrus") == []
 
 
 def test_forgetting_a_text_erases_its_vector_from_every_file(fresh, tiny):
