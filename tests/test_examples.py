@@ -16,6 +16,7 @@ from tests.features.blame.test_blame import BASE, TAX, Project
 from tests.features.sources.documentation import only_these, own_site
 from tests.features.sync.team import git
 from tests.features.workbench.setting import now
+from tests.hosts.opencode_store import Database, Session
 from tests.logs import Claude, Codex, Dsh
 from tests.test_docs import PAGES, blocks, shell_lines
 
@@ -49,7 +50,7 @@ class Reader:
                         return
             assert not last, f"The page no longer has `aura {shlex.join(last)}`"
 
-        name = self.page.stem.lower().replace("-", "_")
+        name = self.page.name.partition(".")[0].lower().replace("-", "_")
         getattr(self, name, lambda _: None)(type_through)
         type_through()
 
@@ -113,6 +114,12 @@ class Reader:
         self.imported(Claude().prompt("We use pnpm here, never npm"))
         type_through()
         assert "(prompts: 1, leads: 0, pages: 2) to Claude Code" in self.said
+
+    def hosts(self, type_through):
+        database = Database(self.aura.user_home / ".local/share/opencode")
+        Session(database, self.aura.workspace).prompt("Fix the totals")
+        type_through()
+        assert "valid (opencode" in self.said
 
     def workspaces(self, type_through):
         self.sign_a_decision()
