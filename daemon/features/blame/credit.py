@@ -25,6 +25,9 @@ REPEATED_FACTOR = 0.1
 # as in a squash of many conversations' work.
 SHARE_MIN = 0.15
 WEIGHT_ENOUGH = 400
+# Just before the commit, even lines that weigh little are unlikely to match by chance.
+FRESH_MS_MAX = 2 * 3_600_000
+FRESH_LINES_MIN = 3
 # Running `git commit` counts as much as writing this share.
 COMMITTING_SHARE = 0.3
 # With no such evidence, a recent call counts if it spelled out much of the code somewhere else: in
@@ -134,7 +137,14 @@ class Credits:
             return credit.weights.total() / 10 / total + COMMITTING_SHARE * bool(credit.commit_call)
 
         enough = min(share_min, WEIGHT_ENOUGH / total)
-        named = [each for each in found.values() if score(each) >= enough]
+        since_ms = revision.authored_ms - FRESH_MS_MAX
+        fresh = Counter(
+            self.root_of(edit.call.conversation or "")
+            for edit, _ in made
+            if edit and edit.call.occurred_ms >= since_ms
+        )
+        lines_min = max(FRESH_LINES_MIN, share_min * len(made))
+        named = [c for id, c in found.items() if score(c) >= enough or fresh[id] >= lines_min]
         return sorted(named, key=score, reverse=True)
 
     def names(self, conversation: str, revision: Revision, changes: Sequence[FileChange]) -> bool:

@@ -175,6 +175,20 @@ def test_a_blank_line_at_the_edge_of_an_edit_belongs_to_that_edit(project):
     assert [project.behind(f"shop.py:{n}") for n in (6, 7, 8)] == [[], ["author"], []]
 
 
+@pytest.mark.parametrize(("hours", "expected"), [(0, ["author"]), (24, [])])
+def test_common_lines_are_evidence_only_just_before_the_commit(project, hours, expected):
+    project.commit("Tax", BASE + TAX)
+    project.edit("author", BASE, BASE + TAX)
+    project.now_ms += hours * 3_600_000
+
+    assert (
+        project.behind(
+            project.commit("More", BASE + TAX + TAX + REFUND + "REFUND_DAYS_ALLOWED = 30\n")
+        )
+        == expected
+    )
+
+
 def test_a_commit_call_is_evidence_even_after_an_amendment(project):
     log = project.log("committer", prompt="Commit my work")
     log.now_ms += 57_000
