@@ -12,6 +12,7 @@ from aura.schema.review import Signature, Signer
 from aura.schema.settings import Settings
 
 FINGERPRINT_CHARS_MIN = 16
+RETIRED = "(retired)"  # Stands for the text of a version that retires its topic.
 
 Standing = Literal["signed", "paused", "retired"]
 

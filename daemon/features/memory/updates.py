@@ -67,7 +67,7 @@ def _changes(view: View, call: Call, turn: Turn, usable: dict[str, None]) -> Ite
         if (new := queries.current(view, old.subject)) and new.id in usable:
             if new.id not in held:
                 replaced[new.id] = old.id
-        elif old.status == "disputed":
+        elif any(each.status == "disputed" for each in queries.of_subject(view, old.subject)):
             yield Change(f"- Disputed, so do not rely on it: **{key}**", key, withdraws=old.id)
         elif key:
             yield Change(f"- Retired, so no longer holds: **{key}**", key, withdraws=old.id)

@@ -1,5 +1,6 @@
 """Topics whose versions disagree: in the inbox, told to agents, and settled by one signature."""
 
+from collections.abc import Container
 from functools import partial
 from typing import NamedTuple
 
@@ -20,16 +21,18 @@ from aura.daemon.features.sync.topics import Known, Topic
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
+from aura.schema.events import Event
 from aura.schema.ledger import Scope
 from aura.schema.package import Package
 from aura.schema.review import Awaiting, Related, Review, Reviewed, Signature
-from aura.schema.sync import DisputeChanged
+from aura.schema.sync import RETIRED, DisputeChanged
 from aura.schema.times import iso
 
 SCOPES: tuple[Scope, ...] = ("workspace", "user")
 SIDE_CHARS_MAX = 200
 DISPUTES_SHARE = 0.25
-RETIRED = "(retired)"
+# Every prompt and page looks at the disputes, so only this many are worded for one.
+WORDED_MAX = 20
 
 
 class Side(NamedTuple):
@@ -57,11 +60,15 @@ class Dispute(NamedTuple):
         return self.words.key if isinstance(self.words, format.Memory) else ""
 
 
-def open_in(view: View) -> list[Dispute]:
-    """A dispute is over once the person has signed under its topic, even before the next sync."""
+def _noted(view: View) -> list[Event]:
     if not view.has_table("sync_disputes"):
         return []
-    events = view.select("e.seq IN (SELECT seq FROM sync_disputes)")
+    return view.select("e.seq IN (SELECT seq FROM sync_disputes)", limit=-1)
+
+
+def open_in(view: View, most: int | None = None, but: Container[str] = ()) -> list[Dispute]:
+    """A dispute is over once the person has signed under its topic, even before the next sync."""
+    events = [event for event in _noted(view) if event.id not in but][:most]
     terms, found = topics.Terms("", {}, queries.kept_local(view) if events else {}, True), []
     for event in events:
         assert isinstance(facts := event.facts, DisputeChanged)
@@ -73,8 +80,17 @@ def open_in(view: View) -> list[Dispute]:
     return found
 
 
-async def _everywhere(call: Call) -> list[tuple[Scope, Dispute]]:
-    return [(scope, each) for scope in SCOPES for each in await call.read(open_in, scope)]
+def sizes(view: View) -> list[int]:
+    """Return the number of versions in each dispute."""
+    rest = [len(getattr(event.facts, "versions", ())) for event in _noted(view)[WORDED_MAX:]]
+    return [*(len(each.sides) for each in open_in(view, WORDED_MAX)), *rest]
+
+
+async def _everywhere(
+    call: Call, most: int = WORDED_MAX, but: Container[str] = ()
+) -> list[tuple[Scope, Dispute]]:
+    load = partial(open_in, most=most, but=but)
+    return [(scope, each) for scope in SCOPES for each in await call.read(load, scope)]
 
 
 def _awaiting(scope: Scope, dispute: Dispute, side: Side) -> Awaiting:
@@ -102,7 +118,7 @@ def _awaiting(scope: Scope, dispute: Dispute, side: Side) -> Awaiting:
 
 
 async def _count(call: Call) -> dict[str, int]:
-    count = sum(len(dispute.sides) for _, dispute in await _everywhere(call))
+    count = sum([size for scope in SCOPES for size in await call.read(sizes, scope)])
     return {"disputed": count} if count else {}
 
 
@@ -111,7 +127,7 @@ async def _nothing(call: Call) -> dict[str, int]:
 
 
 async def _load(call: Call, limit: int) -> list[Awaiting]:
-    found = await _everywhere(call)
+    found = await _everywhere(call, limit)
     return [_awaiting(scope, each, side) for scope, each in found for side in each.sides][:limit]
 
 
@@ -197,14 +213,16 @@ def _told(dispute: Dispute) -> Item:
 
 async def package_section(call: Call, request: Package) -> list[Part]:
     items = [_told(each) for _, each in await _everywhere(call)]
-    return [
-        Part(7, "Disputed (not settled)", items, "disputed keys", "aura_inbox", 0, DISPUTES_SHARE)
-    ]
+    more = 0
+    for scope in SCOPES if len(items) >= WORDED_MAX else ():
+        more += len((await call.read(_noted, scope))[WORDED_MAX:])
+    heading = "Disputed (not settled)"
+    return [Part(7, heading, items, "disputed keys", "aura_inbox", more, DISPUTES_SHARE)]
 
 
 async def update_section(call: Call, turn: Turn) -> Update:
-    found = [] if turn.told.seq is None else await _everywhere(call)
-    items = [_told(each) for _, each in found if each.id not in turn.told.ids]
+    found = [] if turn.told.seq is None else await _everywhere(call, but=turn.told.ids)
+    items = [_told(each) for _, each in found]
     return Update([Change(item.markdown, item.name, item.id) for item in items])
 
 

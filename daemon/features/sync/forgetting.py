@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from aura.daemon.features.erasing.copies import copies_of
 from aura.daemon.features.sync import format
+from aura.daemon.features.sync.queries import first_with
+from aura.daemon.features.sync.rules import machine_of
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View
 from aura.schema.sync import ForgettingRecorded
@@ -12,7 +14,7 @@ from aura.schema.sync import ForgettingRecorded
 # A machine answers for its own versions also when another forgot them first, since some readers
 # may trust only that machine.
 _UNACCOUNTED = """
-    SELECT id, machine, topic FROM sync_records r
+    SELECT id, wording, machine, topic FROM sync_records r
     WHERE (lost_words OR lost_reasons) AND lost_{0} AND NOT EXISTS (
         SELECT 1 FROM sync_forgotten f
         WHERE f.id = r.id AND part = '{0}' AND (f.machine = ?1 OR r.machine != ?1))"""
@@ -31,8 +33,15 @@ def account(batch: Batch, machine: str, *, for_others: bool) -> bool:
     db, found = batch.view.db, False
     for part in ("words", "reasons"):
         rows = db.execute(_UNACCOUNTED.format(part), [machine]).fetchall()
+        # To pin or confirm another's words does not make them this machine's.
+        own = {
+            id
+            for id, wording, owner, _ in rows
+            if owner == machine
+            and (part == "reasons" or machine_of(first_with(batch.view, wording) or id) == machine)
+        }
         for travels in (True, False):
-            ids = [id for id, owner, _ in rows if (for_others or owner == machine) == travels]
+            ids = [id for id, *_ in rows if (for_others or id in own) == travels]
             for start in range(0, len(ids), format.FORGOTTEN_PER_RECORD_MAX):
                 some = tuple(ids[start : start + format.FORGOTTEN_PER_RECORD_MAX])
                 words, reasons = (some, ()) if part == "words" else ((), some)
@@ -46,8 +55,9 @@ def account(batch: Batch, machine: str, *, for_others: bool) -> bool:
 
 def without_forgotten(view: View, trusted: Sequence[str], version: format.Version) -> None:
     """Take from a version what a trusted machine has forgotten, before it is ever stored."""
-    sql = "SELECT part, machine FROM sync_forgotten WHERE id = ?"
-    parts = {part for part, machine in view.db.execute(sql, [version.id]) if machine in trusted}
+    sql = "SELECT part, machine FROM sync_forgotten WHERE id = ? OR (id = ? AND part = 'words')"
+    rows = view.db.execute(sql, [version.id, version.repeats])
+    parts = {part for part, machine in rows if machine in trusted}
     if parts:
         version.reason = ""
     if "words" in parts:

@@ -82,6 +82,7 @@ class Version(Struct, tag="version", omit_defaults=True):
     parents: Ids = ()
     memory: Memory | None = None
     taste: Taste | None = None
+    repeats: Id | None = None  # The version that first had these words, and takes them with it.
     pinned: bool = False
     digests: Annotated[tuple[Digest, ...], Meta(max_length=FILES_PER_MEMORY_MAX)] = ()
     signer: Line = ""

@@ -15,7 +15,7 @@ async def _sync(visit: Visit) -> dict[str, Any]:
     scope: Scope = "user" if given.get("scope") == "user" else "workspace"
     state = await visit.perform(SyncStatus(scope=scope))
     remote, preview, problem = given.get("remote", "").strip()[:2000], None, ""
-    if not state.on or remote:
+    if not state.on or remote or given.get("progress"):
         progress = bool(given.get("progress")) and scope == "workspace"
         try:
             preview = await visit.perform(

@@ -14,7 +14,7 @@ from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Event
 from aura.schema.review import Signature
-from aura.schema.sync import ForgettingRecorded, Travelling, VersionRecorded
+from aura.schema.sync import RETIRED, ForgettingRecorded, Travelling, VersionRecorded
 from aura.schema.times import iso
 
 
@@ -47,7 +47,8 @@ def _record(view: View, terms: Terms, event: Event) -> format.Record | None:
         return None
     held = Held(facts.standing, facts.wording, facts.pinned, getattr(event.body, "digests", ()))
     version = _version(view, facts.id, facts.topic, held, facts.signature or event.id)
-    version.parents = facts.parents
+    version.parents, first = facts.parents, queries.first_with(view, facts.wording)
+    version.repeats = None if first == facts.id else first
     return version
 
 
@@ -95,10 +96,12 @@ def edition(view: View, terms: Terms, last: Position) -> Edition:
 
 def _shown(version: format.Version, wording: str | None) -> list[Travelling]:
     more = {"signer_reason": version.reason, "pinned": "yes" * version.pinned}
-    words = version.words
-    return (
-        [travelling(version.topic, words, version.signer, wording or "", **more)] if words else []
-    )
+    if words := version.words:
+        return [travelling(version.topic, words, version.signer, wording or "", **more)]
+    details = {name: value for name, value in more.items() if value}
+    kind = format.kind_of(version.topic)
+    retirement = Travelling(kind=kind, text=RETIRED, signer=version.signer, details=details)
+    return [retirement] if version.standing == "retired" else []
 
 
 def leaving(

@@ -85,6 +85,11 @@ def topic_of_wording(view: View, id: str) -> str | None:
     return str(row[0]) if row else None
 
 
+def first_with(view: View, wording: str | None) -> str | None:
+    sql = "SELECT id FROM sync_records WHERE wording = ? ORDER BY seq LIMIT 1"
+    return next((id for (id,) in view.db.execute(sql, [wording]).fetchall()), None)
+
+
 def new_reviews(view: View, *, after: int | None = None) -> list[Event]:
     """Return the next reviews that were made here, and that sync has not looked at."""
     if after is None:

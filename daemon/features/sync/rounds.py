@@ -85,7 +85,7 @@ class Round:
         ids = await self._read(lambda view: forgetting.to_erase(view, [*self._terms(view).trusted]))
         if ids:
             await self._erase(ids)
-            await self.write(partial(self._account, False))
+            await self.write(partial(self._account, True))
         sql = f"SELECT topic FROM sync_due LIMIT {TOPICS_PER_STEP}"
         while names := await self._read(lambda view: [n for (n,) in view.db.execute(sql)]):
             await self.write(partial(self._apply, names))
@@ -134,7 +134,8 @@ class Round:
                 queries.set_position(batch, machine, arrival.position)
 
         await self.write(note_forgettings)
-        grouped = list(by_topic([each for each in new if isinstance(each, format.Version)]).items())
+        versions = [each for each in new if isinstance(each, format.Version)]
+        grouped = list((await asyncio.to_thread(by_topic, versions)).items())
         for start in range(0, len(grouped), TOPICS_PER_STEP):
             await self.write(partial(self._receive, grouped[start : start + TOPICS_PER_STEP]))
         await self.write(note_positions)

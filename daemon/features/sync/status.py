@@ -60,7 +60,7 @@ async def state_of(call: Call, scope: Scope, *, with_local: bool = True) -> Sync
     link = await link_of(call.library, call.root_of(scope))
 
     def load(view: View) -> SyncState:
-        shown = SyncState(signers=signers(view, link), disputes=len(disputes.open_in(view)))
+        shown = SyncState(signers=signers(view, link), disputes=len(disputes.sizes(view)))
         if link:
             stored = link.stored
             shown.on, shown.remote, shown.url = stored.on, stored.remote, stored.url

@@ -217,7 +217,8 @@ class Topic:
         # A key vouches only for the name under which it is trusted.
         signer = name if version.signer in ("", name) else f"{name} (as {version.signer})"
         signature, words = Signature(signer, version.reason), version.words
-        same = (k for k in self.known if k.facts.id in version.parents and k.words == words)
+        earlier = (version.repeats, *version.parents)
+        same = (k for k in self.known if k.facts.id in earlier and k.words == words)
         wording = next((each.facts.wording for each in same), None) if words else None
         is_new = bool(words) and not wording
         if words and is_new:

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from aura.schema.errors import Refused
+from aura.schema.hosts import ConnectHost, HostPrompted, HostStarted
 from aura.schema.ledger import Forget, Record
 from aura.schema.memory import Remember, State, Why
 from aura.schema.sync import KeepLocal, PreviewSync, Sync, Trust
@@ -217,8 +218,40 @@ def test_forgetting_reaches_the_ref_and_the_other_ledger(team, pair, who):
     assert_sound(ada, bob)
 
 
+def test_forgotten_words_do_not_come_back_with_a_teammates_pin(team, pair):
+    ada, bob = pair
+    bob.review("db", "pin")
+    bob.sync()
+
+    ada.person.call(Forget(id=ada.agent.call(State()).memories[0].id))
+    ada.sync()
+    assert ada.memory() == {} and ada.files_holding("Use SQLite") == []
+
+    bob.sync()
+    assert bob.memory() == {} and "SQLite" not in team.published()
+
+
+def test_a_running_conversation_hears_of_a_dispute_and_of_its_end(pair):
+    ada, bob = pair
+    ada.person.call(ConnectHost(host="codex", folder=str(ada.user_home / ".codex")))
+    assert "Use SQLite." in ada.agent.call(HostStarted(host="codex", session="s")).context
+    ada.sign("db", "Use Postgres.")
+    bob.sign("db", "Use DuckDB.")
+    bob.sync(), ada.sync()
+
+    def prompt():
+        return ada.agent.call(HostPrompted(host="codex", session="s")).context
+
+    assert "**db** is disputed" in (told := prompt()) and "Retired" not in told
+    assert not prompt()
+    ada.review("db", "edit", text="Use both.")
+    assert "Use both." in prompt()
+
+
 def test_clearing_one_ledger_leaves_the_others_their_memory(pair):
     ada, bob = pair
+    bob.review("db", "pin")
+    bob.sync(), ada.sync()
 
     bob.person.call(Forget(all=True))
     bob.sync(), ada.sync()
