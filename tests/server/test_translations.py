@@ -24,6 +24,7 @@ NOT_FOR_PAGES = (
     "daemon/features/capture/handover.py",
     "daemon/features/capture/importing.py",
     "daemon/features/extraction/host_notes.py",
+    "daemon/features/meaning/",
     "daemon/features/extraction/markdown_import.py",
     "daemon/features/noname/",
     "daemon/features/sessions/replay.py",
