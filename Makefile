@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/ready
 
-.PHONY: start test test-hosts soak lint bench docs pins
+.PHONY: start test test-hosts test-windows soak lint bench docs pins
 
 start: $(READY)
 	@$(BIN)/aura daemon start
@@ -12,6 +12,10 @@ test: $(READY)
 
 test-hosts: $(READY)
 	$(BIN)/python -m pytest tests/real_hosts
+
+# Needs wine, micromamba and uv. `make test-windows ONLY="-k hook"` passes options to pytest.
+test-windows: $(READY)
+	tests/windows/run $(ONLY)
 
 # `make soak SEED=7` injects other faults at other moments.
 soak: $(READY)

@@ -12,6 +12,8 @@ from aura.schema.host_variables import PROJECT_VARIABLE, host_variables
 
 HELLO_WAIT_SECONDS = 20.0
 HELLO_BYTES_MAX = 200
+# An open port on loopback accepts at once, but Windows takes two seconds to refuse a closed one.
+CONNECT_WAIT_SECONDS = 0.1
 
 
 def at_a_persons_terminal() -> bool:
@@ -55,15 +57,20 @@ class Connection:
         except PermissionError as error:
             raise blocked_by_sandbox() from error
         try:
-            wire.connect(wait_seconds)
+            try:
+                wire.connect(CONNECT_WAIT_SECONDS)
+            except TimeoutError:
+                wire.close()
+                if not _is_running(state):
+                    return None
+                wire = Wire(state["port"])
+                wire.connect(wait_seconds)
             knock = {"Aura-Knock": state["knock"]}
             _, answer = wire.exchange("GET", "/hello", knock, b"", wait_seconds, HELLO_BYTES_MAX)
             if answer == state["answer"].encode():
                 return cls(state, wire)
         except TimeoutError:
-            from aura.cli.launch import process_of
-
-            if process_of(state):
+            if _is_running(state):
                 wire.close()
                 raise Refused(
                     "daemon_hung",
@@ -172,6 +179,12 @@ class Connection:
 
     def close(self) -> None:
         self._wire.close()
+
+
+def _is_running(state: dict[str, Any]) -> bool:
+    from aura.cli.launch import process_of
+
+    return process_of(state) is not None
 
 
 def _release(version: str) -> list[int]:

@@ -1,5 +1,6 @@
 """Finds and runs the command that was typed, and turns its errors into messages."""
 
+import errno
 import json
 import os
 import sys
@@ -65,6 +66,12 @@ def _fail(refusal: Refused, arguments: list[str]) -> None:
         print(f"Error: {plain(refusal.message)}", file=sys.stderr)
 
 
+def _is_closed_pipe(error: OSError) -> bool:
+    """Tell whether a program such as `head` has stopped reading our output."""
+    as_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or as_on_windows
+
+
 def run(arguments: list[str]) -> int:
     try:
         status = root().main(arguments, "aura", standalone_mode=False)
@@ -80,8 +87,10 @@ def run(arguments: list[str]) -> int:
         return error.exit_code
     except click.Abort:
         _fail(Refused("cancelled", "Cancelled."), arguments)
-    except BrokenPipeError:  # A program such as `head` has stopped reading our output.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        _fail(Refused("system_error", f"{error}. Check the path and its permissions."), arguments)
+        if _is_closed_pipe(error):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            advice = "Check the path and its permissions."
+            _fail(Refused("system_error", f"{error}. {advice}"), arguments)
     return 1

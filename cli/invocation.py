@@ -1,8 +1,10 @@
 """What all commands share: common options, the daemon's client, and printing the answer."""
 
+import os
 import sys
 from collections.abc import Callable
 from functools import cached_property, wraps
+from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -94,6 +96,23 @@ class Invocation:
         self.answer({"path": str(path.resolve())}, f"Wrote {path.resolve()}")
 
 
+def expanded(value: object) -> object:
+    """Expand `~` in a path and wildcards in a list of paths, which Windows' shells leave undone.
+
+    Click would do so to every argument, and so change a query or the text of a memory.
+    """
+    if isinstance(value, Path):
+        return Path(os.path.expanduser(value))  # noqa: PTH111 - an unknown user's stays as it is.
+    if not (isinstance(value, tuple) and all(isinstance(each, Path) for each in value)):
+        return value
+    paths: list[Path] = []
+    for name in map(os.path.expanduser, value):
+        # Brackets may be part of a name there, while `*` and `?` may not.
+        found = glob(name.replace("[", "[[]"), recursive=True)  # noqa: PTH207
+        paths += map(Path, sorted(found) or [name])
+    return tuple(paths)
+
+
 class CommandGroup(click.Group):
     """A group whose commands take the shared options. It suggests a name for a misspelt one."""
 
@@ -106,6 +125,8 @@ class CommandGroup(click.Group):
         def decorate(function: Callable[..., None]) -> None:
             @wraps(function)
             def invoke(**options: Any) -> None:
+                if sys.platform == "win32":
+                    options = {name: expanded(value) for name, value in options.items()}
                 function(Invocation(click.get_current_context()), **options)
 
             self.command(name, help=help)(invoke).params += shared_options()

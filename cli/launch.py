@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import IO, Any
 
 import psutil
@@ -97,10 +98,8 @@ def _inherited() -> dict[str, str]:
 
 
 def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen[bytes]":
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    return subprocess.Popen(
+    spawn = partial(
+        subprocess.Popen,
         [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
@@ -108,8 +107,15 @@ def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen
         cwd=home.root,
         env={**_inherited(), "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
         start_new_session=True,
-        creationflags=flags,
     )
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        # An MCP client keeps its server in a job, and ends all that the job holds when it exits.
+        try:
+            return spawn(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:  # This job lets nothing leave. The next caller starts a new daemon.
+            return spawn(creationflags=flags)
+    return spawn()
 
 
 def stop(home: Home) -> int | None:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 def login_name() -> str | None:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except (ImportError, KeyError, OSError):  # No variable names the user, nor does the system.
         return None
 
 

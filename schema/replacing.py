@@ -2,12 +2,26 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from aura.schema.errors import Refused
+
+HELD_WAIT_SECONDS = 2
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Rename a file over another. Windows refuses while a reader or a scanner has either open."""
+    deadline = time.monotonic() + HELD_WAIT_SECONDS
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(0.01)
+    source.replace(target)
 
 
 def sync_folder(folder: Path) -> None:
@@ -35,7 +49,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            move_over(partial, path)
             with suppress(OSError):  # Not every file system can.
                 sync_folder(path.parent)
         finally:

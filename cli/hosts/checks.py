@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -124,6 +125,8 @@ def _run(
 ) -> list[Any]:
     if not command:
         raise _Failed("It is not in the host's settings.", _again(setup))
+    if isinstance(command, str) and sys.platform == "win32":
+        command = [shutil.which("pwsh") or "powershell", "-NoProfile", "-Command", command]
     try:
         done = subprocess.run(
             command,

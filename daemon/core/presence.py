@@ -1,8 +1,11 @@
 """Remembers, in memory only, what hooks and plugins have recently told the daemon."""
 
+import re
 import time
 from collections import OrderedDict
 from contextlib import suppress
+from itertools import pairwise
+from pathlib import PureWindowsPath
 from typing import TypeVar
 
 import psutil
@@ -11,6 +14,7 @@ from aura.schema.times import now_ms
 
 REMEMBERED_MAX = 500
 WAIT_SECONDS = 25
+_PID = re.compile(r"[0-9]{1,10}")
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -21,6 +25,25 @@ def remember(latest: OrderedDict[K, V], key: K, value: V, limit: int = REMEMBERE
     latest.move_to_end(key)
     while len(latest) > limit:
         latest.popitem(last=False)
+
+
+def _past_launchers(pid: int) -> int:
+    """Return the nearest process, from this one upwards, that does not merely run `aura`.
+
+    On Windows `aura.exe` and a virtual environment's `python.exe` each start a child and wait.
+    """
+    with suppress(psutil.Error, OverflowError, ValueError):
+        while True:
+            process = psutil.Process(pid)
+            words = process.cmdline()
+            is_launcher = any(
+                PureWindowsPath(program).stem.lower() == "aura" and command in ("hook", "mcp")
+                for program, command in pairwise(words[:5])
+            )
+            if not (is_launcher and (parent := process.parent())):
+                break
+            pid = parent.pid
+    return pid
 
 
 class Presence:
@@ -45,6 +68,7 @@ class Presence:
 
     def note_hook(self, pid: int, session: str) -> None:
         """A host runs its hook directly or through a shell, and its MCP server directly."""
+        pid = _past_launchers(pid)
         remember(self._sessions, str(pid), session)
         with suppress(psutil.Error):
             process = psutil.Process(pid)
@@ -53,7 +77,7 @@ class Presence:
 
     def session_of(self, pid: str) -> str | None:
         """Return the conversation for which a host's process last ran a hook."""
-        return self._sessions.get(pid)
+        return self._sessions.get(str(_past_launchers(int(pid)))) if _PID.fullmatch(pid) else None
 
     def note_waiting(self, conversation: str, pid: int) -> None:
         remember(self._waiting, conversation, (pid, time.monotonic()))

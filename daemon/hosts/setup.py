@@ -6,8 +6,8 @@ accident. The same entries then run in every project, and the daemon knows which
 
 import json
 import os
+import re
 import shlex
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -24,6 +24,8 @@ from aura.schema.stored import load_state, save_state
 VENDOR = Path(aura.vendor.__file__).resolve().parent
 HOOKS: dict[str, dict[str, Any]] = json.loads((VENDOR / "hooks.json").read_bytes())
 _FIRST_HOOKS = ("SessionStart", "UserPromptSubmit")  # Every version has installed these.
+_PLAIN = re.compile(r"[A-Za-z0-9_./:-]+")
+_QUOTE = re.compile("['\u2018-\u201b]")  # PowerShell also ends a string at a curly quote.
 
 
 def aura_program() -> list[str]:
@@ -32,6 +34,22 @@ def aura_program() -> list[str]:
     if script.is_file():
         return [script.as_posix()]
     return [Path(sys.executable).as_posix(), "-P", "-m", "aura.cli"]
+
+
+def for_powershell(arguments: Sequence[str]) -> str:
+    """Return a command line. One that needs no quotes also runs in cmd.exe."""
+    words = [
+        word if _PLAIN.fullmatch(word) else "'" + _QUOTE.sub(r"\g<0>\g<0>", word) + "'"
+        for word in arguments
+    ]
+    return " ".join(words if words[0] == arguments[0] else ["&", *words])
+
+
+def _line(hook: dict[str, Any]) -> str:
+    arguments = hook.get("args")
+    return " ".join(
+        map(str, [hook.get("command"), *(arguments if type(arguments) is list else ())])
+    )
 
 
 class Headless(NamedTuple):
@@ -105,28 +123,40 @@ class Setup:
             ("hooks", event, group, "hooks", position)
             for group in range(len(file.items(("hooks", event))))
             for position, hook in enumerate(file.items(("hooks", event, group, "hooks")))
-            if isinstance(hook, dict)
-            and f" hook --host {self.host} --home " in str(hook.get("command"))
+            if isinstance(hook, dict) and f" hook --host {self.host} --home " in _line(hook)
         ]
 
-    def add_hooks(self, file: JsonFile, *, posix_shell: bool) -> None:
+    def windows_hook(self) -> dict[str, Any]:
+        """Return the fields of a hook's entry that say what to run on Windows."""
+        return {"command": for_powershell(self.arguments("hook"))}
+
+    def add_hooks(self, file: JsonFile) -> None:
         """Append them, or update them in place: Codex trusts a hook by its position."""
-        command = (shlex.join if posix_shell else subprocess.list2cmdline)(self.arguments("hook"))
+        fields = {"command": shlex.join(self.arguments("hook"))}
+        if sys.platform == "win32":
+            fields = self.windows_hook()
         for event, entry in HOOKS.items():
             if own := self.own_hooks(file, event):
-                file.put((*own[0], "command"), command)
+                if "args" not in fields and file.json.get((*own[0], "args")) is not None:
+                    file.remove((*own[0], "args"))
+                for name, value in fields.items():
+                    file.put((*own[0], name), value)
             else:
-                file.put(("hooks", event, -1), {"hooks": [{**entry, "command": command}]})
+                file.put(("hooks", event, -1), {"hooks": [entry | fields]})
 
     def remove_hooks(self, file: JsonFile) -> None:
         for event in reversed(HOOKS):
             for path in reversed(self.own_hooks(file, event)):
                 file.remove(path if len(file.items(path[:-1])) > 1 else path[:3])
 
-    def hook_in(self, path: Path) -> str | None:
+    def hook_in(self, path: Path) -> str | list[str] | None:
         with self.new_plan().json_file(path) as file:
             own = [self.own_hooks(file, event) for event in _FIRST_HOOKS]
-            return str(file.json.get((*own[0][0], "command"))) if all(own) else None
+            if not all(own):
+                return None
+            if file.items((*own[0][0], "args")):
+                return command_of(file.json.get(own[0][0]))
+            return str(file.json.get((*own[0][0], "command")))
 
     def hooks_missing_in(self, path: Path) -> list[str]:
         with self.new_plan().json_file(path) as file:

@@ -20,7 +20,7 @@ from aura.daemon.features.files.text import version_of
 from aura.schema.errors import Refused
 from aura.schema.events import Event
 from aura.schema.files import FilesEdited
-from aura.schema.replacing import sync_folder
+from aura.schema.replacing import move_over, sync_folder
 
 KEPT_DAYS = 7
 KEPT_BYTES_MAX = 256 << 20
@@ -146,12 +146,12 @@ class Journal:
             if is_removal:
                 _remove(record)
             else:
-                _staging_path(record, name).replace(path)
+                move_over(_staging_path(record, name), path)
 
     def settle(self, name: str) -> None:
         """Keep a record for undo, now that the ledger has its event."""
         with suppress(FileNotFoundError):  # It was forgotten in the meantime.
-            self._file(name, "pending").replace(self._file(name, "undo"))
+            move_over(self._file(name, "pending"), self._file(name, "undo"))
 
     def roll_back(self, name: str) -> None:
         """Restore each file that is as the edit left it. This is safe to repeat."""
@@ -167,7 +167,7 @@ class Journal:
                 elif version == record.after:
                     _make_folders(record)
                     _stage(record, staged, patched(raw or b"", inverted(record.patches)))
-                    staged.replace(path)
+                    move_over(staged, path)
                 elif version != record.before:
                     log.warning("%s was changed by another program, and is left as it is", path)
                 sync_folder(_standing_folder(record))

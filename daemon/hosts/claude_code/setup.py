@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from aura.daemon.hosts.settings_edits import Plan
 from aura.daemon.hosts.setup import Headless, Setup, command_of
@@ -32,7 +33,7 @@ class ClaudeCodeSetup(Setup):
 
     def install(self, plan: Plan, allow_tools: bool) -> None:
         with plan.json_file(self._settings) as file:
-            self.add_hooks(file, posix_shell=True)
+            self.add_hooks(file)
             core = [name for name, kind in operations().items() if kind.operation.toolset == CORE]
             for name in sorted(core) if allow_tools else ():
                 if (rule := f"mcp__aura__aura_{name}") not in file.items(_ALLOWED):
@@ -56,7 +57,12 @@ class ClaudeCodeSetup(Setup):
             if self.is_own_server(file.json.get(_SERVER)):
                 file.remove(_SERVER)
 
-    def installed_hook(self) -> str | None:
+    def windows_hook(self) -> dict[str, Any]:
+        """Its shell there is Git Bash or PowerShell, which quote differently, so use neither."""
+        command, *arguments = self.arguments("hook")
+        return {"command": command, "args": arguments}
+
+    def installed_hook(self) -> str | list[str] | None:
         return self.hook_in(self._settings)
 
     @staticmethod

@@ -1,7 +1,6 @@
 """Connect Codex by adding hooks to hooks.json and an MCP server to config.toml."""
 
 import json
-import os
 import re
 import subprocess
 import tomllib
@@ -97,7 +96,7 @@ class CodexSetup(Setup):
 
     def install(self, plan: Plan, allow_tools: bool) -> None:
         with plan.json_file(self._hooks) as file:
-            self.add_hooks(file, posix_shell=os.name != "nt")
+            self.add_hooks(file)
         old, config = self._read()
         text, found = old or "", _table(config, "mcp_servers").get("aura")
         command, *arguments = self.arguments("mcp")
@@ -125,7 +124,7 @@ class CodexSetup(Setup):
                 text = cut if _parsed(cut) == _parsed(text) else text
             plan.change(self._config, old, text)
 
-    def installed_hook(self) -> str | None:
+    def installed_hook(self) -> str | list[str] | None:
         return self.hook_in(self._hooks)
 
     def missing_hooks(self) -> list[str]:

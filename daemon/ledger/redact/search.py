@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
-
 from aura.daemon.ledger.redact import names, records, shapes
 from aura.daemon.ledger.redact.assignments import Name
 from aura.daemon.ledger.redact.escapes import COLOUR, ESCAPE, HIDING_ESCAPE, Reading, unescaped
 from aura.daemon.ledger.redact.formats import FORMATS, MARKED
+from aura.daemon.ledger.redact.literals import all_finder, any_finder
 from aura.daemon.ledger.redact.values import (
     Kind,
     Secret,
@@ -236,15 +235,10 @@ _LITERALS, _RULES = zip(
 # A colour code can split any literal, and JSON spells a tab and a quote in its own way.
 _COLOUR_STARTS = ("\x1b", "\\u001b", "\\u001B", "\\x1b[", "\\x1B[", "\\033[", "\\e[", "^[[")
 _IN_JSON = {word.replace(b"\t", b"\\t").replace(b'"', b'\\"') for word in _LITERALS}
-_find_literals = BytesAhoCorasick(
-    _LITERALS, implementation=Implementation.DFA
-).find_matches_as_indexes
-# This kind of matcher cannot report overlaps, but takes a third less time.
-_find_some = BytesAhoCorasick(
-    [*_IN_JSON.union(_LITERALS), *map(str.encode, (*names.FOREIGN_NAMES, *_COLOUR_STARTS))],
-    MatchKind.LeftmostFirst,
-    Implementation.DFA,
-).find_matches_as_indexes
+_find_literals = all_finder(_LITERALS)
+_find_some = any_finder(
+    [*_IN_JSON.union(_LITERALS), *map(str.encode, (*names.FOREIGN_NAMES, *_COLOUR_STARTS))]
+)
 
 
 def may_hold_secret(encoded: bytes) -> bool:
@@ -264,7 +258,7 @@ def search(text: str, depth: int = 0) -> list[Secret]:
         reading = Reading(text, COLOUR, lambda code: "")
         return [reading.in_original(each) for each in search(reading.text, depth + 1)]
     # One byte for each character, so that places in both are the same.
-    places = _find_literals(text.encode("ascii", "replace"), overlapping=True)
+    places = _find_literals(text.encode("ascii", "replace"))
     state = _Search(text, depth)
     for rule, at, _ in places:
         _RULES[rule](state, at)
