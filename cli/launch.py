@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import IO, Any
@@ -98,7 +99,7 @@ def _inherited() -> dict[str, str]:
 
 
 def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen[bytes]":
-    spawn = partial(
+    spawn: Callable[..., subprocess.Popen[bytes]] = partial(
         subprocess.Popen,
         [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],
         stdin=subprocess.DEVNULL,
