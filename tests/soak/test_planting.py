@@ -42,6 +42,7 @@ UNFOLD = """async () => {
     }
     return [...document.querySelectorAll("a[href^='#/']")].map(link => link.hash);
 }"""
+UNLINKED = ["#/search?q=hit", "#/erase", "#/blame?target=HEAD"]
 # They take ids, switches or input for other programs, and store no text of the caller's.
 WITHOUT_TEXT = """backup config_set confirm_memories export_jsonl forget host_connect import_jsonl
 host_disconnect marker_switch pause prune reanchor rebuild restore sign_in_link stop
@@ -54,7 +55,7 @@ def wander(page, tally):
     """Follow links, unfolding each page. Return the names of those that showed the markup."""
     page.evaluate(WATCH, HITS)
     waiting = page.eval_on_selector_all(".tabs a", "all => all.map(link => link.hash)")
-    waiting += [] if page.url.startswith("file:") else ["#/search?q=hit", "#/erase"]
+    waiting += [] if page.url.startswith("file:") else UNLINKED
     visits, visited, showed = Counter(), set(), set()
     while waiting:
         route = waiting.pop(0).partition("&at=")[0].partition("?at=")[0]

@@ -103,6 +103,13 @@ def test_an_agent_is_refused(aura, command):
     assert aura.refused(*command.split())["code"] == "person_only"
 
 
+def test_the_page_is_drawn_with_no_failure_and_no_known_price(fresh, browse):
+    keep(fresh, spend(Claude(cwd=fresh.workspace).prompt("Hello"), "home-made", output_tokens=7))
+
+    totals = browse(fresh, "home").locator(".chart b")
+    expect(totals).to_have_text(["1", "0", "7", "price unknown"])
+
+
 def test_the_page_shows_every_project_to_the_person_only(both, browse):
     aura, other = both
     propose(other, "theirs")
