@@ -82,7 +82,8 @@ def test_markup_stays_text_on_every_page_and_in_every_export(fresh, spawn, brows
 
     live = browse(fresh)
     expect(live.locator(".tabs")).to_be_visible()
-    assert wander(live, tally) >= {*APP.pages} - {"extract"}
+    # Reflect shows stored text only in the picker of recipients, which Hosts has too.
+    assert wander(live, tally) >= {*APP.pages} - {"extract", "reflect"}
     assert wander(browse((fresh.user_home / "all.html").as_uri()), tally) >= {"now", "map", "run"}
     replay = browse((fresh.user_home / "replay.html").as_uri())
     replay.evaluate(WATCH, HITS), replay.evaluate(UNFOLD)
