@@ -1,6 +1,7 @@
 """Turning sync on and off, running it by hand, and keeping a memory out of it."""
 
 import asyncio
+import os
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,7 +60,8 @@ def _destination(call: Call, request: Sync | PreviewSync, stored: Stored) -> tup
         if name in names and (address := remote.address_of(top, name)):
             return name, address
     url = remote.absolute(call.folder, given) if given.isprintable() else ""
-    is_missing = Path(url).is_absolute() and not Path(url).exists() and url != stored.url
+    exists = os.path.exists(url)  # noqa: PTH110 - Path.exists raises for a name that is too long.
+    is_missing = Path(url).is_absolute() and not exists and url != stored.url
     if not (given and url) or given.startswith("-") or is_missing:
         raise Refused(
             "no_remote",

@@ -89,7 +89,8 @@ def remotes_of(folder: Path) -> list[str]:
 
 
 def absolute(folder: Path, url: str) -> str:
-    return url if _HOST.match(url) else str((folder / Path(url).expanduser()).resolve())
+    path = folder / os.path.expanduser(url)  # noqa: PTH111 - Path raises for an unknown user.
+    return url if _HOST.match(url) else os.path.realpath(path)
 
 
 def address_of(folder: Path, remote: str) -> Address | None:

@@ -9,7 +9,7 @@ from msgspec import json
 
 from aura.daemon.features.sync import format, remote
 from aura.schema.errors import Refused
-from aura.schema.sync import StopSync, Trust
+from aura.schema.sync import PreviewSync, StopSync, Trust
 from tests.features.sync.team import git, new_remote
 from tests.waiting import eventually
 
@@ -136,6 +136,17 @@ def test_being_offline_and_a_refused_push_lose_nothing(team, pair):
 
     assert ada.sync().warnings == bob.sync().warnings == ada.status().notices == []
     assert bob.memory() == ada.memory()
+
+
+def test_a_remote_that_is_no_remote_turns_nothing_on(team):
+    ada = team.join("Ada")
+    for given in ("orign", "w" * 2000, "~nobody-here/x", "--upload-pack=x", "a\0b"):
+        with pytest.raises(Refused, match="no such Git remote"):
+            ada.sync(remote=given)
+    with pytest.raises(Refused, match="holds a password"):
+        ada.person.call(PreviewSync(remote="http://ada:hunter2@127.0.0.1:1/team.git"))
+
+    assert not ada.standing().on
 
 
 def test_a_remote_that_was_pointed_elsewhere_gets_nothing_unasked(team):
