@@ -8,9 +8,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from typing import IO, Any
 
 import psutil
@@ -99,23 +97,25 @@ def _inherited() -> dict[str, str]:
 
 
 def _spawn(home: Home, port: int | None, errors: IO[bytes]) -> "subprocess.Popen[bytes]":
-    spawn: Callable[..., subprocess.Popen[bytes]] = partial(
-        subprocess.Popen,
-        [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=errors,
-        cwd=home.root,
-        env={**_inherited(), "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
-        start_new_session=True,
-    )
+    def spawn(flags: int = 0) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "aura.daemon.server", *([str(port)] if port else [])],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            cwd=home.root,
+            env={**_inherited(), "AURA_HOME": str(home.root), "PYTHONUTF8": "1"},
+            start_new_session=True,
+            creationflags=flags,
+        )
+
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         # An MCP client keeps its server in a job, and ends all that the job holds when it exits.
         try:
-            return spawn(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+            return spawn(flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
         except PermissionError:  # This job lets nothing leave. The next caller starts a new daemon.
-            return spawn(creationflags=flags)
+            return spawn(flags)
     return spawn()
 
 
