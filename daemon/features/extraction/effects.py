@@ -1,9 +1,10 @@
 """Tells whether a memory that came from a lead has stopped the thing from recurring."""
 
-from aura.daemon.features.extraction.history import History, top_conversation
+from aura.daemon.features.extraction.history import History
 from aura.daemon.features.extraction.recurrence import Occurrence
 from aura.daemon.features.memory import queries
 from aura.daemon.features.memory.lifecycle import Memory
+from aura.daemon.features.sessions.queries import top_conversation
 from aura.daemon.ledger.view import View
 from aura.schema.extraction import Effect
 from aura.schema.package import PackageHanded

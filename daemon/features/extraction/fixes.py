@@ -1,12 +1,11 @@
 """Finds what a failed call asked for, and what was done before the same thing succeeded."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from aura.daemon.features.extraction import symptoms
 from aura.daemon.features.extraction.failures import checks_in
 from aura.daemon.features.sessions.file_changes import FileChanges, command_of
-from aura.daemon.features.sessions.queries import is_withdrawn, place_of
+from aura.daemon.features.sessions.queries import answered_after, call_of, is_withdrawn
 from aura.daemon.hosts.targets import targets_of
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
@@ -15,8 +14,6 @@ from aura.schema.sessions import EntryBody, EntryCaptured
 CALLS_AFTER_MAX = 60
 # Something other than a check is tried again at once, or is given up.
 RETRIES_WITHIN_CALLS = 5
-
-_CALLS = "SELECT seq, lower(hex(result)) FROM session_calls WHERE conversation = ?"
 
 
 class Fix(NamedTuple):
@@ -34,27 +31,10 @@ def path(call: Event) -> str:
     return next(iter(targets_of((call.body_as(EntryBody) or EntryBody()).arguments).paths), "")
 
 
-def call_of(view: View, result: Event) -> Event | None:
-    if not (isinstance(facts := result.facts, EntryCaptured) and facts.call):
-        return None
-    keys = bytes.fromhex(result.conversation or ""), bytes.fromhex(facts.call), place_of(result)
-    sql = f"{_CALLS} AND call = ? ORDER BY seq > ?, seq DESC LIMIT 1"
-    row = view.db.execute(sql, keys).fetchone()
-    return view.by_seq(row[:1]).get(row[0]) if row else None
-
-
 def symptoms_of(call: Event, result: Event) -> list[symptoms.Symptom]:
     if command(call):
         return symptoms.of_output(result.content())
     return symptoms.of_missing_file(path(call), result.content())
-
-
-def _later(view: View, call: Event, limit: int) -> Iterator[tuple[Event, str]]:
-    keys = bytes.fromhex(call.conversation or ""), call.seq, limit
-    sql = f"{_CALLS} AND seq > ? AND result IS NOT NULL ORDER BY seq LIMIT ?"
-    for seq, result in view.db.execute(sql, keys).fetchall():
-        for later in view.by_seq([seq]).values():
-            yield later, result
 
 
 def _is_retry(failed: Event, call: Event) -> bool:
@@ -79,7 +59,7 @@ def fix_of(view: View, failure: Event, symptom: str = "") -> Fix | None:
     wrong = {symptom} if symptom else {each.name for each in symptoms_of(failed, failure)}
     limit = CALLS_AFTER_MAX if checks_in(command(failed)) else RETRIES_WITHIN_CALLS
     between: list[Event] = []
-    for call, answer in _later(view, failed, limit):
+    for call, answer in answered_after(view, failed, limit):
         if not (_is_retry(failed, call) and (result := view.find(answer)) and result.body):
             between.append(call)
         elif wrong & {each.name for each in symptoms_of(call, result)}:

@@ -28,7 +28,13 @@ from aura.daemon.features.extraction.recurrence import (
 )
 from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory.terms import PLAIN, terms
-from aura.daemon.features.sessions.queries import IS_TYPED, current, is_withdrawn
+from aura.daemon.features.sessions.queries import (
+    IS_TYPED,
+    call_of,
+    current,
+    is_withdrawn,
+    top_conversation,
+)
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.events import Event
@@ -68,7 +74,7 @@ def occurrences_in(view: View, event: Event) -> list[Occurrence]:
         return []
     if facts.typed:
         return [] if is_reflection(text := event.content()) else [*sayings(text, event.id)]
-    if not (facts.failed and (call := fixes.call_of(view, event))):
+    if not (facts.failed and (call := call_of(view, event))):
         return []
     if fixes.command(call) and not facts.exit_code:  # It was refused or interrupted.
         return []
@@ -89,12 +95,6 @@ def cited(view: View, citation: Citation, words: str = "") -> list[Occurrence]:
         if len(found) == 1
         or (spoken & set(terms(each.name)) if isinstance(each, Trouble) else spoken & each.terms)
     ]
-
-
-def top_conversation(view: View, conversation: str) -> str:
-    sql = "SELECT lower(hex(parent)) FROM session_parents WHERE conversation = ?"
-    row = view.db.execute(sql, [bytes.fromhex(conversation)]).fetchone()
-    return str(row[0]) if row else conversation
 
 
 class History:

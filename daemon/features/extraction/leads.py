@@ -12,7 +12,7 @@ from aura.daemon.features.extraction.likeness import Saying
 from aura.daemon.features.extraction.recurrence import Group, Occurrence, Trouble
 from aura.daemon.features.extraction.symptoms import MISSING, file_name
 from aura.daemon.features.meaning.queries import Meanings
-from aura.daemon.features.sessions.queries import in_session
+from aura.daemon.features.sessions.queries import call_of, in_session
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -77,7 +77,7 @@ def _add_fix(view: View, lead: Lead, troubles: Iterable[Occurrence]) -> None:
     for each in islice(troubles, FIXES_TRIED_MAX):
         assert isinstance(each, Trouble)
         failure = view.get(each.event)
-        if call := fixes.call_of(view, failure):
+        if call := call_of(view, failure):
             lead.command = lead.command or _asked(call)
             fix = fixes.fix_of(view, failure, each.name)
             if fix and (fix.files or _asked(fix.call) != _asked(call)):

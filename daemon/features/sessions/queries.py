@@ -149,11 +149,23 @@ def calls(view: View, id: str, limit: int = -1) -> Iterator[tuple[Event, str | N
 
 
 def call_of(view: View, result: Event) -> Event | None:
-    assert isinstance(result.facts, EntryCaptured)
-    where = """e.seq = (SELECT max(seq) FROM session_calls
-        WHERE conversation = ? AND call = ? AND seq <= ?)"""
-    key = bytes.fromhex(result.conversation or ""), bytes.fromhex(result.facts.call or "")
-    return next(iter(view.select(where, (*key, result.seq))), None)
+    """Return the call that a result answers: the last one before it, where an id is reused."""
+    if not (isinstance(facts := result.facts, EntryCaptured) and facts.call):
+        return None
+    keys = bytes.fromhex(result.conversation or ""), bytes.fromhex(facts.call), place_of(result)
+    where = """e.seq = (SELECT seq FROM session_calls
+        WHERE conversation = ? AND call = ? ORDER BY seq > ?, seq DESC LIMIT 1)"""
+    return next(iter(view.select(where, keys)), None)
+
+
+def answered_after(view: View, call: Event, limit: int) -> Iterator[tuple[Event, str]]:
+    """Yield the later calls of a call's conversation that have a result, with the results' ids."""
+    sql = """SELECT seq, lower(hex(result)) FROM session_calls
+        WHERE conversation = ? AND seq > ? AND result IS NOT NULL ORDER BY seq LIMIT ?"""
+    keys = bytes.fromhex(call.conversation or ""), call.seq, limit
+    for seq, result in view.db.execute(sql, keys).fetchall():
+        for later in view.by_seq([seq]).values():
+            yield later, result
 
 
 def count_late(view: View, id: str) -> int:
@@ -322,6 +334,13 @@ def unanswered_call(view: View, conversation: str, call: str) -> Event | None:
     where = """e.seq = (SELECT max(seq) FROM session_calls
         WHERE conversation = ? AND call = ? AND result IS NULL)"""
     return next(iter(view.select(where, (bytes.fromhex(conversation), bytes.fromhex(call)))), None)
+
+
+def top_conversation(view: View, conversation: str) -> str:
+    """Return the conversation that started a subagent, or else the conversation itself."""
+    sql = "SELECT lower(hex(parent)) FROM session_parents WHERE conversation = ?"
+    row = view.db.execute(sql, [bytes.fromhex(conversation)]).fetchone()
+    return str(row[0]) if row else conversation
 
 
 def is_subagent(view: View, conversation: str) -> bool:
