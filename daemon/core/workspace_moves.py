@@ -158,7 +158,8 @@ class Relocator:
             if root == place.git and (there or not workspace_identity.is_git_folder(filed)):
                 self._note(filed, place._replace(mark=self.registry.known[filed].mark))
                 return filed
-            if there and there.git == place.git and filed != place.git:
+            # One folder may have two paths, such as in another letter case on macOS.
+            if there and there.mark.git == place.mark.git and filed != place.git:
                 return filed
         if filed != root and root in self.registry.known:
             self._shelve(place, is_known=filed is not None)

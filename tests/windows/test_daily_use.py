@@ -8,6 +8,7 @@ import threading
 import psutil
 import pytest
 
+from aura.cli.connection import read_state
 from aura.daemon.hosts.known import HOSTS
 from aura.schema.archive import Log
 from aura.schema.events import conversation_id
@@ -42,7 +43,7 @@ def hook(aura, command, session, **fields):
     payload = {"hook_event_name": "SessionStart", "session_id": session, **fields}
     given = json.dumps(payload | {"cwd": str(aura.workspace)}).encode()
     options = {"env": aura.env, "cwd": aura.workspace, "shell": isinstance(command, str)}
-    return json.loads(subprocess.run(command, input=given, capture_output=True, **options).stdout)
+    return json.loads(subprocess.check_output(command, input=given, **options) or "{}")
 
 
 def test_from_a_log_to_a_signed_memory_in_the_next_conversation(own):
@@ -63,8 +64,9 @@ def test_from_a_log_to_a_signed_memory_in_the_next_conversation(own):
 
     assert TEXT in hook(own, setup.installed_hook(), "a")["hookSpecificOutput"]["additionalContext"]
     assert [check for check in own.ok("doctor")["checks"] if not check["ok"]] == []
-    own.ok("export", "html", "-o", "review.html")
-    assert TEXT.encode() in (own.workspace / "review.html").read_bytes()
+    # Not in the workspace: wine 8 reports a folder's last change as its time of creation.
+    own.ok("export", "html", "-o", export := own.user_home / "review.html")
+    assert TEXT.encode() in export.read_bytes()
     assert own.person.call(Forget(id=source)).erased == 1
     assert own.ok(*importing)["events"] == 0 and own.ok("verify")["ok"]
 
@@ -83,11 +85,13 @@ def test_a_log_is_followed_and_calls_go_to_the_conversation_after_a_clear(own):
 
 
 def test_a_hook_starts_the_daemon_after_a_crash(own):
-    state = own.home.state.read_bytes()
+    state = read_state(own.home)
     (daemon := psutil.Process(own.status().pid)).kill()
     daemon.wait(30)
 
-    eventually(lambda: hook(own, [AURA, "hook"], "a") and own.home.state.read_bytes() != state, 90)
+    hook(own, [AURA, "hook"], "a")
+
+    eventually(lambda: (read_state(own.home) or state)["pid"] != state["pid"], 90)
 
 
 def test_workers_read_ahead_of_an_import(own, tmp_path):
