@@ -62,12 +62,23 @@ class Invocation:
         )
 
     def call(self, request: Request[R]) -> R:
-        if not request.operation.slow:
-            return self.client.call(request)
-        from aura.cli.progress import watching
+        name = request.operation.name
+        try:
+            if self.as_json or not request.operation.slow:
+                return self.client.call(request)
+            from aura.cli.progress import watching
 
-        with watching(self.workspace, request.operation.name):
-            return self.client.call(request)
+            with watching(self.workspace, name):
+                return self.client.call(request)
+        except Refused as refusal:
+            if refusal.code != "person_only" or f"use `{name}`" not in refusal.message:
+                raise
+            # Whoever typed a command has never heard of the operations behind it.
+            raise Refused(
+                refusal.code,
+                f"Only a person may do this. Ask them to run the same `{self._ctx.command_path}` "
+                "command in a terminal of their own, or to use the review page (`aura open`).",
+            ) from None
 
     def answer(self, reply: object, text: str, *, ok: bool = True) -> None:
         """Print the reply as JSON or else the text, and exit with 1 unless `ok`."""

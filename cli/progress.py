@@ -1,10 +1,12 @@
-"""Progress bars for slow commands. They are drawn only on a terminal."""
+"""Progress bars for slow commands. They are drawn only on a terminal, and not with --json."""
 
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import click
 
 from aura.cli.client import Client
 from aura.schema.errors import Refused
@@ -16,7 +18,8 @@ POLL_SECONDS = 0.3
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """Yield a function that takes the stage, how much of it is done, and its size or 0."""
-    if not sys.stderr.isatty():
+    ctx = click.get_current_context(silent=True)
+    if not sys.stderr.isatty() or (ctx and ctx.meta.get("aura.json")):
         yield lambda stage, done, total: None
         return
     from rich.console import Console

@@ -1,4 +1,5 @@
 import getpass
+import json
 import os
 import subprocess
 import time
@@ -134,3 +135,24 @@ def test_a_user_without_a_name_is_still_told_how_to_reach_the_page(monkeypatch):
     monkeypatch.setenv("SSH_CONNECTION", "1")
 
     assert "ssh -N -L 7:127.0.0.1:7 " in open_or_explain("http://127.0.0.1:7/")[1]
+
+
+@pytest.mark.parametrize("typed", ["sync", "trust 3f9a61c2d04b7e85", "model install --yes"])
+def test_an_agent_is_told_which_command_to_ask_the_person_for(aura, typed):
+    error = aura.refused(*typed.split())
+
+    assert error["code"] == "person_only"
+    assert f"same `aura {typed.split()[0]}" in error["message"] and "_" not in error["message"]
+
+
+def test_a_terminal_shows_only_the_object_with_json(aura):
+    pty = pytest.importorskip("pty", reason="This system has no pseudo-terminals")
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    options = {"env": {**aura.env, "TERM": "xterm"}, "cwd": aura.workspace}
+    try:
+        subprocess.run([AURA, "verify", "--json"], stdout=theirs, stderr=theirs, **options)
+        assert json.loads(os.read(ours, 65536))["ok"]
+    finally:
+        os.close(ours)
+        os.close(theirs)
