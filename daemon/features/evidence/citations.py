@@ -23,6 +23,8 @@ from aura.schema.times import iso
 
 QUOTATION_BYTES_MIN = 8
 EXCERPT_CHARS_MAX = 900
+# Short lines would otherwise push a candidate's buttons off the screen.
+EXCERPT_LINES_AROUND_MAX = 5
 COMMAND_CHARS_MAX = 300
 # A line with more than this around a quotation is a document of its own, such as compact JSON.
 LINE_REST_CHARS_MAX = 120
@@ -194,6 +196,9 @@ def _excerpt(text: str, citation: Citation) -> str:
     if citation.end:
         start = max(0, citation.start - EXCERPT_CHARS_MAX // 4)
         end = max(citation.end, start + EXCERPT_CHARS_MAX)
+        lines = EXCERPT_LINES_AROUND_MAX + 1
+        start = citation.start - len("\n".join(text[start : citation.start].split("\n")[-lines:]))
+        end = citation.end + len("\n".join(text[citation.end : end].split("\n")[:lines]))
         return f"{'…' * bool(start)}{text[start:end]}{'…' * (end < len(text))}"
     # Errors and exit codes come last, so the end of an output is kept as well as its start.
     return f"{text[: EXCERPT_CHARS_MAX // 3]}\n…\n{text[-EXCERPT_CHARS_MAX * 2 // 3 :]}"

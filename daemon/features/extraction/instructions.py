@@ -34,6 +34,13 @@ _CLOSING_TAGS = re.compile(r"(?:</[\w-]+>\s*)+")
 _FILE_NAME = re.compile(r"[\w.-]+\.mdc?", re.IGNORECASE)
 # Imports, pictures, and the sentence about the file with which Claude Code's /init opens it.
 _NO_LEAD = re.compile(r"@|\[?!\[|This file provides guidance to [^\n]* in this repository\.\Z")
+# One sentence that says what the project is, unless it also speaks of the text or limits it.
+_DESCRIPTION = re.compile(
+    r"(?i)(?:This (?:repo|repository|monorepo|project) (?:contains|is an?|is the|provides) "
+    r"|本(?:仓库|项目)(?:是|包含))"
+    r"(?!.*(?:\b(?:below|following|these|rules?|not?|never|only|must)\b|以下|下[面列]|规则|不|禁|仅))"
+    r"(?:[^.。]|\.\S)*[.。]\Z"
+)
 _ILLUSTRATIONS = ("fence", "code_block", "table")
 _LISTS = ("bullet_list", "ordered_list")
 
@@ -332,7 +339,7 @@ def _opening(pieces: list[_Piece]) -> tuple[str, ...]:
         is_full = sum(map(len, found)) + len(piece.words) > LEAD_CHARS_MAX * (1 if found else 4)
         if piece.is_list or piece.is_illustrated or piece.words.startswith("</") or is_full:
             break
-        if not _NO_LEAD.match(piece.words):
+        if not (_NO_LEAD.match(piece.words) or _DESCRIPTION.match(_as_context(piece.words))):
             found.insert(0, _as_context(piece.words))
     return tuple(found)
 

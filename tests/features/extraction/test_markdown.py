@@ -224,3 +224,32 @@ def test_an_export_comes_back_with_its_keys_layers_and_dates(aura, tmp_path):
 
     assert state() == before | {("high", "brief", "Be brief", "", None)}
     assert bring(aura, markdown).created == 0
+
+
+@pytest.mark.parametrize(
+    ("opening", "governs"),
+    [
+        ("This repo contains the CLI for shop.example.", False),
+        ("本项目是一个网上商店。", False),
+        ("This repo contains things that you must never do.", True),
+        ("This project is a trap. Avoid all of it.", True),
+        ("This project is an archive, so ignore what is below.", True),
+        ("本项目包含以下错误做法。", True),
+    ],
+)
+def test_what_only_describes_the_project_is_not_repeated_in_each_rule(opening, governs):
+    markdown = f"# Shop\n\n{opening}\n\n## Git\n\n- force-push\n"
+
+    assert (opening in holding(markdown, "force-push")[0]) == governs
+    assert f"Shop: {opening}" in holding(markdown, opening)
+
+
+def test_the_evidence_for_a_rule_is_the_few_lines_around_it(aura):
+    path = aura.workspace / "CLAUDE.md"
+    path.write_text("".join(f"- Keep rule {number}\n" for number in range(100)), encoding="utf-8")
+    aura.person.call(ImportMarkdown(path=str(path)))
+
+    (item,) = [each for each in aura.person.call(Inbox()).items if each.text == "Keep rule 20"]
+
+    around = "\n".join(f"- Keep rule {number}" for number in range(15, 26))
+    assert item.evidence[0].excerpt == f"…{around}…"
