@@ -17,11 +17,12 @@ def _lead(lead: Lead) -> str:
 
 def _effect(effect: Effect) -> str:
     advice = "Reword it." if effect.pinned else "Reword it, or pin it."
+    before = f"{effect.key}: in {counted(effect.before, 'conversation')} before it was signed"
+    if not effect.told:
+        return f"{before}. No conversation has been told it yet."
     return (
-        f"{effect.key}: in {counted(effect.before, 'conversation')} before it was signed, and in "
-        f"{effect.after} of the {effect.told} that were told it."
-        + f" It keeps recurring. {advice}"
-        * effect.keeps_recurring
+        f"{before}, and in {effect.after} of the {effect.told} that were told it."
+        + f" It keeps recurring. {advice}" * effect.keeps_recurring
     )
 
 

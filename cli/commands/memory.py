@@ -127,6 +127,8 @@ def extract_command(
         return aura.answer(done, undo if dismiss else "It is a lead again.")
     found = aura.call(Extract(keys=list(keys), **options))
     rest = described(found, to_create="Add --create, and keys to take only those.")
+    if not (found.scanned or found.candidates or found.leads):
+        rest += "\nThere was no prompt to read. `aura session import` brings in past conversations."
     return aura.answer(found, "\n\n".join([*recurring(found), rest]))
 
 

@@ -95,6 +95,9 @@ def _offer(
 ) -> None:
     try:
         found = aura.call(preview)
+        if found.leads:
+            leads = counted(len(found.leads), "lead")
+            aura.tell(f"Found {leads} in what recurs across {source}. See `aura extract`.")
         counts = f"{counted(len(found.candidates), 'memory candidate')} from {source}"
         if found.candidates and _ask(f"Preview {counts}?", True):
             aura.tell(described(found, to_create=""))

@@ -185,3 +185,41 @@ def test_on_the_page_a_lead_is_handed_over_written_up_or_dismissed(aura, browse)
 
     expect(page.locator("#leads")).to_have_count(0)
     assert len(aura.agent.call(State()).memories) == 1
+
+
+def test_with_no_history_extract_says_how_to_bring_it(aura):
+    assert "`aura session import`" in aura.run("extract").out
+    say(aura, OTHERS[:1])
+    assert "`aura session import`" not in aura.run("extract").out
+
+
+def test_a_memory_that_nobody_was_told_has_no_figure_for_after(aura, browse):
+    say(aura, DRAFTS)
+    aura.person.call(WriteMemory(layer="high", key="pr", text="Drafts.", source=leads(aura)[0].id))
+
+    untold = "No conversation has been told it yet."
+    assert untold in aura.run("extract").out
+    expect(browse(aura, "extract").locator("#effects")).to_contain_text(untold)
+
+
+def test_a_full_inbox_still_shows_the_way_to_the_leads(aura, browse):
+    say(aura, DRAFTS)
+    source = leads(aura)[0].id
+    for number in range(8):
+        text = f"Rule {number}"
+        aura.agent.call(Remember(layer="high", key=text, text=text, source=source, reason="Said."))
+
+    expect(
+        browse(aura, "inbox").get_by_role("link", name="Look for candidates")
+    ).to_be_in_viewport()
+
+
+def test_connecting_tells_of_the_leads_in_the_history(fresh):
+    for number, text in enumerate(DRAFTS):
+        folder = fresh.user_home / ".claude" / "projects" / "shop"
+        folder.mkdir(parents=True, exist_ok=True)
+        Claude(f"s{number}", cwd=fresh.workspace).prompt(text).save(folder / f"s{number}.jsonl")
+
+    ran = fresh.run("connect", "claude-code", terminal=True, typed="y\ny\nn\ny\n" + "n\n" * 4)
+
+    assert "Found 1 lead in what recurs" in ran.err
