@@ -89,7 +89,9 @@ def test_the_page_gives_the_size_and_queues_the_request(aura, browse):
     page.get_by_role("button", name="Ask the agent to reflect").click()
 
     expect(page.locator(".message")).to_contain_text("Queued")
-    assert [each.text for each in aura.person.call(ListOutbox()).messages] == [size.request]
+    (message,) = aura.person.call(ListOutbox()).messages
+    # An imported conversation may never be prompted again, so it is not the default.
+    assert (message.text, message.conversation) == (size.request, None)
 
 
 def test_it_is_an_mcp_prompt(aura):
