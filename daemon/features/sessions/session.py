@@ -1,5 +1,6 @@
 """A conversation as a list or a heading shows it."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from aura.schema.events import Event
 from aura.schema.sessions import EntryBody, SessionBody, SessionDescribed
 
 TITLE_CHARS_MAX = 100
+_HEADING = re.compile(r"^#+ +(\S.*)", re.MULTILINE)
 
 
 class Session(Struct):
@@ -56,4 +58,6 @@ def title_of(descriptions: Sequence[Event], first_prompt: EntryBody | None) -> s
     opening = first_prompt.content() if first_prompt else ""
     if first_prompt and first_prompt.label.startswith("/"):
         opening = f"{first_prompt.label} {opening}"
+    elif first_prompt and first_prompt.label == "plan" and (heading := _HEADING.search(opening)):
+        opening = heading[1]  # Every approved plan opens with the same words.
     return one_line(titles.get(True) or titles.get(False) or opening, TITLE_CHARS_MAX)

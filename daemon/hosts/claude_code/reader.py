@@ -328,7 +328,7 @@ class ClaudeReader(Reader):
             self._children[call_id] = self.session
         is_assignment = self.is_subagent and not _id(record.get("parentUuid"))
         if added and not words and (label == "plan" or is_assignment):
-            self.say("prompt", key, [added, *files], typed=False)
+            self.say("prompt", key, [added, *files], "plan" * (label == "plan"), typed=False)
         elif added and not (words or files):
             self._injected(key, label, added)
         elif words or files:

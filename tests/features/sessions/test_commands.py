@@ -163,3 +163,10 @@ def test_capture_can_be_limited_to_tool_calls(fresh, tmp_path):
 
     assert set(kinds(fresh)) == {"tool_call", "tool_result"}
     assert fresh.run("log", "--json").out.lower().count("checkout") == 0
+
+
+def test_a_conversation_that_carries_out_a_plan_has_the_plans_title(aura):
+    log = Claude().prompt("Implement the following plan:\n\n# Tax each order\n\n## Context\n\nWhy.")
+    aura.agent.call(ImportSession(path=str(log.save(aura.workspace / "log.jsonl"))))
+
+    assert [each["title"] for each in aura.ok("session", "list")["sessions"]] == ["Tax each order"]
