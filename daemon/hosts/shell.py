@@ -34,11 +34,11 @@ class _Writer(NamedTuple):
 
 
 _WRITERS = {
-    **dict.fromkeys(("tee", "rm", "unlink", "chmod", "black", "rustfmt", "git rm"), _Writer()),
+    **dict.fromkeys(("tee", "rm", "unlink", "black", "rustfmt", "git rm"), _Writer()),
     **dict.fromkeys(("gofmt", "goimports", "gofumpt", "shfmt"), _Writer("-w")),
     **dict.fromkeys(("sed", "gsed"), _Writer(r"-[nErsuz]*i.*|--in-place.*", ("-e", "-f"))),
     **dict.fromkeys(("touch", "truncate"), _Writer(valued=("-r", "-s"))),
-    **dict.fromkeys(("git checkout", "go fmt", "ruff format", "dos2unix"), _Writer()),
+    **dict.fromkeys(("go fmt", "ruff format", "dos2unix"), _Writer()),
     **dict.fromkeys(("eslint", "ruff check"), _Writer("--fix", ("-c", "--config"))),
     "git restore": _Writer(never_with=("--staged", "-S")),
     "perl": _Writer(r"-[\dpnlaw]*i.*", ("-e", "-pe")),
@@ -48,6 +48,8 @@ _WRITERS = {
 _COPIERS = ("cp", "install", "ln", "mv", "git mv")
 _LAUNCHERS = ("sudo", "env", "time", "command", "exec", "nohup", "timeout", "npx", "uvx", "uv")
 _SHELLS = ("sh", "bash", "zsh", "dash")
+_MODE = re.compile(r"[0-7]{1,4}|[ugoa]*[-+=][-+=,ugoarwxXst]*")
+_NAMED_LIKE_A_FILE = re.compile(r".*[^/]\.[A-Za-z]\w*")
 _WRITING_REDIRECTIONS = (">", ">>", ">|", "&>", "&>>")
 
 
@@ -81,6 +83,8 @@ def _value(node: "Node", variables: dict[str, str]) -> str:
     match node.type:
         case "word" | "number":
             word = re.sub(r"\\(.)", r"\1", _text(node))
+            if re.search(r"(?<!\\)[*?]", _text(node)):
+                return UNKNOWN
             return os.path.expanduser(word) if word.startswith("~/") else word  # noqa: PTH111
         case "raw_string":
             return _text(node)[1:-1]
@@ -114,9 +118,20 @@ def _changed_by(program: str, words: list[str]) -> Iterator[str]:
         sources = _operands(words, ("-t", "-m"))
         targets = words[words.index("-t") + 1 :][:1] if "-t" in words else sources[-1:]
         sources = sources if "-t" in words else sources[:-1]
-        yield from (*targets, *(sources if program.endswith("mv") else ()))
-        for target, source in product(targets, sources):  # The target may be a folder.
-            yield f"{target}/{source.rpartition('/')[2]}"
+        is_folder = "-t" in words or len(sources) > 1
+        yield from () if is_folder else targets
+        yield from sources if program.endswith("mv") else ()
+        for target, source in product(targets, sources):
+            if is_folder or not _NAMED_LIKE_A_FILE.fullmatch(target):
+                yield f"{target}/{source.rpartition('/')[2]}"
+    elif program == "chmod":
+        operands = _operands(words, ())
+        yield from operands[any(map(_MODE.fullmatch, operands[:1])) :]
+    elif program == "git checkout":  # Before `--`, a word may as well name a branch.
+        if "--" in words:
+            yield from words[words.index("--") + 1 :]
+        else:
+            yield from filter(_NAMED_LIKE_A_FILE.fullmatch, _operands(words, ("-b", "-B")))
     elif program == "dd":
         yield from (word[3:] for word in words if word.startswith("of="))
     elif program in ("curl", "sort") and "-o" in words:
@@ -135,7 +150,9 @@ class _Shell:
         self.variables = {"PWD": ".", "HOME": os.path.expanduser("~")}  # noqa: PTH111
 
     def note(self, path: str, folder: str = ".") -> None:
-        self.changed.append(resolve(resolve(self.variables["PWD"], folder), path))
+        is_folder = not path.rpartition("/")[2].strip(".")
+        if not (is_folder or path.startswith("/dev/")):
+            self.changed.append(resolve(resolve(self.variables["PWD"], folder), path))
 
     def visit(self, node: "Node") -> "list[Node | dict[str, str]]":
         """Return what comes next: nodes to visit, and values for variables to take."""

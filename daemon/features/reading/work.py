@@ -1,6 +1,5 @@
 """What a conversation and its subagents did: files changed, checks left failing, and its end."""
 
-import os
 import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -33,22 +32,13 @@ def relative(path: str, folder: str) -> str:
     return str(PurePosixPath(path).relative_to(folder)) if inside else path
 
 
-def _is_file(path: str, others: set[str]) -> bool:
-    """What a shell command changes is a guess, which may be a branch, a folder or a device."""
-    name = PurePosixPath(path)
-    is_named_like_one = "." in name.name.rstrip(".") and "*" not in path
-    is_under_a_file = str(name.parent) in others and name.parent.suffix
-    return (is_named_like_one and not is_under_a_file) or os.path.isfile(path)  # noqa: PTH113
-
-
 def changed_files(view: View, session: Session, holding: str = "") -> dict[str, Event]:
     """Return the last call that changed each path, the latest first."""
     changes, found = FileChanges(view), dict[str, Event]()
     for call, _ in queries.calls(view, session.id):
         if (body := call.body_as(EntryBody)) and holding in body.content():
-            for path in sorted(paths := changes.changed_by(call)):
-                if not command_of(call, body) or _is_file(path, paths):
-                    found.setdefault(path, call)
+            for path in sorted(changes.changed_by(call)):
+                found.setdefault(path, call)
     return found
 
 
