@@ -17,6 +17,26 @@ _LINE = re.compile(
     r"| {0,3}(?P<fence>`{3,}(?![^\r\n]*`)|~{3,})(?P<info>[^\r\n]*))",
     re.MULTILINE,
 )
+_AT_SIGN = re.compile(
+    r"(?<!`)(?P<ticks>`+)(?!`)(?P<code>[^\n]*?)(?<!`)(?P=ticks)(?!`)|(?<!\\)\\+@?|(?<![^\W_])@"
+)
+_IN_CODE = re.compile(r"(?<!\\)\\+@?|(?<=\s)@")
+_ESCAPED = re.compile(r"(?<!\\)(\\+)@")
+
+
+def _escape(found: re.Match[str]) -> str:
+    if found.lastgroup:
+        return _IN_CODE.sub(_escape, found[0])
+    return found[0][:-1] * 2 + "\\@" if found[0].endswith("@") else found[0]
+
+
+def escape_imports(item: str) -> str:
+    """Claude Code reads the file that an `@path` names, unless a backslash escapes the sign."""
+    return _AT_SIGN.sub(_escape, item)
+
+
+def unescape_imports(item: str) -> str:
+    return _ESCAPED.sub(lambda found: "\\" * (len(found[1]) // 2) + "@", item)
 
 
 class Block(NamedTuple):
@@ -88,4 +108,4 @@ def items_in(text: str) -> list[str]:
         lines = re.sub(r"\r\n?", "\n", text[block.start : block.end])
         found = re.findall(r"^- .*(?:\n {6}.*)*", lines, re.MULTILINE)
         items += found if block.is_whole else found[:-1]
-    return items
+    return list(map(unescape_imports, items))

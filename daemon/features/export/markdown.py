@@ -6,6 +6,7 @@ from aura.daemon.features.memory.package import memory_text
 from aura.daemon.features.memory.state import state
 from aura.daemon.features.taste.package import active_tastes, taste_text
 from aura.schema.memory import State
+from aura.schema.memory_block import escape_imports
 from aura.schema.package import ExportMarkdown, Markdown
 
 
@@ -27,7 +28,7 @@ async def export_markdown(call: Call, request: ExportMarkdown) -> Markdown:
     tastes = [] if request.layer else await active_tastes(call)
     sections["Preferences (soft)"] = [taste_text(t) for t in tastes if t.scope == "project"]
     body = "".join(
-        f"\n## {heading}\n\n" + "".join(f"{bullet(text)}\n" for text in texts)
+        f"\n## {heading}\n\n" + "".join(f"{escape_imports(bullet(text))}\n" for text in texts)
         for heading, texts in sections.items()
         if texts
     )

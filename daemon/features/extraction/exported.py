@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from aura.daemon.features.extraction.instructions import Instruction
 from aura.schema.memory import Layer, MemoryText
+from aura.schema.memory_block import unescape_imports
 
 _TITLE = "Project memory"
 _LAYERS: dict[str, Layer] = {"Decisions": "high", "Progress": "mid"}
@@ -30,7 +31,7 @@ def _section(rule: Instruction) -> str:
 
 def exported(rule: Instruction) -> Exported | None:
     layer = _LAYERS.get(_section(rule))
-    item = layer and _ITEM.fullmatch(rule.words.replace("\n    ", "\n"))
+    item = layer and _ITEM.fullmatch(unescape_imports(rule.words).replace("\n    ", "\n"))
     if not (layer and item):
         return None
     parts = item.groupdict("")

@@ -1,10 +1,20 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aura.daemon.core.package import bullet
 from aura.schema.hosts import HostPrompted, HostStarted
-from aura.schema.memory_block import BEGIN, END, blocks_in, items_in, with_block
+from aura.schema.memory_block import (
+    BEGIN,
+    END,
+    blocks_in,
+    escape_imports,
+    items_in,
+    unescape_imports,
+    with_block,
+)
 from aura.schema.taste import TasteAdd
 
 INTO = ("export", "markdown", "--into", "AGENTS.md")
@@ -107,3 +117,21 @@ def test_what_codex_does_not_read_is_still_told(aura, memories):
     (aura.workspace / "AGENTS.md").write_text("Long.\n" * 6000)
     aura.ok(*INTO)
     assert "SQLite" in told(aura, "codex")
+
+
+@given(st.lists(st.sampled_from(["@", "\\", "`", " ", "\n", "a", "*"])).map("".join))
+def test_escaping_leaves_no_import_and_loses_nothing(text):
+    assert not re.search(r"(?<![^\s*])@", escape_imports(text))
+    assert unescape_imports(escape_imports(text)) == text
+
+
+def test_a_path_in_a_memory_is_no_import_of_claude_codes(aura, memories):
+    memories.sign("keys", "Never read @.env or **@~/.netrc**. Ask bo@shop, and use `@cache`.")
+    aura.ok("export", "markdown", "--into", "CLAUDE.md")
+    aura.ok("export", "markdown", "--output", "AGENTS.md")
+
+    for name in ("CLAUDE.md", "AGENTS.md"):
+        written = (aura.workspace / name).read_text()
+        assert r"read \@.env or **\@~/.netrc**. Ask bo@shop, and use `@cache`." in written
+    assert "you have them from CLAUDE.md: 1" in told(aura, "claude-code")
+    assert aura.ok("import", "markdown", "AGENTS.md")["candidates"] == []
