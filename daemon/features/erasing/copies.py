@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 
+from aura.daemon.features.erasing.matching import around_match, spellings_of
 from aura.daemon.features.index.documents import searchable
 from aura.daemon.features.index.lookup import find
 from aura.daemon.features.index.postings import Filters
 from aura.daemon.features.index.query import read_query
 from aura.daemon.features.memory.wording import folded
-from aura.daemon.features.sessions.queries import descriptions, readings
+from aura.daemon.features.sessions.queries import descriptions, first_prompt, readings
+from aura.daemon.features.sessions.session import title_of
 from aura.daemon.features.taste.queries import item_named
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
 from aura.schema.memory import MemoryText
-from aura.schema.sessions import EntryCaptured, SessionBody
+from aura.schema.sessions import EntryBody, EntryCaptured, SessionDescribed
 from aura.schema.taste import TasteReviewed, TasteText
 
 # Shorter text is too likely to stand elsewhere by chance.
@@ -36,15 +38,29 @@ def _with_phrase(view: View, text: str) -> list[Event]:
 
 
 def _titles_from(view: View, event: Event) -> list[Event]:
-    """Hosts name a conversation by the opening words of its first prompt."""
-    described = descriptions(view, event.conversation)
-    titles = [
-        (each, folded(each.body.title)) for each in described if isinstance(each.body, SessionBody)
-    ]
+    """Hosts name a conversation by the opening words of its first prompt, or by a summary of it."""
     said = folded(event.content())
+    is_first = event.body and event.body == first_prompt(view, event.conversation or "")
     return [
-        each for each, title in titles if title.rstrip(".…") and said.startswith(title.rstrip(".…"))
+        each
+        for each in descriptions(view, event.conversation)
+        if isinstance(each.facts, SessionDescribed) and (title := _uncut(searchable(each)))
+        if said.startswith(folded(title)) or (is_first and not each.facts.is_named)
     ]
+
+
+def _uncut(title: str) -> str:
+    return title.rstrip(".… ")
+
+
+def _showing_title(view: View, event: Event, titles: list[Event]) -> list[Event]:
+    """Return what gives the conversation's id with a title that was made of the event."""
+    is_prompt = isinstance(event.facts, EntryCaptured) and event.facts.kind == "prompt"
+    opening = title_of([], event.body_as(EntryBody) if is_prompt else None)
+    shown = (opening, *(title_of([each], None) for each in (event, *titles)))
+    spellings = {s for title in shown if _uncut(title) for s in spellings_of(_uncut(title))}
+    naming = _with_phrase(view, event.conversation) if event.conversation and spellings else []
+    return [each for each in naming if around_match(each, spellings)]
 
 
 def named_by(view: View, id: str) -> list[Event]:
@@ -68,8 +84,9 @@ def copies_of(view: View, named: list[Event], up_to_seq: int) -> tuple[list[Even
     candidates = _with_phrase(view, words) if len(words.encode()) >= TELLING_BYTES_MIN else []
     holding = [each for each in candidates if words in folded(searchable(each))]
     naming = [each for id in ids for each in _with_phrase(view, id)]
-    echoes = filter(_is_echo, (*holding, *naming))
-    repeats = {each.id: each for each in (*echoes, *_titles_from(view, named[0]))}
+    titles = _titles_from(view, named[0])
+    echoes = filter(_is_echo, (*holding, *naming, *_showing_title(view, named[0], titles)))
+    repeats = {each.id: each for each in (*echoes, *titles)}
 
     def others(events: Iterable[Event]) -> list[Event]:
         events = (each for event in events for each in (event, *readings(view, event)))

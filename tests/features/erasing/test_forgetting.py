@@ -2,9 +2,12 @@ import random
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from aura.schema.archive import Show
 from aura.schema.ledger import Forget, Rebuild, Record, Verify
 from aura.schema.memory import Remember, State
+from aura.schema.reading import ListSessions
 from aura.schema.review import Review
 from aura.schema.search import Search
 from tests import logs
@@ -121,6 +124,27 @@ def test_a_title_goes_with_the_prompt_that_it_was_cut_from(aura, tmp_path):
     aura.person.call(Forget(id=aura.agent.call(Search(query="detail")).hits[0].id))
 
     assert aura.person.call(Forget(matching="quokka", preview=True, confined=True)).matched == 0
+
+
+@pytest.mark.parametrize("title", [None, "A summary about the quokka"])
+def test_a_logged_list_or_search_goes_with_the_prompt_that_gave_its_title(fresh, tmp_path, title):
+    log = logs.Claude(cwd=fresh.workspace).prompt(f'"Quokka" plans, {"at length " * 30}in detail')
+    log.reply("The wombat is ready")
+    if title:
+        log.add("ai-title", aiTitle=title)
+    fresh.ok("session", "import", log.save(tmp_path / "s.jsonl"))
+    other = logs.Claude("other", cwd=fresh.workspace).prompt("Look around")
+    for tool, request in (("search", Search(query="wombat")), ("session_list", ListSessions())):
+        other.tool(f"mcp__aura__aura_{tool}", {}, fresh.agent.call(request).for_model())
+    for command in ("search wombat", "search wombat --json", "session list"):
+        other.bash(f"aura {command}", fresh.run(*command.split()).out)
+    prompt = fresh.agent.call(Search(query="detail")).hits[0].id
+    fresh.ok("session", "import", other.save(tmp_path / "o.jsonl"))
+
+    fresh.person.call(Forget(id=prompt))
+
+    assert fresh.person.call(Forget(matching="quokka", preview=True)).sample == []
+    assert fresh.agent.call(Search(query="around")).hits
 
 
 def test_what_arrives_after_the_preview_is_left_alone(aura):
