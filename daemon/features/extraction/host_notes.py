@@ -11,8 +11,14 @@ from msgspec import Struct
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
+from aura.daemon.features.extraction.forgotten_notes import (
+    governs,
+    mark_of,
+    note_imported,
+    without_erased,
+)
 from aura.daemon.features.extraction.markdown_import import import_markdown, import_text
-from aura.daemon.features.memory.wording import cleaned, digest
+from aura.daemon.features.memory.wording import cleaned
 from aura.daemon.hosts.context import Notes, OwnContext, as_text, bytes_of
 from aura.daemon.hosts.known import HOSTS
 from aura.daemon.ledger.batch import Author
@@ -33,7 +39,6 @@ log = logging.getLogger("aura")
 
 LOOK_SECONDS = 2
 PLACES_PER_LOOK = 12
-_MARK_CHARS = 8
 
 
 class Place(NamedTuple):
@@ -98,19 +103,14 @@ def _read(library: Library, place: Place, path: Path, ms: int, before: Seen) -> 
     found = place.context.notes(as_text(bytes_of(path)))
     own = [each for each in found if _belongs(library, place.root, each)]
     text, name = "\n\n".join(each.text for each in own), own[0].name if own else ""
-    lines = [(line, digest(line)[:_MARK_CHARS]) for line in text.split("\n")]
+    lines = [(line, mark_of(line)) for line in text.split("\n")]
     marks = {mark for line, mark in lines if line.strip()}
     seen = Seen(ms, marks, before.withheld & marks)
     if _was_off(library, place.root, ms):
         seen.withheld |= marks - before.lines
     if seen.withheld and (name or seen.withheld == marks):
         return Notes(""), seen
-    # A heading or a label stays, since without "Never:" the lines below it would be reversed.
-    kept = (
-        line
-        for line, mark in lines
-        if mark not in seen.withheld or line[:1] == "#" or line.rstrip(" *").endswith((":", "："))
-    )
+    kept = (line for line, mark in lines if mark not in seen.withheld or governs(line))
     return Notes("\n".join(kept), name), seen
 
 
@@ -119,9 +119,15 @@ async def _import(call: Call, place: Place, path: Path, notes: Notes, preview: b
         limit = f"{INSTRUCTIONS_BYTES_MAX:,} bytes"
         raise Refused("too_large", f"{path} is over {limit}. Import it in parts.")
     text, name = await asyncio.to_thread(lambda: (mask(cleaned(notes.text)), mask(notes.name)))
-    file = InstructionsText(f"{KNOWN_HOSTS[place.host].title} notes", text, path.as_posix())
+    kept = await without_erased(call, path.as_posix(), text, is_one_note=bool(name))
+    file = InstructionsText(f"{KNOWN_HOSTS[place.host].title} notes", kept, path.as_posix())
     agent = Call(call.library, Author("agent", "import"), str(call.folder))
-    return await import_text(agent, file, preview=preview, note_name=name)
+    found = Extracted(candidates=[], created=0, scanned=0, known=0, notes=[])
+    if kept.strip():
+        found = await import_text(agent, file, preview=preview, note_name=name)
+    if not preview:
+        note_imported(call, file.path, text, kept if found.created else "")
+    return found
 
 
 async def import_file_or_notes(call: Call, request: ImportMarkdown) -> Extracted:

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from aura.schema.ledger import Forget
 from aura.schema.memory import WriteMemory
 from aura.schema.review import Inbox, Review
 from tests.waiting import eventually
@@ -134,3 +135,23 @@ def test_importing_a_hosts_history_brings_its_notes(fresh, command):
     fresh.ok(*command, terminal=True)
 
     assert texts(fresh) == ["Tag releases."]
+
+
+@pytest.mark.parametrize("by", ["id", "matching", "all"])
+def test_a_forgotten_note_stays_out_when_its_file_changes(fresh, by):
+    fresh.ok("connect", "claude-code", "--yes", terminal=True)
+    listed, named = "# Merger\n\n- The merger is secret.\n", NOTE.format("Deal", "A merger nears.")
+    save(fresh, "MEMORY.md", listed)
+    save(fresh, "deal.md", named)
+    fresh.ok("import", "markdown", "--notes")
+    assert len(items := waiting(fresh)) == 2
+    for item in items:
+        fresh.person.call(Forget(**{by: {"id": item.id, "matching": "merger", "all": True}[by]}))
+
+    save(fresh, "deal.md", f"{named}It is in May.\n")
+    save(fresh, "MEMORY.md", f"{listed}- Indent with tabs.\n")
+    eventually(lambda: waiting(fresh))
+    fresh.ok("import", "markdown", "--notes")
+
+    assert texts(fresh) == [f"{'Merger' if by == 'id' else '(erased)'}: Indent with tabs."]
+    assert by == "id" or fresh.files_holding("erger") == []
