@@ -9,5 +9,7 @@ FEATURE = Feature(
     inbox=[review.INBOX_SECTION],
     package=[package.package_section],
     updates=[package.update_section],
+    on_followed=[handlers.on_captured],
+    on_imported=[handlers.on_captured],
     pages=pages.PAGES,
 )

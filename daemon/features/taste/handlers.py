@@ -1,5 +1,6 @@
 """Adding, proposing and listing taste, in the workspace's ledger and the user's."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
@@ -8,8 +9,10 @@ from aura.daemon.core.inbox import signature
 from aura.daemon.features.evidence import citations
 from aura.daemon.features.index.lookup import holding
 from aura.daemon.features.memory.wording import cleaned, required
+from aura.daemon.features.sessions.queries import current, place_of
 from aura.daemon.features.taste import queries, rules
 from aura.daemon.features.taste.quoting import says
+from aura.daemon.features.taste.tables import items
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.errors import Refused
@@ -26,6 +29,7 @@ from aura.schema.taste import (
     TasteProposed,
     TasteRequested,
     TasteReview,
+    TasteReviewed,
     Tastes,
     TasteScope,
     TasteText,
@@ -33,6 +37,7 @@ from aura.schema.taste import (
 )
 
 LEDGER_OF: dict[TasteScope, Scope] = {"project": "workspace", "user": "user"}
+_WITHDRAWN = "The prompt that said it was withdrawn."
 
 
 def _prompt_saying(view: View, text: TasteText) -> Event | None:
@@ -47,11 +52,23 @@ def _prompt_saying(view: View, text: TasteText) -> Event | None:
     for event in found:
         if first_call_ms is not None and first_call_ms < event.occurred_ms:
             continue
-        facts = event.facts
+        facts = current(view, event).facts
         typed = isinstance(facts, EntryCaptured) and facts.typed and not facts.scripted
         if typed and event.channel == "follow" and says(event.content(), text.attitude):
             return event
     return None
+
+
+def on_captured(batch: Batch, events: Sequence[Event]) -> None:
+    """Return to the inbox each taste that is active only by a prompt which is now withdrawn."""
+    places = {
+        place_of(e) for e in events if isinstance(e.facts, EntryCaptured) and e.facts.withdrawn
+    }
+    for item in items(batch.view.db, "status = 'active'") if places else ():
+        review = batch.view.get(item.head).facts
+        prompt = isinstance(review, TasteReviewed) and batch.view.find(review.quoted or "")
+        if prompt and place_of(prompt) in places:
+            batch.append(TasteReviewed(item.id, "undo"), Signature(reason=_WITHDRAWN))
 
 
 def _file(

@@ -31,3 +31,25 @@ def test_words_that_an_agent_first_put_in_a_call_activate_no_taste(fresh, comman
     fresh.agent.call(TasteAdd(attitude=SENTENCE))
 
     assert (SENTENCE in fresh.ok("package")["markdown"]) is is_active
+
+
+@pytest.mark.parametrize("is_added_first", [True, False])
+def test_a_prompt_that_is_rewound_leaves_its_taste_to_be_signed(fresh, is_added_first):
+    follow(fresh)
+    log = Transcript(fresh)
+    log.write(log.prompt("Hello") + log.command("ok"))
+    log.write(log.line("assistant", message={"role": "assistant", "content": "Done"}))
+    fork = log._last
+    log.write(log.prompt(SENTENCE) + log.command("ok"))
+    fresh.agent.call(HostStatus(look=True))
+    if is_added_first:
+        assert fresh.agent.call(TasteAdd(attitude=SENTENCE)).status == "active"
+
+    log._last = fork
+    log.write(log.prompt("Run the tests after all.") + log.command("ok"))
+    fresh.agent.call(HostStatus(look=True))
+    if not is_added_first:
+        fresh.agent.call(TasteAdd(attitude=SENTENCE))
+
+    assert [each["status"] for each in fresh.ok("taste", "list")["tastes"]] == ["candidate"]
+    assert SENTENCE not in fresh.ok("package")["markdown"]
