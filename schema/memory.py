@@ -102,6 +102,8 @@ class MemoryReviewed(Facts, frozen=True):
     wording: str | None = None
     # The commit at which the person vouched for a memory that depends on files.
     commit: str | None = None
+    # For `pin` and `unpin`: this takes back the one before it, so a further undo goes past both.
+    undoes: bool = False
 
 
 class FileDigests(Body):
@@ -259,6 +261,8 @@ class Version(Struct):
     origin: Origin | None = None
     # What taking back its signature would make signed memory again.
     restores: list[Related] = []
+    # What an undo would do to its pin, if it would leave the signature alone.
+    undo_would: MemoryAction | None = None
 
 
 class History(Struct):

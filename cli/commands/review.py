@@ -146,6 +146,8 @@ def _show_before_signing(aura: Invocation, request: Review) -> None:
         aura.tell(
             f"Memory {memory.id}  {memory.key} ({memory.status})\n{memory_text.memory(memory)}"
         )
+        if request.action == "undo" and version.undo_would:
+            aura.tell(f"This will {version.undo_would} it, and its signature stays.")
         for each in version.restores if request.action == "undo" else ():
             aura.tell(memory_text.field(f"This brings back {each.title!r}", each.text))
     else:

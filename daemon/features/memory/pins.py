@@ -6,7 +6,9 @@ from aura.daemon.features.memory.lifecycle import Memory, evolve
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.memory.wording import as_told
 from aura.daemon.ledger.batch import Batch
+from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
+from aura.schema.memory import MemoryAction, MemoryReviewed
 from aura.schema.package import PINNED_BYTES_MAX
 from aura.schema.times import iso
 
@@ -40,6 +42,21 @@ def _pinned_bytes(batch: Batch, memories: list[Memory]) -> int:
             ends = None if memory.valid_to_ms is None else iso(memory.valid_to_ms)
             total += len(bullet(as_told(text, ends, text.files)).encode()) + 1
     return total
+
+
+def undoing(view: View, memory: Memory) -> MemoryReviewed | None:
+    """Return the review that takes back the latest pin or unpin made after a memory's signing."""
+    if memory.status != "current" or not (seq := memory.signed_seq):
+        return None
+    where = "e.seq IN (SELECT seq FROM memory_reviews WHERE memory = ? AND seq > ?)"
+    signing, standing = view.by_seq([seq])[seq].batch, list[MemoryAction]()
+    for event in view.select(where, [memory.id, seq], limit=-1):
+        assert isinstance(review := event.facts, MemoryReviewed)
+        if event.batch != signing and review.action in ("pin", "unpin"):
+            standing = standing[:-1] if review.undoes else [*standing, review.action]
+    if not standing:
+        return None
+    return MemoryReviewed(memory.id, "unpin" if standing[-1] == "pin" else "pin", undoes=True)
 
 
 def refuse_overfull(batch: Batch) -> None:

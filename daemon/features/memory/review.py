@@ -198,7 +198,9 @@ def _target(
         memory = next(iter(stored.where("edits = ? AND status = 'current'", id)), memory)
     if action == "undo" and as_event_id(seen or ""):  # It names the review that it takes back.
         reviews = queries.reviews_of(view, memory.id)
-        seen = None if reviews and reviews[-1].id == seen else seen
+        before_pins = [each for each in reviews if each.action not in ("pin", "unpin")]
+        latest = reviews[-1:] + ([] if pins.undoing(view, memory) else before_pins[-1:])
+        seen = None if seen in (each.id for each in latest) else seen
     return queries.worded(view, [memory])[0], seen
 
 
@@ -288,13 +290,14 @@ async def _review(call: Call, request: Review) -> Reviewed | None:
             id, events = command.new_id, rules.edit(target, key, new_key, request, command)
         else:
             id, events = target.memory.id, rules.review(target, key, action, command)
-        for event in events:
+        repin = pins.undoing(view, target.memory) if action == "undo" else None
+        for event in [(repin, signed)] if repin else events:
             batch.append(*event)
-        reply = Reviewed(status=REVIEWED_AS[action], id=id)
+        reply = Reviewed(status=REVIEWED_AS[repin.action if repin else action], id=id)
         if action == "accept" and request.replaces:
             other = request.replaces.strip().lower()
             reply.replaced = together.replace_other(batch, target, other, signed)
-        elif action == "undo" and target.memory.status == "current":
+        elif action == "undo" and target.memory.status == "current" and not repin:
             together.bring_back(batch, target.memory, signed)
         pins.refuse_overfull(batch)
         reply.version = [

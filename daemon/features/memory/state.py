@@ -4,7 +4,7 @@ from pathlib import Path
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.features.evidence import citations
-from aura.daemon.features.memory import dependencies, queries
+from aura.daemon.features.memory import dependencies, pins, queries
 from aura.daemon.features.memory.lifecycle import Memory
 from aura.daemon.features.memory.lineage import origin_of, restored_by_undo
 from aura.daemon.features.memory.queries import Moment
@@ -55,6 +55,8 @@ def history_of(
     ]
     ms = at.ms if at else now_ms()
     for memory, version in zip(memories, versions, strict=True):
+        if not is_past and (repin := pins.undoing(view, memory)):
+            version.undo_would, version.restores = repin.action, []
         if memory.status == "current" and not memory.holds_at(ms):
             version.memory.status = "expired" if memory.has_ended(ms) else "upcoming"
     order = {memory.id: memory.signed_seq or memory.seq for memory in memories}

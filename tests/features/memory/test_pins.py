@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from aura.schema.errors import Refused
 from aura.schema.hosts import HostPrompted
-from aura.schema.memory import State
+from aura.schema.memory import State, Why
 from aura.schema.review import Inbox, Review
 
 
@@ -89,3 +89,18 @@ def test_the_pages_pin_and_show_what_is_told(aura, memories, browse):
     expect(row).to_contain_text("Told 1 time")
     expect(browse(aura, "told?session=s1").locator(".card")).to_contain_text("With a prompt")
     expect(browse(aura, "inbox").locator(".item")).to_contain_text("Signing pins it")
+
+
+def test_undo_takes_back_each_change_of_a_pin_before_the_signature(aura, memories):
+    id = memories.propose("backup", "Back up first").id
+    signed = review(aura, id, "accept")
+    review(aura, id, "pin")
+    done = review(aura, id, "unpin")
+    assert aura.person.call(Why(key=id)).histories[0].versions[0].undo_would == "pin"
+
+    review(aura, id, "undo", version=done.version)
+    assert pinned(aura) == {"backup"}
+    assert "its signature stays" in aura.run("review", id, "undo", terminal=True, typed="y\n").err
+    assert [each.pinned for each in aura.agent.call(State()).memories] == [False]
+    review(aura, id, "undo", version=signed.version)
+    assert aura.agent.call(State()).memories == []
