@@ -4,14 +4,16 @@ import pytest
 
 from aura.daemon.ledger.codec import draft
 from aura.schema.errors import Refused
-from aura.schema.ledger import Record
+from aura.schema.ledger import Forget, Record
 from aura.schema.maps import NodeChange, UpdateMap
 from aura.schema.memory import Remember, WriteMemory
 from aura.schema.review import Review
 from aura.schema.sessions import SessionBody, SessionDescribed
 from aura.schema.taste import TasteAdd
+from tests.features.extraction.test_extract import bring
 from tests.features.maps.building import begin_map
 from tests.ledger.test_redact import NOISE
+from tests.logs import Claude
 
 GUESS = "secret: shop-tls-2026"
 TOKEN = "ghp" + "_" + NOISE[:36]
@@ -111,3 +113,10 @@ def test_a_conversations_id_is_kept_when_its_branch_speaks_of_secrets():
     body = SessionBody(session="94e6b2f0-5c1d-4e7a-9b3f-2d8c6a1e0f47", branch="track-token-usage")
 
     assert draft(SessionDescribed(host="codex"), body).body == body
+
+
+def test_such_a_conversations_id_is_not_reported_as_a_stored_secret(aura):
+    log = Claude("94e6b2f0-5c1d-4e7a-9b3f-2d8c6a1e0f47", gitBranch="track-token-usage")
+    bring(aura, log.prompt("Count them"))
+
+    assert aura.person.call(Forget(secrets=True)).erased == 0

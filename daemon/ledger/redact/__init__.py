@@ -104,14 +104,20 @@ def _fields(body: Body) -> Any:
     return to_builtins(body, builtin_types=(bytes,))
 
 
+def mask_fields(fields: Any) -> Any:
+    """Mask the fields of a body. There `session` is a conversation's id, and not a cookie."""
+    safe = mask_json(fields)
+    if "session" in fields:
+        safe["session"] = mask_json(fields["session"])
+    return safe
+
+
 def masked(body: B, encoded: bytes) -> B:
     """Return a body with its secrets masked, or itself if it has none. `encoded` is its JSON."""
     if not may_hold_secret(encoded):
         return body
     fields = _fields(body)
-    safe = mask_json(fields)
-    if "session" in fields:  # In Aura's own bodies it is a conversation's id, and not a cookie.
-        safe["session"] = mask_json(fields["session"])
+    safe = mask_fields(fields)
     return body if safe == fields else convert(safe, type(body))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from blake3 import blake3
 from msgspec import json, to_builtins
 
-from aura.daemon.ledger.redact import MASK, Secret, find_secrets, mask, mask_json, may_hold_secret
+from aura.daemon.ledger.redact import MASK, Secret, find_secrets, mask, mask_fields, may_hold_secret
 from aura.schema.events import Event
 from aura.schema.memory import MemoryText
 from aura.schema.review import Signature
@@ -78,5 +78,5 @@ def describe_secret(event: Event) -> str | None:
     # What is left to find is a value that only the name of its field gives away.
     rest = _each_masked(fields) if has_samples else fields
     # As JSON, because masking gives back a list for a tuple.
-    is_clean = only_sure or json.encode(mask_json(rest)) == json.encode(rest)
+    is_clean = only_sure or json.encode(mask_fields(rest)) == json.encode(rest)
     return None if is_clean else "the value of a secret field"
