@@ -185,3 +185,13 @@ def test_any_text_fits_its_budget(seed):
 def test_a_file_is_not_taken_for_a_host():
     assert hosts_named("继续Claude的工作, not codex.") == ["claude-code", "codex"]
     assert hosts_named("Read CLAUDE.md and .codex/config") == []
+
+
+def test_each_conversation_that_may_be_meant_is_named_with_its_branch(aura):
+    for minutes, branch in enumerate(["not `a` name", "ada/tax", "refunds"]):
+        log = begun(aura, minutes=minutes, session=f"s{minutes}", gitBranch=branch)
+        imported(aura, log.prompt("Go on").reply("Done."))
+
+    markdown = aura.agent.call(Handoff()).markdown
+
+    assert re.findall(r", on branch (.*)", markdown) == ["refunds", "ada/tax"]
