@@ -1,7 +1,7 @@
 """Finds the memories and candidates that speak of the same thing as a text."""
 
 import heapq
-import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import lru_cache
@@ -20,21 +20,26 @@ NEAREST_MAX = 3
 COMPARED_MAX = 12
 # From 0 to 1: the weight of the terms that two texts share, against the weight of all their terms.
 LIKENESS_MIN = 0.3
+# Rules of one file were written to stand together, and share its vocabulary.
+SIBLING_LIKENESS_MIN = 0.55
 SIMILARITY_MIN = 0.6  # By the model, if there is one.
 # Chinese is cut into overlapping pairs, and a pair that occurs only once is rarely a word.
 LONE_PAIR_WEIGHT = 0.3
 
-
-@lru_cache(maxsize=256)
-def _terms_of(lead_in: str) -> frozenset[str]:
-    return frozenset(terms(lead_in))
+_HEADINGS_END = re.compile(r":\**\s|：|\n")
 
 
-def _common_lead_in(first: str, second: str) -> frozenset[str]:
-    """Return the terms of the headings that two rules of one file both took along."""
-    common = os.path.commonprefix([first, second]) if first != second else ""
-    end = max(common.rfind(mark) for mark in (": ", "\n", " / "))
-    return _terms_of(common[: max(end, 0)])
+def _share_headings(first: str, second: str) -> bool:
+    """Tell whether these read as two rules of one file, which both took its headings along."""
+    titles = [_HEADINGS_END.split(text, 1)[0].partition(" / ")[0] for text in (first, second)]
+    return titles[0] == titles[1] and first != second
+
+
+def _own_terms(text: str) -> frozenset[str]:
+    """Return the terms of a rule without those of the headings and lead-ins that govern it."""
+    last_heading = max(text.partition("\n")[0].rfind(" / "), 0)
+    end = _HEADINGS_END.search(text, last_heading)
+    return frozenset(terms(text[end.end() if end else 0 :]))
 
 
 def _size(first: float, second: float) -> float:
@@ -50,6 +55,7 @@ class Neighbours:
         self._signed = set(queries.signed_ids(view))
         self._catalogue: Catalogue = catalogue_of(view, root, with_candidates=True)
         self._weight = lru_cache(maxsize=None)(self._weigh)
+        self._own_terms = lru_cache(maxsize=None)(_own_terms)
 
     def _weigh(self, term: str) -> float:
         holders = len(self._catalogue.by_term.get(term, ()))
@@ -100,11 +106,14 @@ class Neighbours:
                 continue
             if text.branch and other.branch not in ("", text.branch):
                 continue
-            lead_in = _common_lead_in(text.text, other.text)
-            likeness = self._likeness(said - lead_in, self._catalogue.entries[id].terms - lead_in)
-            score = likeness + (key_stem(other.key) == stem)
-            if score < LIKENESS_MIN:
-                score = similar[id] * LIKENESS_MIN / 2 if id in akin else 0
+            if _share_headings(text.text, other.text):  # A model, too, finds the headings alike.
+                likeness = self._likeness(self._own_terms(text.text), self._own_terms(other.text))
+                score = likeness * (likeness >= SIBLING_LIKENESS_MIN)
+            else:
+                score = self._likeness(said, self._catalogue.entries[id].terms)
+                score += key_stem(other.key) == stem
+                if score < LIKENESS_MIN:
+                    score = similar[id] * LIKENESS_MIN / 2 if id in akin else 0
             if score:
                 scored.append(
                     (-score, id, Related(id, other.key, other.text, id not in self._signed))

@@ -45,6 +45,19 @@ def test_the_agent_and_the_person_are_shown_the_nearest_signed_memory(aura, memo
     assert old in aura.run("inbox").out
 
 
+def test_rules_of_one_file_are_near_by_their_own_words_and_not_their_headings(aura):
+    imported(
+        aura,
+        "# Shop\n\nThe storefront ships weekly.\n\n## Storefront release tooling\n\n"
+        "- Sign every tag.\n- pnpm, never npm\n\n### Storefront checklist\n\n"
+        "- Keep the changelog short.\n- Warm the cache.\n\n## Setup\n\n- npm ci; pnpm is banned\n",
+    )
+
+    near = [item.text.rpartition(": ")[2] for item in waiting(aura) if item.resembles]
+
+    assert near == ["pnpm, never npm", "npm ci; pnpm is banned"]
+
+
 def test_a_signature_is_refused_if_a_near_memory_was_signed_unseen(aura, memories):
     memories.propose("install", "npm ci; pnpm is banned")
     (shown,) = waiting(aura)
