@@ -60,10 +60,16 @@ def _cancel(app: App, batch: Batch, message: Message) -> None:
         _tell(app, batch, MessageChange(message, "cancelled", message.conversation))
 
 
-def cancel_about(batch: Batch, reference: str) -> None:
-    """Withdraw, for their sender, the waiting messages about something. No listener is told."""
+def cancel_about(batch: Batch, reference: str, *, fetched: str | None = None) -> None:
+    """Withdraw, for their sender, the waiting messages about something. No listener is told.
+
+    The one whose text an agent has `fetched` by itself counts as delivered.
+    """
     for message in queries.about(batch.view, reference):
-        withdraw(batch, message)
+        if message.id == fetched and message.waiting:
+            batch.append(MessageConfirmed(message.id), conversation=message.conversation)
+        else:
+            withdraw(batch, message)
 
 
 def hand_over(app: App, batch: Batch, conversation: str, *, at_once: bool = False) -> str:

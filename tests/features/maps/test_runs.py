@@ -6,7 +6,7 @@ from aura.schema.events import conversation_id
 from aura.schema.hosts import HostPrompted, HostStarted
 from aura.schema.ledger import Record
 from aura.schema.maps import NodeChange, UpdateMap
-from aura.schema.outbox import CancelMessage
+from aura.schema.outbox import CancelMessage, ListOutbox
 from aura.schema.package import Package
 from aura.schema.plans import DiscardPlan, EditStep
 from aura.schema.review import Inbox, Review
@@ -270,3 +270,10 @@ def test_nothing_that_a_person_signs_can_hide_words_from_them(aura):
 
     assert hidden not in aura.agent.call(Package()).markdown
     assert hidden not in run.board().in_full() and "If time is short" in run.board().in_full()
+
+
+def test_a_prompt_that_the_agent_fetched_counts_as_delivered(aura):
+    prompt = Running(aura).take().prompt
+
+    assert [each.state for each in aura.person.call(ListOutbox()).messages] == ["confirmed"]
+    assert prompt not in prompted(aura)

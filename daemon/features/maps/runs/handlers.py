@@ -136,7 +136,7 @@ async def take_step(call: Call, request: TakeStep) -> Prompt:
         if move := rules.take(run, plan):
             batch.append(move, conversation=conversation_of(request.session))
             advance(run.progress, move)
-            messages.cancel_about(batch, run.id)
+            messages.cancel_about(batch, run.id, fetched=run.message)
         prompt, _ = _prompts(batch.view, run, _remark(batch.view, run))
         return Prompt(run=run.id, node=rules.current_node(run, plan), prompt=prompt)
 
