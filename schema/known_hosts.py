@@ -29,6 +29,8 @@ class HostBasics(NamedTuple):
     session_by_process: bool = False
     program: str = ""  # The name of its process, if that stays in the folder that it works on.
     subfolder: str = ""  # The host's folder lies in the one above, which other programs share.
+    # The id that the reader gives a subagent, made of the two that a hook is given.
+    subagent_session: str = "{agent}"
 
     def folder(self) -> Path:
         usual = os.environ.get(self.folder_variable) or Path.home() / self.default_folder
@@ -55,6 +57,7 @@ KNOWN_HOSTS: dict[HostName, HostBasics] = {
         project_variable="CLAUDE_PROJECT_DIR",
         session_by_process=True,
         program="claude",
+        subagent_session="{parent}/agent-{agent}",
     ),
     "codex": HostBasics(
         "Codex",

@@ -93,11 +93,6 @@ class Setup:
         """Return the command of Aura's MCP server. A host with a plugin has none."""
         return None
 
-    @staticmethod
-    def subagent_session(parent: str, agent: str) -> str:
-        """Return the id that the reader gives a subagent, from the two that a hook is given."""
-        return agent
-
     def missing_hooks(self) -> list[str]:
         """Return the events that Aura has come to use since it set this host up."""
         return []

@@ -23,7 +23,6 @@ from aura.daemon.features.capture.history import workspace_of
 from aura.daemon.features.capture.tail import Piece, Rewritten, StoredTail, Tail
 from aura.daemon.features.capture.watcher import Watcher
 from aura.daemon.features.outbox import messages
-from aura.daemon.features.sessions.forks import with_original
 from aura.daemon.features.sessions.recording import Sealed, record, seal
 from aura.daemon.hosts.discovery import (
     Opening,
@@ -382,7 +381,7 @@ def _belongs(path: Path, roots: list[str], registry: WorkspaceRegistry) -> bool:
 
 
 def _commit(app: App, source: Source, piece: Piece, sealed: Sealed, batch: Batch) -> None:
-    record(batch, with_original(batch.view, sealed))
+    record(batch, sealed)
     events = [event for event, _ in batch.events]
     tables.advance(batch, source.connected.host, source.key, piece.position)
     # From the entries and not the events, which a setting may limit to tool calls.

@@ -44,7 +44,8 @@ DISK_FREE_BYTES_MIN = 1 << 20
 
 def _own_session(request: HostStarted | HostPrompted) -> str:
     if request.agent:
-        return HOSTS[request.host].setup().subagent_session(request.session, request.agent)
+        pattern = KNOWN_HOSTS[request.host].subagent_session
+        return pattern.format(parent=request.session, agent=request.agent)
     return request.session
 
 

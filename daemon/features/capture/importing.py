@@ -15,7 +15,6 @@ from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.capture.pieces import Piece, Plan
 from aura.daemon.features.capture.reading_ahead import Reading, read_ahead_of
 from aura.daemon.features.index.documents import already_split
-from aura.daemon.features.sessions.forks import with_original
 from aura.daemon.features.sessions.recording import Sealed, joined, record
 from aura.daemon.hosts.discovery import Opening, described, file_of, is_log, stamp_of
 from aura.daemon.hosts.store import Stamp
@@ -34,7 +33,7 @@ PAUSE_SECONDS_MAX = 30
 
 
 def _commit(app: App, batch: Batch, pieces: list[Sealed]) -> int:
-    record(batch, with_original(batch.view, joined(pieces)))
+    record(batch, joined(pieces))
     listeners = app.all(lambda feature: feature.on_imported)
     tell_listeners(listeners, batch, [event for event, _ in batch.events])
     return len(batch.events)

@@ -3,10 +3,10 @@
 from itertools import chain
 
 from aura.daemon.core import repository
-from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.call import Call
 from aura.daemon.features.evidence.citations import is_evidence
 from aura.daemon.features.extraction.failures import unresolved
-from aura.daemon.features.extraction.rules import Known, Lead, unproposed
+from aura.daemon.features.extraction.rules import Finding, Known, unproposed
 from aura.daemon.features.extraction.statements import statements
 from aura.daemon.features.index.english import STOP_WORDS
 from aura.daemon.features.index.words import split
@@ -57,21 +57,23 @@ def inbox_room(view: View) -> int:
     return max(0, CANDIDATES_MAX - queries.count_waiting(view))
 
 
-def file_leads(batch: Batch, leads: list[Lead], reply: Extracted) -> None:
+def file_findings(batch: Batch, findings: list[Finding], reply: Extracted) -> None:
     """Propose as many as the inbox has room for."""
     room = max(0, inbox_room(batch.view) - len(batch.events))
-    for lead in leads[:room]:
-        found = lead.candidate
+    for finding in findings[:room]:
+        found = finding.candidate
         assert found.source
-        sources = (Citation(found.source, lead.start, lead.end),)
-        facts = MemoryProposed(found.layer, sources=sources, valid_to_ms=lead.valid_to_ms)
+        sources = (Citation(found.source, finding.start, finding.end),)
+        facts = MemoryProposed(found.layer, sources=sources, valid_to_ms=finding.valid_to_ms)
         reason = REASONS[found.rule]
         # An old event may hold a secret that was not recognised when it was stored.
-        key, words, then = (mask(s, guesses=False) for s in (found.key, found.text, lead.next_step))
-        text = MemoryText(key, words, reason, then, branch=lead.branch)
+        key, words, then = (
+            mask(s, guesses=False) for s in (found.key, found.text, finding.next_step)
+        )
+        text = MemoryText(key, words, reason, then, branch=finding.branch)
         filed = proposals.propose(batch, facts, text)
         found.id, reply.created = filed.id, reply.created + (filed.status == "proposed")
-    if left := len(leads[room:]):
+    if left := len(findings[room:]):
         reply.notes.append(
             f"{left:,} were not created, as the inbox holds {CANDIDATES_MAX} at most. Review some "
             "with `aura review`, then repeat this."
@@ -93,13 +95,13 @@ def _said(view: View, request: Extract, where: str, values: list[object]) -> lis
     return sorted(chain.from_iterable(found), key=lambda event: -event.seq)[:most]
 
 
-def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, list[str]]:
+def _scan(view: View, request: Extract, branch: str) -> tuple[list[Finding], int, list[str]]:
     session, named = in_session(request.session) if request.session else ("1", [])
     where = f"{session} AND e.occurred_ms >= ? AND b.data IS NOT NULL"
     values = [*named, parse_time(request.since) if request.since else -(2**63)]
     said = _said(view, request, where, values)
-    leads = [
-        Lead(
+    findings = [
+        Finding(
             Candidate(rule=rule, layer="high", key=key_for(text), text=text, source=event.id),
             start,
             end,
@@ -116,36 +118,37 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Lead], int, l
         if is_standing and view.select(f"e.seq = ? AND {where}", [result.seq, *values]):
             key = f"failing-{check.replace(' ', '-')}"
             found = Candidate(rule="failure", layer="mid", key=key, text=text, source=result.id)
-            leads.append(Lead(found, branch=branch))
+            findings.append(Finding(found, branch=branch))
     is_cut = len(said) == request.prompts or (
         not request.session and view.last_seq() > request.prompts * EVENTS_PER_PROMPT_MAX
     )
     cut = f"Only the newest {len(said):,} prompts were read. Name a session for others."
-    return leads, len(said), [cut] * is_cut
+    return findings, len(said), [cut] * is_cut
 
 
 async def extract(call: Call, request: Extract) -> Extracted:
-    def look(view: View) -> tuple[list[Lead], Extracted]:
+    def look(view: View) -> tuple[list[Finding], Extracted]:
         found, scanned, notes = _scan(view, request, repository.branch_of(call.folder))
-        leads, old = unproposed(known(view), found)
-        if missing := set(request.keys) - {lead.candidate.key for lead in leads}:
+        findings, old = unproposed(known(view), found)
+        if missing := set(request.keys) - {finding.candidate.key for finding in findings}:
             raise Refused(
                 "not_found",
                 f"No new candidate has the key {min(missing)!r}. Preview with `aura extract`.",
             )
-        leads = [lead for lead in leads if not request.keys or lead.candidate.key in request.keys]
-        if more := len(leads[request.limit :]):
+        findings = [
+            finding
+            for finding in findings
+            if not request.keys or finding.candidate.key in request.keys
+        ]
+        if more := len(findings[request.limit :]):
             notes.append(f"{more:,} more were found. Raise the limit, or repeat this after these.")
-        leads = leads[: request.limit]
-        listed = [lead.candidate for lead in leads]
-        return leads, Extracted(
+        findings = findings[: request.limit]
+        listed = [finding.candidate for finding in findings]
+        return findings, Extracted(
             candidates=listed, created=0, scanned=scanned, known=old, notes=notes
         )
 
-    leads, reply = await call.read(look)
-    if request.create and leads:
-        await call.write(lambda batch: file_leads(batch, leads, reply))
+    findings, reply = await call.read(look)
+    if request.create and findings:
+        await call.write(lambda batch: file_findings(batch, findings, reply))
     return reply
-
-
-HANDLERS: Handlers = {Extract: extract}

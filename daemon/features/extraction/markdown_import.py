@@ -12,7 +12,7 @@ from aura.daemon.core.links import absolute
 from aura.daemon.features.evidence import citations
 from aura.daemon.features.extraction import rules
 from aura.daemon.features.extraction.candidates import (
-    file_leads,
+    file_findings,
     inbox_room,
     key_for,
     known,
@@ -25,7 +25,7 @@ from aura.daemon.features.extraction.exported import (
 )
 from aura.daemon.features.extraction.instructions import Instruction, instructions
 from aura.daemon.features.extraction.matching import place
-from aura.daemon.features.extraction.rules import Earlier, Lead
+from aura.daemon.features.extraction.rules import Earlier, Finding
 from aura.daemon.features.index.words import split
 from aura.daemon.features.memory import queries
 from aura.daemon.features.memory.queries import proposal, text_of
@@ -80,14 +80,14 @@ def _read(call: Call, path: Path) -> InstructionsText:
     return InstructionsText(path.name, text, named.as_posix())
 
 
-def _exported_lead(rule: Instruction, item: Exported) -> Lead:
+def _exported_finding(rule: Instruction, item: Exported) -> Finding:
     key = key_of(item.text.key)[:NAME_CHARS_MAX]
     found = Candidate(rule="instruction", layer=item.layer, key=key, text=item.text.text)
     ends = parse_time(item.until, end_of_day=True) if item.until else None
-    return Lead(found, rule.start, rule.end, item.text.branch, item.text.next_step, ends)
+    return Finding(found, rule.start, rule.end, item.text.branch, item.text.next_step, ends)
 
 
-def _leads(text: str) -> tuple[list[Lead], list[Lead], list[str]]:
+def _findings(text: str) -> tuple[list[Finding], list[Finding], list[str]]:
     """Return a file's rules, the items that Aura exported into it, and what was left out."""
     plain, exports, notes = [], [], []
     size = 0
@@ -99,13 +99,13 @@ def _leads(text: str) -> tuple[list[Lead], list[Lead], list[str]]:
                 f"line {each.line}. Import it in parts.",
             )
         if item := exported(each):
-            lead = _exported_lead(each, item)
-            if lead.valid_to_ms is not None and lead.valid_to_ms < now_ms():
+            finding = _exported_finding(each, item)
+            if finding.valid_to_ms is not None and finding.valid_to_ms < now_ms():
                 notes.append(f"Line {each.line} held until {item.until}, and was left out.")
             elif max(len(item.text.text), len(item.text.next_step)) > TEXT_CHARS_MAX:
                 notes.append(f"Line {each.line} starts a block over {TEXT_CHARS_MAX:,} characters.")
             else:
-                exports.append(lead)
+                exports.append(finding)
         elif is_exported_taste(each):
             notes.append(f"Line {each.line} is a taste and no rule. Add it with `aura taste add`.")
         elif all(re.fullmatch(r"@\S+", line) for line in each.words.split()):
@@ -115,7 +115,7 @@ def _leads(text: str) -> tuple[list[Lead], list[Lead], list[str]]:
         elif not is_empty_export(each):
             key = key_for(" ".join((*split(" ".join(each.context[-1:]))[:2], each.words)))
             found = Candidate(rule="instruction", layer="high", key=key, text=each.text)
-            plain.append(Lead(found, each.start, each.end))
+            plain.append(Finding(found, each.start, each.end))
     return plain, exports, notes
 
 
@@ -157,13 +157,15 @@ def _earlier(view: View, versions: dict[str, str]) -> list[Earlier]:
 
 
 def _changes(
-    view: View, file: InstructionsText, top: Path, found: list[Lead], exports: list[Lead]
+    view: View, file: InstructionsText, top: Path, found: list[Finding], exports: list[Finding]
 ) -> rules.Changes:
     earlier = _earlier(view, dict(_versions(view, file, top)))
     for rule in earlier:
         signed = queries.worded(view, [m for m in rule.memories if m.status == "current"])
         rule.signed_texts = [each.text.text for each in signed]
-    same_keys = [each for lead in exports for each in queries.with_key(view, lead.candidate.key)]
+    same_keys = [
+        each for finding in exports for each in queries.with_key(view, finding.candidate.key)
+    ]
     return rules.reimport(known(view), earlier, same_keys, file.text, found, exports)
 
 
@@ -172,14 +174,14 @@ async def import_markdown(call: Call, request: ImportMarkdown) -> Extracted:
     return await import_text(call, file, preview=request.preview)
 
 
-def _note_leads(text: str, name: str) -> tuple[list[Lead], list[Lead], list[str]]:
+def _note_findings(text: str, name: str) -> tuple[list[Finding], list[Finding], list[str]]:
     """A note that has a name is one candidate. No note chooses its key, as an export does."""
     if name and 0 < len(text) <= TEXT_CHARS_MAX:
         whole = Candidate(rule="note", layer="high", key=key_for(name), text=text)
-        return [Lead(whole, 0, len(text))], [], []
-    plain, _, left_out = _leads(text)
-    for lead in plain:
-        lead.candidate.rule = "note"
+        return [Finding(whole, 0, len(text))], [], []
+    plain, _, left_out = _findings(text)
+    for finding in plain:
+        finding.candidate.rule = "note"
     return plain, [], left_out
 
 
@@ -188,7 +190,7 @@ async def import_text(
 ) -> Extracted:
     """`note_name` is given for a host's own notes, and is empty if the text holds several."""
     plain, exports, notes = await asyncio.to_thread(
-        lambda: _leads(file.text) if note_name is None else _note_leads(file.text, note_name)
+        lambda: _findings(file.text) if note_name is None else _note_findings(file.text, note_name)
     )
 
     def compare(view: View) -> rules.Changes:
@@ -201,7 +203,7 @@ async def import_text(
 
     changes = await call.read(compare)
     reply = Extracted(
-        candidates=[lead.candidate for lead in changes.leads[:CANDIDATES_MAX]],
+        candidates=[finding.candidate for finding in changes.findings[:CANDIDATES_MAX]],
         created=0,
         scanned=len(plain) + len(exports),
         known=changes.known,
@@ -213,13 +215,13 @@ async def import_text(
         if not changes.removals and inbox_room(batch.view) <= 1:
             raise inbox_full("memory")
         source = batch.append(InstructionsImported(), file)
-        for lead in changes.leads:
-            lead.candidate.source = source.id
-        file_leads(batch, changes.leads, reply)
+        for finding in changes.findings:
+            finding.candidate.source = source.id
+        file_findings(batch, changes.findings, reply)
         for removal in changes.removals:
             batch.append(removal)
 
-    if (changes.leads or changes.removals) and not preview:
+    if (changes.findings or changes.removals) and not preview:
         await call.write(decide)
     return reply
 

@@ -22,7 +22,7 @@ class Known(NamedTuple):
     rejected: Set[str] = frozenset()
 
 
-class Lead(Struct):
+class Finding(Struct):
     """A candidate, with the place in its source that it comes from."""
 
     candidate: Candidate
@@ -43,25 +43,25 @@ class Earlier(Struct):
 
 
 class Changes(Struct):
-    leads: list[Lead] = []
+    findings: list[Finding] = []
     removals: list[RuleRemoved] = []
     removed_keys: list[str] = []
     known: int = 0
 
 
 def unproposed(
-    known: Known, leads: Iterable[Lead], reserved: Iterable[str] = ()
-) -> tuple[list[Lead], int]:
-    """Return the leads that were never proposed, and the number of the others.
+    known: Known, findings: Iterable[Finding], reserved: Iterable[str] = ()
+) -> tuple[list[Finding], int]:
+    """Return the findings that were never proposed, and the number of the others.
 
     Each gets a key of its own: under one that is in use, signing it would replace that memory.
     `reserved` holds the digests of further keys to keep clear of.
     """
-    new, old = dict[str, Lead](), set[str]()
+    new, old = dict[str, Finding](), set[str]()
     taken = {*known.keys, *reserved}
     numbers: dict[str, Iterator[int]] = {}
-    for lead in leads:
-        candidate = lead.candidate
+    for finding in findings:
+        candidate = finding.candidate
         said = digest(candidate.text)
         if said in known.texts:
             old.add(said)
@@ -70,13 +70,13 @@ def unproposed(
             while candidate.rule != "failure" and digest(candidate.key) in taken:
                 candidate.key = f"{base}-{next(numbers.setdefault(base, count(2)))}"
             taken.add(digest(candidate.key))
-            new[said] = lead
+            new[said] = finding
     return list(new.values()), len(old)
 
 
-def _update(known: Known, rule: Earlier, lead: Lead, changes: Changes) -> None:
+def _update(known: Known, rule: Earlier, finding: Finding, changes: Changes) -> None:
     """Propose a rule's present words under its key, in place of any that still await signing."""
-    found, signed = lead.candidate, [m for m in rule.memories if m.status == "current"]
+    found, signed = finding.candidate, [m for m in rule.memories if m.status == "current"]
     changes.removals += [RuleRemoved(m.id, is_back=True) for m in signed if m.removal]
     # A rule that was retired for leaving the file is new when it comes back.
     has_left = rule.memories[-1].status == "retired" and rule.memories[-1].removal
@@ -87,9 +87,9 @@ def _update(known: Known, rule: Earlier, lead: Lead, changes: Changes) -> None:
     if found.text in rule.signed_texts or digest(found.text) in known.rejected:
         changes.known += 1
     else:
-        found.key, found.updates, lead.branch = rule.name.key, True, rule.name.branch
+        found.key, found.updates, finding.branch = rule.name.key, True, rule.name.branch
         found.layer = rule.memories[-1].layer
-        changes.leads.append(lead)
+        changes.findings.append(finding)
 
 
 def _remove(rule: Earlier, changes: Changes) -> None:
@@ -110,8 +110,8 @@ def reimport(
     earlier: list[Earlier],
     same_keys: Sequence[Worded],
     text: str,
-    rules: list[Lead],
-    exports: list[Lead],
+    rules: list[Finding],
+    exports: list[Finding],
 ) -> Changes:
     """Decide what to propose and what to withdraw, now that a file has this text.
 
@@ -124,22 +124,22 @@ def reimport(
         e for e in earlier if (digest(e.name.key), e.memories[-1].layer, e.name.branch) not in named
     ]
     proposed = {_identity(m.layer, t) for m, _, t, _ in same_keys if m.status != "withdrawn"}
-    for lead in named.values():
-        found = lead.candidate
-        said = MemoryText(found.key, found.text, next_step=lead.next_step, branch=lead.branch)
+    for finding in named.values():
+        found = finding.candidate
+        said = MemoryText(found.key, found.text, next_step=finding.next_step, branch=finding.branch)
         if _identity(found.layer, said) in proposed or digest(found.text) in known.rejected:
             changes.known += 1
         else:
-            changes.leads.append(lead)
-    rules = list({lead.candidate.text: lead for lead in rules}.values())
-    places = [place(text, lead.start, lead.end, lead.candidate.text) for lead in rules]
+            changes.findings.append(finding)
+    rules = list({finding.candidate.text: finding for finding in rules}.values())
+    places = [place(text, finding.start, finding.end, finding.candidate.text) for finding in rules]
     pairs = matched([rule.place for rule in earlier], places)
     for new, old in pairs.items():
         _update(known, earlier[old], rules[new], changes)
     for old in sorted({*range(len(earlier))} - {*pairs.values()}):
         _remove(earlier[old], changes)
-    others = (lead for at, lead in enumerate(rules) if at not in pairs)
+    others = (finding for at, finding in enumerate(rules) if at not in pairs)
     added, old = unproposed(known, others, reserved={key for key, *_ in named})
-    changes.leads = sorted([*changes.leads, *added], key=lambda lead: lead.start)
+    changes.findings = sorted([*changes.findings, *added], key=lambda finding: finding.start)
     changes.known += old
     return changes

@@ -11,6 +11,7 @@ from aura.daemon.hosts.known import HOSTS
 from aura.daemon.hosts.reader import Entry, Reader
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.codec import Draft, draft
+from aura.daemon.ledger.view import View
 from aura.schema.capture import CaptureSettings
 from aura.schema.events import Body, Event, conversation_id, origin_key
 from aura.schema.sessions import EntryBody, EntryCaptured, Host, SessionBody, SessionDescribed
@@ -77,6 +78,8 @@ def record(batch: Batch, sealed: Sealed, *, only_corrects: bool = False) -> int:
 
     With `only_corrects`, a new entry is added only as a part of one that the ledger has.
     """
+    if not only_corrects:
+        _mark_forks(batch.view, sealed)
     known = batch.origins([*sealed.drafts, *sealed.wholes.values(), *sealed.withdrawn])
     conversation = _conversation(batch, sealed.host, sealed.opening) if sealed.opening else None
     added = len(batch.events)
@@ -100,6 +103,23 @@ def record(batch: Batch, sealed: Sealed, *, only_corrects: bool = False) -> int:
         if (prompt := latest.get(origin)) and prompt.conversation == (conversation or withdrawer):
             _withdraw(batch, prompt, origin, is_redo)
     return len(batch.events) - added
+
+
+def _mark_forks(view: View, sealed: Sealed) -> None:
+    """Mark a log's new conversation as a fork, if another conversation holds its prompts."""
+    drafts = sealed.drafts.items()
+    for origin, entry in drafts:
+        facts, body = entry.facts, entry.body
+        if not (isinstance(facts, SessionDescribed) and isinstance(body, SessionBody)):
+            continue
+        if not body.session or facts.parent or facts.forked_from or view.origins([origin]):
+            continue
+        prompts = [key for key, e in drafts if isinstance(e.facts, EntryCaptured) and e.facts.typed]
+        # A fork of a fork copied from both, and the latest prompt is its own original's.
+        for latest in view.by_seq(sorted(view.origins(prompts).values())[-1:]).values():
+            if latest.conversation != entry.conversation:
+                entry.facts = replace(facts, forked_from=latest.conversation)
+                entry.facts_json = json.encode(entry.facts).decode()
 
 
 def _stored(batch: Batch, sealed: Sealed, known: dict[bytes, int]) -> dict[bytes, Event]:

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from aura.daemon.features.sessions.folding import one_line
 from aura.daemon.features.sessions.queries import unanswered_call
 from aura.daemon.features.todos import extensions, host_tools, marker, queries
 from aura.daemon.features.todos.rules import TodoList
@@ -86,7 +87,7 @@ class Reading:
                 lines.append(f"Refused {str(each)[:100]}: {error}.")
         if next(found, None):
             lines.insert(0, f"Refused all but the first {MARKERS_PER_REPLY_MAX} markers.")
-        if said := [_clipped(line) for line in lines if line]:
+        if said := [one_line(line, FEEDBACK_CHARS_MAX) for line in lines if line]:
             self.feedback[reply.id] = said
 
     def _apply(self, reply: Event, found: Marker) -> str | None:
@@ -127,8 +128,3 @@ class Reading:
         self._batch.append(
             facts, body, occurred_ms=cause.occurred_ms, conversation=self._conversation
         )
-
-
-def _clipped(line: str) -> str:
-    line = " ".join(line.split())
-    return line if len(line) <= FEEDBACK_CHARS_MAX else line[:FEEDBACK_CHARS_MAX] + "…"

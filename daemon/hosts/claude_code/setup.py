@@ -65,10 +65,6 @@ class ClaudeCodeSetup(Setup):
     def installed_hook(self) -> str | list[str] | None:
         return self.hook_in(self._settings)
 
-    @staticmethod
-    def subagent_session(parent: str, agent: str) -> str:
-        return f"{parent}/agent-{agent}"
-
     def missing_hooks(self) -> list[str]:
         return self.hooks_missing_in(self._settings)
 

@@ -1,7 +1,7 @@
 """Extraction's decisions, given what memory already holds."""
 
 from aura.daemon.features.extraction.matching import place
-from aura.daemon.features.extraction.rules import Earlier, Known, Lead, reimport, unproposed
+from aura.daemon.features.extraction.rules import Earlier, Finding, Known, reimport, unproposed
 from aura.daemon.features.memory.lifecycle import Memory
 from aura.daemon.features.memory.wording import digest
 from aura.schema.extraction import Candidate, RuleRemoved
@@ -10,8 +10,10 @@ from aura.schema.memory import MemoryText
 OLD = "Run the tests before every push"
 
 
-def lead(text):
-    return Lead(Candidate(rule="instruction", layer="high", key="tests", text=text), 0, len(text))
+def finding(text):
+    return Finding(
+        Candidate(rule="instruction", layer="high", key="tests", text=text), 0, len(text)
+    )
 
 
 def imported():
@@ -22,7 +24,7 @@ def imported():
 def test_only_new_texts_are_offered_and_under_free_keys():
     known = Known({digest("tests")}, {digest(OLD)})
 
-    new, old = unproposed(known, [lead(OLD), lead("Lint"), lead("lint.")])
+    new, old = unproposed(known, [finding(OLD), finding("Lint"), finding("lint.")])
 
     assert ([each.candidate.key for each in new], old) == (["tests-2"], 1)
 
@@ -30,12 +32,12 @@ def test_only_new_texts_are_offered_and_under_free_keys():
 def test_a_reworded_rule_is_offered_under_its_key_unless_it_was_rejected():
     text = "Run the tests before every commit"
 
-    (offered,) = reimport(Known(), imported(), [], text, [lead(text)], []).leads
+    (offered,) = reimport(Known(), imported(), [], text, [finding(text)], []).findings
 
     assert (offered.candidate.key, offered.candidate.updates) == ("mine", True)
     assert not reimport(
-        Known(rejected={digest(text)}), imported(), [], text, [lead(text)], []
-    ).leads
+        Known(rejected={digest(text)}), imported(), [], text, [finding(text)], []
+    ).findings
 
 
 def test_a_rule_that_left_its_file_is_brought_to_the_person():
