@@ -1,7 +1,8 @@
 """Formats leads, and what became of the memories that came from them."""
 
 from aura.cli.wording import counted, indented
-from aura.schema.extraction import Effect, Extracted, Lead
+from aura.schema.extraction import Extracted, Lead
+from aura.schema.memory import Effect
 
 _ON_LEADS = """Write one up: aura remember --sign --layer high --key KEY --text TEXT --source LEAD
 Hand one to your agent: tell it "Propose a memory from lead LEAD", or run `aura reflect` for all
@@ -15,7 +16,7 @@ def _lead(lead: Lead) -> str:
     return "\n".join([heading, *map(indented, filter(None, lines))])
 
 
-def _effect(effect: Effect) -> str:
+def effect_line(effect: Effect) -> str:
     advice = "Reword it." if effect.pinned else "Reword it, or pin it."
     before = f"{effect.key}: in {counted(effect.before, 'conversation')} before it was signed"
     if not effect.told:
@@ -28,6 +29,8 @@ def _effect(effect: Effect) -> str:
 
 def recurring(found: Extracted) -> list[str]:
     """Return the blocks that tell of leads, and of the memories that came from them."""
-    effects = ["\n".join(["Did it help?", *(indented(_effect(each)) for each in found.effects)])]
+    effects = [
+        "\n".join(["Did it help?", *(indented(effect_line(each)) for each in found.effects)])
+    ]
     leads = ["\n".join(map(_lead, found.leads)), _ON_LEADS]
     return leads * bool(found.leads) + effects * bool(found.effects)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from aura.schema.events import Body, Facts
 from aura.schema.fences import fenced
 from aura.schema.known_hosts import HostName
-from aura.schema.memory import Layer
+from aura.schema.memory import Effect, Layer
 from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.review import CANDIDATES_MAX, Citation
 
@@ -69,21 +69,6 @@ class Lead(Struct, kw_only=True):
         heading = f"lead: {self.kind} in {self.count} conversations (source {self.id})"
         heading += "".join(f", fixed in {id}" for id in self.fix_sources[:1])
         return "\n".join((heading, fenced("\n".join(filter(None, lines)))))
-
-
-class Effect(Struct, kw_only=True):
-    """How often the thing that a signed memory came from recurred, in conversations."""
-
-    memory: str
-    key: str
-    text: str
-    version: str
-    pinned: bool
-    before: int  # Before it was signed.
-    told: int  # Those that were told it since.
-    after: int  # Those of them in which it recurred all the same.
-    sources: list[str]  # These recurrences.
-    keeps_recurring: bool
 
 
 class Extracted(Reply):

@@ -252,6 +252,21 @@ class Origin(Struct):
     is_reworded: bool
 
 
+class Effect(Struct, kw_only=True):
+    """How often the thing that a signed memory came from recurred, in conversations."""
+
+    memory: str
+    key: str
+    text: str
+    version: str
+    pinned: bool
+    before: int  # Before it was signed.
+    told: int  # Those that were told it since.
+    after: int  # Those of them in which it recurred all the same.
+    sources: list[str]  # These recurrences.
+    keeps_recurring: bool
+
+
 class Version(Struct):
     memory: MemoryView
     # Its place among the key's signed versions, from 1.
@@ -263,6 +278,7 @@ class Version(Struct):
     restores: list[Related] = []
     # What an undo would do to its pin, if it would leave the signature alone.
     undo_would: MemoryAction | None = None
+    effect: Effect | None = None
 
 
 class History(Struct):

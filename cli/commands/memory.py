@@ -16,6 +16,7 @@ from aura.cli.invocation import (
     only_layer_option,
     signer_option,
 )
+from aura.cli.leads import effect_line
 from aura.cli.wording import indented
 from aura.schema.errors import Refused
 from aura.schema.memory import NOTES, Remember, State, Version, Why, WriteMemory
@@ -160,6 +161,7 @@ def _version(version: Version) -> str:
         source = "reworded from a proposal" if first.is_reworded else "in the words proposed"
         began = f"{source} by {first.proposer}, {local_time(first.proposed)}"
         story[: not memory.reason] = [began + (first.reason and f": {first.reason}")]
+    story += [f"Did it help? {effect_line(version.effect)}"] if version.effect else []
     return "\n".join(
         [
             f"{name} ({memory.status})  {memory.id}",

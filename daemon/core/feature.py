@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from aura.schema.events import Event
     from aura.schema.hosts import HostStarted
     from aura.schema.ledger import Forget
+    from aura.schema.memory import Effect
     from aura.schema.outbox import MessageChange
     from aura.schema.toolsets import SwitchToolset
 
@@ -42,6 +43,8 @@ class Feature:
     inbox: Sequence[InboxSection] = ()
     package: Sequence[PackageSection] = ()
     updates: Sequence[UpdateSection] = ()
+    # Whether signed memories helped, to be shown with their histories.
+    memory_effects: Sequence[Callable[[Call], Awaitable[list[Effect]]]] = ()
 
     pages: Sequence[Page] = ()
     slots: Sequence[Slot] = ()

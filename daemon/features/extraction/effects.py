@@ -1,12 +1,14 @@
 """Tells whether a memory that came from a lead has stopped the thing from recurring."""
 
-from aura.daemon.features.extraction.history import History
+from aura.daemon.core.call import Call
+from aura.daemon.features.extraction.history import History, with_history
 from aura.daemon.features.extraction.recurrence import Occurrence
 from aura.daemon.features.memory import queries
 from aura.daemon.features.memory.lifecycle import Memory
 from aura.daemon.features.sessions.queries import top_conversation
+from aura.daemon.ledger.replica import Rebuilding
 from aura.daemon.ledger.view import View
-from aura.schema.extraction import Effect
+from aura.schema.memory import Effect
 from aura.schema.package import PackageHanded
 from aura.schema.times import parse_time
 
@@ -72,3 +74,10 @@ def effects(view: View, history: History) -> list[Effect]:
     return sorted(found, key=lambda each: (not each.keeps_recurring, -each.before, each.key))[
         :EFFECTS_MAX
     ]
+
+
+async def measured(call: Call) -> list[Effect]:
+    try:
+        return await with_history(call, effects)
+    except Rebuilding:  # A memory's history is worth showing without them.
+        return []

@@ -2,6 +2,7 @@
 
 from aura.daemon.core.feature import Feature
 from aura.daemon.features.extraction import (
+    effects,
     hints,
     history,
     host_notes,
@@ -17,6 +18,7 @@ FEATURE = Feature(
     updates=[hints.update_section],
     conversation_start=[history.warm_up],
     on_forget=[history.on_forget],
+    memory_effects=[effects.measured],
     pages=pages.PAGES,
     slots=pages.SLOTS,
 )

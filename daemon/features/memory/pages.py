@@ -8,7 +8,7 @@ from aura.daemon.core import inbox, repository, told
 from aura.daemon.core.opening import opening
 from aura.daemon.core.pages import Page, Visit, just_once
 from aura.daemon.features.memory.queries import among, subjects_named, text_of, waiting_ids, worded
-from aura.daemon.features.memory.state import history_of
+from aura.daemon.features.memory.state import add_effects, history_of
 from aura.daemon.features.memory.tables import Stored
 from aura.daemon.features.memory.together import batch_of
 from aura.daemon.ledger.view import View, as_event_id
@@ -150,7 +150,9 @@ async def _history(visit: Visit) -> dict[str, Any]:
         }
 
     per_page = None if visit.export else HISTORIES_PER_PAGE
-    return {"key": key, "offset": offset, "per_page": per_page, **await visit.call.read(load)}
+    shown = await visit.call.read(load)
+    await add_effects(visit.call, shown["histories"])
+    return {"key": key, "offset": offset, "per_page": per_page, **shown}
 
 
 PAGES = (

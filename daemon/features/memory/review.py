@@ -200,7 +200,7 @@ def _target(
         reviews = queries.reviews_of(view, memory.id)
         before_pins = [each for each in reviews if each.action not in ("pin", "unpin")]
         latest = reviews[-1:] + ([] if pins.undoing(view, memory) else before_pins[-1:])
-        seen = None if seen in (each.id for each in latest) else seen
+        seen = None if any(each.id == seen for each in latest) else seen
     return queries.worded(view, [memory])[0], seen
 
 

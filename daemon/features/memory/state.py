@@ -65,6 +65,14 @@ def history_of(
     return History(memories[0].subject, named.key, named.layer, named.branch, versions)
 
 
+async def add_effects(call: Call, histories: list[History]) -> None:
+    versions = {each.memory.id: each for history in histories for each in history.versions}
+    for measure in call.library.app.all(lambda feature: feature.memory_effects) if versions else ():
+        for effect in await measure(call):
+            if effect.memory in versions:
+                versions[effect.memory].effect = effect
+
+
 async def why(call: Call, request: Why) -> WhyReply:
     request.key = await call.whole_id(request.key)
 
@@ -86,7 +94,10 @@ async def why(call: Call, request: Why) -> WhyReply:
             histories=[history_of(view, group, at, call.folder) for group in groups if group]
         )
 
-    return await call.read(load)
+    reply = await call.read(load)
+    if not request.as_of:
+        await add_effects(call, reply.histories)
+    return reply
 
 
 HANDLERS: Handlers = {State: state, Why: why}

@@ -168,6 +168,14 @@ def test_a_memory_that_keeps_recurring_comes_back_for_rewording(aura, browse):
     assert (effect.before, effect.told, effect.keeps_recurring) == (6, 0, False)
 
 
+def test_why_and_history_say_whether_a_memory_helped(aura, browse):
+    recur(aura)
+
+    assert "before it was signed, and in 2 of the 3" in aura.run("why", "drafts").out
+    page = browse(aura, "history")
+    expect(page.locator(".effect")).to_contain_text("in 2 of the 3")
+
+
 def test_on_the_page_a_lead_is_handed_over_written_up_or_dismissed(aura, browse):
     say(aura, [*DRAFTS, *CHINESE])
     page = browse(aura, "extract")
