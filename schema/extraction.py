@@ -15,7 +15,7 @@ INSTRUCTIONS_BYTES_MAX = 256 << 10
 PROMPTS_SCANNED_MAX = 5000
 LEADS_SHOWN, LEADS_MAX = 20, 100
 
-Rule = Literal["request", "decision", "constraint", "correction", "failure", "instruction", "note"]
+Rule = Literal["request", "decision", "constraint", "correction", "instruction", "note"]
 
 # The reasons that Aura gives for what it finds.
 REASONS: dict[Rule, str] = {
@@ -23,7 +23,6 @@ REASONS: dict[Rule, str] = {
     "decision": "Found by rule: a decision.",
     "constraint": "Found by rule: a constraint.",
     "correction": "Found by rule: a correction.",
-    "failure": "Found by rule: a check that failed and was not seen to pass.",
     "instruction": "Imported from a file of instructions.",
     "note": "The agent saved this note for itself.",
 }

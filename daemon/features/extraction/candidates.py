@@ -1,17 +1,15 @@
-"""Finds decisions, constraints and failing checks in conversations, and offers them as memory."""
+"""Finds decisions and constraints in conversations, and offers them as memory."""
 
 from itertools import chain
 
-from aura.daemon.core import repository
 from aura.daemon.core.call import Call
 from aura.daemon.features.evidence.citations import is_evidence
-from aura.daemon.features.extraction.failures import unresolved
 from aura.daemon.features.extraction.rules import Finding, Known, unproposed
 from aura.daemon.features.extraction.statements import statements
 from aura.daemon.features.index.english import STOP_WORDS
 from aura.daemon.features.index.words import split
 from aura.daemon.features.memory import proposals, queries
-from aura.daemon.features.sessions.queries import IS_TYPED, in_session, is_withdrawn
+from aura.daemon.features.sessions.queries import IS_TYPED, in_session
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
@@ -29,16 +27,13 @@ from aura.schema.review import CANDIDATES_MAX, Citation
 from aura.schema.sessions import EntryCaptured
 from aura.schema.times import parse_time
 
-# For each prompt that is to be read: how many events to look among, for it and for failures.
+# For each prompt that is to be read: how many events to look among.
 EVENTS_PER_PROMPT_MAX = 200
-TOOL_ENTRIES_PER_PROMPT = 4
 KEY_WORDS_MAX, KEY_CHARS_MAX = 4, 40
 
 _CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use", "now", "let"))
 _TYPED = f"e.type = ? AND {IS_TYPED}"
 _NOTED = "+e.type = ? AND e.actor = 'person' AND e.actor != 'host'"  # By the index of actors.
-_TOOL_ENTRY = """e.type = ? AND instr(e.facts, '"kind":"tool_')
-    AND NOT instr(e.facts, '"place":')"""  # A correction is recorded out of order.
 
 
 def key_for(text: str) -> str:
@@ -95,7 +90,7 @@ def _said(view: View, request: Extract, where: str, values: list[object]) -> lis
     return sorted(chain.from_iterable(found), key=lambda event: -event.seq)[:most]
 
 
-def _scan(view: View, request: Extract, branch: str) -> tuple[list[Finding], int, list[str]]:
+def _scan(view: View, request: Extract) -> tuple[list[Finding], int, list[str]]:
     session, named = in_session(request.session) if request.session else ("1", [])
     where = f"{session} AND e.occurred_ms >= ? AND b.data IS NOT NULL"
     values = [*named, parse_time(request.since) if request.since else -(2**63)]
@@ -109,16 +104,6 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Finding], int
         for event in sorted(filter(is_evidence, said), key=lambda event: -event.occurred_ms)
         for rule, text, start, end in statements(event.content())
     ]
-    # Another conversation may have made a check pass, so all of them are read.
-    after = max(0, view.last_seq() - request.prompts * TOOL_ENTRIES_PER_PROMPT)
-    entries = view.pages(_TOOL_ENTRY, [EntryCaptured.event_type], after=after)
-    failures = unresolved(chain.from_iterable(entries))
-    for check, text, result in failures:
-        is_standing = is_evidence(result) and not is_withdrawn(view, result)
-        if is_standing and view.select(f"e.seq = ? AND {where}", [result.seq, *values]):
-            key = f"failing-{check.replace(' ', '-')}"
-            found = Candidate(rule="failure", layer="mid", key=key, text=text, source=result.id)
-            findings.append(Finding(found, branch=branch))
     is_cut = len(said) == request.prompts or (
         not request.session and view.last_seq() > request.prompts * EVENTS_PER_PROMPT_MAX
     )
@@ -128,7 +113,7 @@ def _scan(view: View, request: Extract, branch: str) -> tuple[list[Finding], int
 
 async def extract(call: Call, request: Extract) -> Extracted:
     def look(view: View) -> tuple[list[Finding], Extracted]:
-        found, scanned, notes = _scan(view, request, repository.branch_of(call.folder))
+        found, scanned, notes = _scan(view, request)
         findings, old = unproposed(known(view), found)
         if missing := set(request.keys) - {finding.candidate.key for finding in findings}:
             raise Refused(

@@ -5,13 +5,10 @@ Other failures, such as a search that found nothing or a mistyped path, are part
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from aura.schema.events import Event
 from aura.schema.sessions import EntryBody, EntryCaptured, strings_in
 
-COMMAND_CHARS_MAX = 200
-ERROR_CHARS_MAX = 200
 # Once work has gone on for this long, a failure is no longer where the work stands.
 STANDING_MS_MAX = 86_400_000 * 3
 
@@ -25,13 +22,6 @@ _CHECK = re.compile(
     )(?![\w./-])""",
     re.VERBOSE,
 )
-_TELLING = re.compile(r"error|fail|panic|exception|错误|失败", re.IGNORECASE)
-
-
-class Failure(NamedTuple):
-    check: str
-    text: str
-    result: Event
 
 
 def _command(call: Event) -> str:
@@ -46,17 +36,10 @@ def checks_in(command: str) -> list[str]:
     return [check.replace(" run", "") for check in _CHECK.findall(command)]
 
 
-def _described(command: str, result: Event) -> str:
-    lines = [line.strip() for line in result.content().splitlines() if line.strip()]
-    telling = next(filter(_TELLING.search, reversed(lines)), lines[-1] if lines else "")
-    command = " ".join(command.split())[:COMMAND_CHARS_MAX]
-    return f"`{command}` failed when it was last run. {telling[:ERROR_CHARS_MAX]}".rstrip()
-
-
-def unresolved(entries: Iterable[Event]) -> list[Failure]:
+def unresolved(entries: Iterable[Event]) -> list[Event]:
     """Take calls and results in ledger order, and return each check's last run if it failed."""
     commands: dict[tuple[str | None, str | None], str] = {}
-    last: dict[str, tuple[int, Failure | None]] = {}
+    last: dict[str, tuple[int, Event | None]] = {}
     latest_ms = 0
     for event in entries:
         latest_ms = max(latest_ms, event.occurred_ms)
@@ -69,8 +52,7 @@ def unresolved(entries: Iterable[Event]) -> list[Failure]:
             checks = checks_in(command)
             for check in checks[-1:] if entry.failed else checks:
                 if check not in last or last[check][0] <= event.occurred_ms:
-                    failure = entry.failed and Failure(check, _described(command, event), event)
-                    last[check] = (event.occurred_ms, failure or None)
+                    last[check] = (event.occurred_ms, event if entry.failed else None)
     return [
         failure for ms, failure in last.values() if failure and latest_ms - ms < STANDING_MS_MAX
     ]

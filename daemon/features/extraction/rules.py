@@ -67,7 +67,7 @@ def unproposed(
             old.add(said)
         elif said not in new:
             base = candidate.key
-            while candidate.rule != "failure" and digest(candidate.key) in taken:
+            while digest(candidate.key) in taken:
                 candidate.key = f"{base}-{next(numbers.setdefault(base, count(2)))}"
             taken.add(digest(candidate.key))
             new[said] = finding

@@ -62,7 +62,7 @@ def failing_checks(view: View, session: Session, calls_max: int = -1) -> list[Fa
         if result and (body := call.body_as(EntryBody)) and (command := command_of(call, body))
         if (checks := checks_in(command))
     ]
-    failed = {each.result.id for each in unresolved(e for run in runs[::-1] for e in run[:2])}
+    failed = {each.id for each in unresolved(e for run in runs[::-1] for e in run[:2])}
     found, passed = [], set[str]()
     for call, result, checks in runs:
         if result.id in failed and not queries.is_withdrawn(view, call):

@@ -47,7 +47,6 @@ def test_an_old_ledger_comes_to_say_what_the_logs_do(old):
         "Never log card numbers.",
         "Never use yarn in this repo.",
         "We decided to use files for carts.",
-        "`make` failed when it was last run. gone",
     }
     assert hits(old, "gone")
     assert not hits(old, "okapis")

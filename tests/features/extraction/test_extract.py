@@ -59,18 +59,10 @@ def test_a_candidate_never_takes_the_key_of_another_memory(aura):
     assert [found.key for found in aura.agent.call(Extract()).candidates] == ["postgres-2"]
 
 
-def test_only_a_check_that_never_passed_afterwards_is_a_failure(aura):
-    log = Claude("one").bash("grep pytest a.txt", "", code=1).bash("mypy .", "error: x", code=1)
-    bring(aura, log.bash("cd a && python -m pytest -x", "FAILED test_pay\nbye", code=1))
-    later = Claude("two")
-    later.now_ms += 60_000
-    bring(aura, later.bash("uv run mypy", "Success"))
+def test_a_check_that_failed_is_no_candidate(aura):
+    bring(aura, Claude().prompt("Never commit to main.").bash("pytest -x", "FAILED pay", code=1))
 
-    (found,) = aura.agent.call(Extract(session="one")).candidates
-
-    assert (found.key, found.layer) == ("failing-pytest", "mid")
-    assert found.text.endswith("pytest -x` failed when it was last run. FAILED test_pay")
-    assert aura.agent.call(Extract(session="two")).candidates == []
+    assert [found.key for found in aura.agent.call(Extract()).candidates] == ["commit-main"]
 
 
 def test_a_file_becomes_unsigned_candidates_once(aura):
