@@ -102,7 +102,7 @@ def delayed(page, operation):
 
 def slow_double_click(button, gap_ms=400):
     """Click twice on one spot, far enough apart for the page to change in between."""
-    button.scroll_into_view_if_needed()
+    button.hover()  # This waits until it has stopped moving.
     box = button.bounding_box()
     for _ in range(2):
         button.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)

@@ -42,7 +42,7 @@ _SENTENCE = re.compile(
     r"|It is already signed\.|It already awaits|Do not propose it again|OK: \S+ events? in "
     r"|Checked: chain|Left out: \d|\d+ left out: aura_|Awaiting signing|Error: .*[.?] .*\.$"
     r"|Propose a memory \(|Propose decisions: |Quote the prompt or tool|A person signs them\."
-    r"|This workspace's \w+ is empty|Empty: nothing is signed\."
+    r"|This workspace's \w+ is empty|Empty: nothing is signed\.|- Nearest (?:signed|candidate) "
 )
 
 

@@ -18,6 +18,15 @@ def known_part(now, then):
     return now
 
 
+def stored_state(aura):
+    """Leave out the nearest candidates, which the inbox now works out each time it is read."""
+    state = state_of(aura)
+    for item in state["inbox"]["items"]:
+        item["version"] = item["version"].partition("~")[0]
+        item["resembles"] = [each for each in item.get("resembles", ()) if not each.get("waits")]
+    return state
+
+
 @pytest.mark.parametrize("name", ["format-1"])
 def test_a_frozen_ledger_verifies_and_projects_to_the_same_state(fresh, name):
     thaw(fresh, folder := FROZEN / name)
@@ -32,9 +41,9 @@ def test_a_frozen_ledger_verifies_and_projects_to_the_same_state(fresh, name):
 
     assert (origin.proposer, origin.reason) == ("agent", reason)
     assert fresh.ok("verify", "--quick")["checkpoint"] == head
-    assert known_part(state_of(fresh), then) == then
+    assert known_part(stored_state(fresh), then) == then
     assert fresh.ok("verify")["checkpoint"] == head
     fresh.agent.call(Rebuild())
-    assert known_part(state_of(fresh), then) == then
+    assert known_part(stored_state(fresh), then) == then
     fresh.agent.call(Record(text="Written by a later version"))
     assert fresh.ok("verify", "--against", head)["events"] == len(then["events"]) + 1
