@@ -58,6 +58,8 @@ class Feature:
     on_message: Sequence[Callable[[Batch, MessageChange], None]] = ()
     # Erases what the feature keeps outside the ledger.
     on_forget: Sequence[Callable[[Call, Forget], Awaitable[None]]] = ()
+    # Of these ids of memories and tastes, those that the person keeps out of what is published.
+    withheld: Sequence[Callable[[Call, Sequence[str]], Awaitable[set[str]]]] = ()
     # A feature that files state under workspaces' folders lists them, and follows their moves.
     filed_under: Sequence[Callable[[Library], Iterable[str]]] = ()
     on_moved: Sequence[Callable[[Library, Move], None]] = ()

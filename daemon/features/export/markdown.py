@@ -12,6 +12,12 @@ from aura.schema.package import ExportMarkdown, Markdown
 
 async def export_markdown(call: Call, request: ExportMarkdown) -> Markdown:
     memories = (await state(call, State(layer=request.layer))).memories
+    # The user's own taste is not the project's to publish.
+    tastes = [] if request.layer else [t for t in await active_tastes(call) if t.scope == "project"]
+    for withheld in call.library.app.all(lambda feature: feature.withheld):
+        ids = await withheld(call, [*(m.id for m in memories), *(t.id for t in tastes)])
+        memories = [memory for memory in memories if memory.id not in ids]
+        tastes = [taste for taste in tastes if taste.id not in ids]
     for memory in () if request.marks else memories:
         memory.flag = None
     # Sorted by key, a committed copy changes only where memory did.
@@ -24,9 +30,7 @@ async def export_markdown(call: Call, request: ExportMarkdown) -> Markdown:
         ]
         for layer, heading in (("high", "Decisions"), ("mid", "Progress"))
     }
-    # The user's own taste is not the project's to publish.
-    tastes = [] if request.layer else await active_tastes(call)
-    sections["Preferences (soft)"] = [taste_text(t) for t in tastes if t.scope == "project"]
+    sections["Preferences (soft)"] = [taste_text(taste) for taste in tastes]
     body = "".join(
         f"\n## {heading}\n\n" + "".join(f"{escape_imports(bullet(text))}\n" for text in texts)
         for heading, texts in sections.items()

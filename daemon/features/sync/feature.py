@@ -22,6 +22,7 @@ FEATURE = Feature(
     updates=[disputes.update_section],
     pages=pages.PAGES,
     on_forget=[rounds.on_forget],
+    withheld=[status.withheld],
     filed_under=[state.filed_under],
     on_moved=[state.on_moved],
 )

@@ -141,7 +141,8 @@ async def sync(call: Call, request: Sync) -> SyncState:
 
             def begin(batch: Batch) -> None:
                 # If this ledger goes on with another key, what it signed before still counts.
-                if queries.decisions(batch.view).get(machine) != (shown.name, True):
+                # The event also marks the moment of consent.
+                if shown.terms or queries.decisions(batch.view).get(machine) != (shown.name, True):
                     batch.append(TrustChanged(machine, True), Named(shown.name))
                 queries.start_over(batch)
 

@@ -116,10 +116,7 @@ def leaving(
         return terms.shares(topic) and (stems is None or format.stem_of(topic) in stems)
 
     found: dict[str, list[Travelling]] = {}
-    reviews: list[Event] = []
-    while page := queries.new_reviews(view, after=reviews[-1].seq if reviews else 0):
-        reviews += page
-    touches = topics.touched(view, reviews)
+    touches = topics.ever_touched(view)
     terms = terms._replace(local={**terms.local, **topics.newly_local(terms, touches)})
     for event in queries.records(view, "machine = ? AND topic IS NOT NULL", terms.machine):
         facts = queries.version_of(event)

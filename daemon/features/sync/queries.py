@@ -50,6 +50,15 @@ def kept_local(view: View) -> dict[str, str]:
     return {stem: name for stem, (name, _) in found.items()}
 
 
+def agreed_at(view: View, machine: str, stem: str) -> int:
+    """Return the number of the event at which the person last agreed that a stem may leave."""
+    sql = """
+        SELECT max(seq, coalesce((SELECT seq FROM sync_local WHERE stem = ?), 0))
+        FROM sync_trust WHERE machine = ?"""
+    row = view.db.execute(sql, [stem, machine]).fetchone()
+    return int(row[0]) if row else view.last_seq() + 1
+
+
 def positions(view: View) -> dict[str, Position]:
     rows = view.db.execute("SELECT * FROM sync_read")
     return {machine: json.decode(stored, type=Position) for machine, stored in rows}

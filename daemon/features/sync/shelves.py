@@ -46,8 +46,12 @@ class Shelf(Protocol):
 
     def held(self) -> Held: ...
 
-    def signed(self) -> list[tuple[Held, str]]:
-        """Return each wording that was signed, oldest first, with the review that did so."""
+    def signed(self, agreed: int) -> list[tuple[Held, str]]:
+        """Return each wording that was signed, oldest first, with the review that did so.
+
+        What was signed before the event numbered `agreed`, and has no successor in force, is
+        left out. The person was not shown it, so using its key again must not publish it.
+        """
 
     def add(self, batch: Batch, words: Words, digests: tuple[str, ...]) -> str:
         """Append a wording, and return its id."""
@@ -83,8 +87,12 @@ class MemoryShelf:
         current = self._memories.current(self._subject or "")
         return self._held(current) if current else Held()
 
-    def signed(self) -> list[tuple[Held, str]]:
+    def signed(self, agreed: int) -> list[tuple[Held, str]]:
         found = {m.signed_seq: m for m in self._memories.all.values() if m.signed_seq}
+        replaced = {memory.replaces for memory in found.values()}
+        ended = (seq for seq, m in found.items() if m.status != "current" and m.id not in replaced)
+        last_ended = max((seq for seq in ended if seq < agreed), default=0)
+        found = {seq: memory for seq, memory in found.items() if seq > last_ended}
         reviews = self._view.by_seq(found)
         return [(self._held(found[seq]), reviews[seq].id) for seq in sorted(found)]
 
@@ -146,7 +154,7 @@ class TasteShelf:
             return Held()
         return Held("signed" if self._item.status == "active" else "paused", self._item.wording)
 
-    def signed(self) -> list[tuple[Held, str]]:
+    def signed(self, agreed: int) -> list[tuple[Held, str]]:
         reviews: list[tuple[TasteReviewed, str]] = []
         for event in tastes.events_of(self._view, self._item) if self._item else ():
             if isinstance(facts := event.facts, TasteReviewed):

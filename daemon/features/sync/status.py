@@ -1,5 +1,6 @@
 """How sync stands, for the person's commands, the page and the notices. It uses no network."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from aura.daemon.core.call import Call
@@ -54,6 +55,20 @@ def _kept_local(view: View, terms: topics.Terms) -> list[KeptLocal]:
         KeptLocal(stem, name, [v for t in every if format.stem_of(t) == stem for v in every[t]])
         for stem, name in terms.local.items()
     ]
+
+
+async def withheld(call: Call, ids: Sequence[str]) -> set[str]:
+    """Return the memories and tastes among these that are kept local."""
+
+    def load(view: View) -> set[str]:
+        if not (view.has_table("sync_local") and queries.kept_local(view)):
+            return set()
+        terms = topics.terms_of(view, "", True)
+        local = {*terms.local, *topics.newly_local(terms, topics.ever_touched(view))}
+        named = {id: topics.topic_of(view, view.get(id)) for id in ids}
+        return {id for id, topic in named.items() if topic and format.stem_of(topic) in local}
+
+    return await call.read(load)
 
 
 async def state_of(call: Call, scope: Scope, *, with_local: bool = True) -> SyncState:

@@ -129,6 +129,13 @@ def touched(view: View, reviews: Sequence[Event]) -> dict[str, Touch]:
     return found
 
 
+def ever_touched(view: View) -> dict[str, Touch]:
+    reviews: list[Event] = []
+    while page := queries.new_reviews(view, after=reviews[-1].seq if reviews else 0):
+        reviews += page
+    return touched(view, reviews)
+
+
 def newly_local(terms: Terms, touches: Mapping[str, Touch]) -> dict[str, str]:
     """Return the stems and names of the keys to which a memory that is kept local was moved."""
     found: dict[str, str] = {}
@@ -197,9 +204,10 @@ class Topic:
         if not (now.wording or self.known):
             return []  # It was retired before it ever left.
         linked = {each.facts.wording for each in self.known}
+        agreed = queries.agreed_at(self._view, self._terms.machine, format.stem_of(self.name))
         new = [
             (now if held.wording == now.wording else held, id)
-            for held, id in self.shelf.signed()
+            for held, id in self.shelf.signed(agreed)
             if held.wording not in linked and self._view.get(held.wording or "").body
         ]
         if new or len(sides) < 2:
@@ -251,16 +259,23 @@ class Topic:
 
     def leave(self, batch: Batch) -> None:
         """For a topic that takes no part in sync: drop only what is no longer trusted."""
-        now = self.shelf.held().wording
+        held = self.shelf.held()
+        now = held.wording
         signers = {rules.machine_of(k.facts.id) for k in self.known if k.facts.wording == now}
+        if self._noted() and held.standing != "signed":
+            self.apply(batch)  # A side of its dispute may no longer count.
+            return
         if now and signers and signers.isdisjoint(self._terms.trusted):
             self.shelf.hold(batch, Held(), _UNTRUSTED)
+        self.note_dispute(batch, [])
+
+    def _noted(self) -> list[object]:
+        where = "e.seq = (SELECT seq FROM sync_disputes WHERE topic = ?)"
+        return [event.facts for event in self._view.select(where, [self.name])]
 
     def note_dispute(self, batch: Batch, sides: Sequence[Known]) -> None:
-        where = "e.seq = (SELECT seq FROM sync_disputes WHERE topic = ?)"
-        noted = [event.facts for event in self._view.select(where, [self.name])]
         now = DisputeChanged(self.name, tuple(side.event for side in sides if len(sides) > 1))
-        if now not in (noted or [DisputeChanged(self.name)]):
+        if now not in (self._noted() or [DisputeChanged(self.name)]):
             batch.append(now)
 
 

@@ -273,6 +273,57 @@ def test_a_memory_that_is_kept_local_stays_so_under_a_new_key(team, pair):
     assert "PRIVATE" in shared.err and bob.memory()["renamed"] == "A PRIVATE decision."
 
 
+def test_what_is_kept_local_stays_out_of_the_block_for_other_agents(team):
+    ada = team.join("Ada")
+    ada.sign("db", "Use SQLite.")
+    ada.sign("mine", "A PRIVATE decision.")
+    ada.sign("moved", "A PRIVATE plan.")
+    ada.person.call(TasteAdd(attitude="Short functions."))
+    taste = ada.person.call(TasteAdd(attitude="A PRIVATE taste.")).id
+    for id in ("mine", "moved", taste):
+        ada.person.call(KeepLocal(id=id))
+    ada.review("moved", "edit", key="elsewhere")
+
+    ada.ok("export", "markdown", "--into", "AGENTS.md", terminal=True)
+    block = (ada.workspace / "AGENTS.md").read_text(encoding="utf-8")
+    assert "Use SQLite." in block and "Short functions." in block and "PRIVATE" not in block
+
+
+def test_using_a_key_again_does_not_publish_what_was_retired_unseen(team):
+    ada = team.join("Ada")
+
+    def sign_and_retire(key):
+        ada.sign(key, "A PRIVATE draft.")
+        ada.sign(key, "A PRIVATE decision.")
+        ada.review(key, "retire")
+
+    sign_and_retire("before")
+    ada.sync()
+    ada.ok("sync", "--off", terminal=True)
+    sign_and_retire("off")
+    ada.sync()
+    ada.person.call(KeepLocal(id="local"))
+    sign_and_retire("local")
+    ada.person.call(KeepLocal(id="local", local=False))
+    for key in ("before", "off", "local"):
+        ada.sign(key, f"New words for {key}.")
+
+    assert ada.sync().sent == 3
+    assert "PRIVATE" not in team.published()
+
+
+def test_withdrawing_trust_ends_a_dispute_over_a_key_that_is_kept_local(pair):
+    ada, bob = pair
+    ada.sign("db", "Use Postgres.")
+    bob.sign("db", "Use DuckDB.")
+    ada.sync(), bob.sync()
+    bob.person.call(KeepLocal(id="db"))
+
+    bob.trust(ada, trusted=False)
+    assert "Postgres" not in bob.package() and bob.memory() == {"db": "Use DuckDB."}
+    assert bob.inbox() == []
+
+
 def test_progress_notes_travel_once_the_person_agrees(pair):
     ada, bob = pair
     ada.sign("task", "Half done.", "mid", next_step="Finish.")
