@@ -15,7 +15,7 @@ from aura.daemon.core.inbox import default_signer
 from aura.daemon.features.sync import format, publishing, queries, remote, topics, trust
 from aura.daemon.features.sync.remote import Address
 from aura.daemon.features.sync.rounds import Round
-from aura.daemon.features.sync.state import Stored, ensure_link, link_of
+from aura.daemon.features.sync.state import Stored, ensure_link, link_of, links
 from aura.daemon.features.sync.status import notices, state_of
 from aura.daemon.features.taste import queries as tastes
 from aura.daemon.ledger.batch import Batch
@@ -48,6 +48,13 @@ class _Plan(NamedTuple):
     address: Address
 
 
+def _places_of_projects(call: Call, top: Path, names: list[str]) -> set[str]:
+    """Return where this repository fetches and pushes, and where any other project syncs."""
+    urls = [url for name in names for url in remote.address_of(top, name) or ()]
+    urls += [link.stored.url for link in links(call.library) if link.scope == "workspace"]
+    return {Address(url, url).place for url in urls if url}
+
+
 def _destination(call: Call, request: Sync | PreviewSync, stored: Stored) -> tuple[str, Address]:
     """Return the remote's name, which is empty for an address, and where it is."""
     top, given = repository.top_of(call.folder), request.remote.strip()
@@ -75,11 +82,10 @@ def _destination(call: Call, request: Sync | PreviewSync, stored: Stored) -> tup
             "helper supply it.",
         )
     address = Address(url, url)
-    own = (remote.address_of(top, name) for name in names) if request.scope == "user" else ()
-    if any(each and each.place == address.place for each in own):
+    if request.scope == "user" and address.place in _places_of_projects(call, top, names):
         raise Refused(
             "not_private",
-            "That is this project's remote, which others may read. Your own taste needs a "
+            "That is a project's remote, which others may read. Your own taste needs a "
             "private one.",
         )
     return "", address

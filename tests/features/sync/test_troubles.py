@@ -201,3 +201,16 @@ def test_a_remote_that_wants_a_password_is_named_and_one_that_hangs_holds_up_not
     ada.sign("db", "Use Postgres.")
     assert "Use Postgres." in ada.package()
     assert not ada.person.call(StopSync()).on
+
+
+def test_user_taste_is_refused_a_projects_remote_from_any_folder(team):
+    ada = team.join("Ada")
+    ada.sync()
+    git(ada.workspace, "remote", "remove", "origin")
+    pushed_to = new_remote(team.folder, "fork")
+    git(ada.workspace, "remote", "add", "fork", team.folder / "upstream.git")
+    git(ada.workspace, "remote", "set-url", "--push", "fork", pushed_to)
+
+    for address in (team.remote, pushed_to):
+        with pytest.raises(Refused, match="a project's remote"):
+            ada.sync(scope="user", remote=str(address))
