@@ -181,11 +181,11 @@ class Reader:
 
     def importing(self, type_through):
         log = now(Claude(cwd=self.aura.workspace)).prompt("Never commit to main.")
-        self.imported(log.bash("pytest", "1 failed", code=1))
+        self.imported(log)
         self.example("markdown", "CLAUDE.md")
         type_through()
         assert "Git / Never: push to main" in self.said
-        assert self.aura.ok("inbox")["total"] == 4
+        assert self.aura.ok("inbox")["total"] == 3
 
     def maps(self, type_through):
         def add(*titles, parent=None):
