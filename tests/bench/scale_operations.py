@@ -34,7 +34,7 @@ UNTIMED = {
         "restore": _WHOLE_HOME,
         "ledger": "opens a browser",
         "stop": "stops the daemon",
-        **dict.fromkeys(("model_install", "model_remove", "model_status"), _MODEL),
+        **dict.fromkeys(("model_install", "model_remove"), _MODEL),
     },
     "MCP": {"ledger": "opens a browser"},
     "CLI": {
@@ -45,7 +45,7 @@ UNTIMED = {
         "demo": "has a home of its own",
         "hook": "is timed in hook.py",
         "mcp": "is timed in mcp_start.py",
-        **dict.fromkeys(("model install", "model remove", "model status"), _MODEL),
+        **dict.fromkeys(("model install", "model remove"), _MODEL),
         **dict.fromkeys(("daemon logs", "plan check"), _NO_DAEMON),
         **dict.fromkeys(("session replay", "session validate"), _NO_DAEMON),
     },
@@ -130,9 +130,8 @@ def _pages(aura, timings, rounds):
     drawn = {f"/views/{at}": html for at, html in views(aura, "person", one_of_each=True).items()}
     drawn |= {f"/workbench/{at}": html for at, html in panes(aura, one_of_each=True).items()}
     paths = [path for path, html in drawn.items() if not re.search(REFUSED, html)]
-    paths.append(
-        "/workbench/calls?path=notes.txt"
-    )  # A script asks for it, and no link leads there.
+    # A script asks for this one, and no link leads there.
+    paths.append("/workbench/calls?path=notes.txt")
     for timings.round in range(rounds):
         for path in paths:
             with timings.timing("Page", path.partition("?")[0].removeprefix("/views").strip("/")):
@@ -171,7 +170,10 @@ def time_everything(aura, rounds=3, command_rounds=1):
     offered = everything()
     for interface, features in offered.items():
         _report(interface, features, timings.of(interface))
-    for interface, features in offered.items():
-        amiss = features.keys() ^ timings.of(interface).keys() ^ UNTIMED[interface].keys()
-        assert not amiss, f"{interface}: time each of {sorted(amiss)}, or name it in UNTIMED"
+    amiss = [
+        f"{interface} {name}"
+        for interface, features in offered.items()
+        for name in features.keys() ^ timings.of(interface).keys() ^ UNTIMED[interface].keys()
+    ]
+    assert not amiss, f"Either time each of {sorted(amiss)}, or name it in UNTIMED"
     return {interface: timings.of(interface) for interface in offered}

@@ -11,8 +11,8 @@ from tests.soak.tour import noname_file
 from tests.soak.whole_tour import QUESTION, acme_manual, new_workspace
 
 _NO_ARGUMENTS = """checkpoint, config, daemon start, daemon status, export markdown, extract, inbox,
-log, outbox list, package, pause, resume, run list, source list, state, stats, taste card queue,
-taste list, todo list, todo markers, toolset list, usage, workspace list"""
+log, model status, outbox list, package, pause, resume, run list, source list, state, stats,
+taste card queue, taste list, todo list, todo markers, toolset list, usage, workspace list"""
 
 
 class CommandTour:

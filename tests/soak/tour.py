@@ -201,7 +201,7 @@ class Tour:
         for number in range(3):
             log = Claude(f"repeats-{number}").prompt(f"Open a draft PR please. {self.say()}")
             self.agent(ImportSession(path=str(log.save(self.aura.user_home / "repeats.jsonl"))))
-        for lead in self.agent(Extract()).leads[:1]:
+        for lead in self.person(Extract()).leads[:1]:
             self.person(DismissLead(id=lead.id, undo=True))
         self.agent(Extract(create=True))
 

@@ -114,9 +114,10 @@ class WholeTour(Tour):
         self.person(AskAgent("organise", to=conversation_id(self.log.session)))
         self.agent(HostWaits(session=self.log.session, pid=1))
         self.agent(HostStopped(host="claude-code", session=self.log.session))
-        page = ""
+        page = self.person(Reflect()).next
         while page is not None:
-            page = self.agent(Reflect(page=page)).next
+            page = self.person(Reflect(page=page)).next
+        self.agent(Reflect())
         self.person(ListFileCalls(path=name))
         self.person(SearchAll(query=self.say()))
         self.person(MakeSignInLink())
