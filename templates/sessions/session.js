@@ -6,6 +6,7 @@ const NEAR_END_PX = 120;
 const COMMITS_KEPT_MS = 20_000;
 
 const details = new WeakMap(); // By turn: { version, data }.
+const drawn = new WeakMap(); // By a row's box: its entries' nodes, each at its place in the list.
 const listed = new WeakMap(); // By session: { key, places }, the last list that was asked for.
 let typing;
 let heading; // Stands for the latest jump, since an earlier one may load later.
@@ -31,25 +32,34 @@ async function load(session, turns) {
   });
 }
 
-// Draw a row's first entries. Those that have not changed stay as the person left them.
-function draw(row, atLeast = ROWS_AT_FIRST) {
+// Draw a row's first entries, and those that lead up to `end`. A button stands for each stretch
+// that is left out. Entries that have not changed stay as the person left them.
+function draw(row, end = 0) {
   const { entryRow, stepRow, moreButton } = aura.sessionParts;
   const session = row.closest(".session");
   const list = listOf(details.get(row.closest(".turn")).data, row.dataset.row);
   const box = row.lastElementChild;
-  box.querySelector(":scope > button")?.remove();
-  const old = [...box.children];
-  const shown = list.slice(0, Math.max(atLeast, old.length));
-  shown.forEach((item, index) => {
+  if (!drawn.has(box)) drawn.set(box, []);
+  const nodes = drawn.get(box);
+  for (const node of [...nodes.splice(list.length), ...box.querySelectorAll(":scope > button")]) node?.remove();
+  let last = -1;
+  const put = (node) => (last < 0 ? box.prepend(node) : nodes[last].after(node));
+  const leaveOut = (from, to) => from < to && put(moreButton(session, to - from, () => draw(row, from + ROWS_MORE)));
+  list.forEach((item, index) => {
+    const old = nodes[index];
+    if (!old && index >= ROWS_AT_FIRST && (index >= end || index < end - ROWS_MORE)) return;
     const source = JSON.stringify(item);
-    if (old[index]?.source === source) return;
-    const node = Object.assign((row.dataset.row === "steps" ? stepRow : entryRow)(session, item), { source, open: old[index]?.open });
-    if (old[index]) old[index].replaceWith(node);
-    else box.append(node);
-    if (node.dataset.step) aura.watchStep?.(node);
+    if (old?.source !== source) {
+      const node = (nodes[index] = Object.assign((row.dataset.row === "steps" ? stepRow : entryRow)(session, item), { source, open: old?.open }));
+      if (old) old.replaceWith(node);
+      else put(node);
+      if (node.dataset.step) aura.watchStep?.(node);
+    }
+    leaveOut(last + 1, index);
+    last = index;
   });
-  for (const node of old.slice(shown.length)) node.remove();
-  if (list.length > shown.length) box.append(moreButton(session, list.length - shown.length, () => draw(row, shown.length + ROWS_MORE)));
+  leaveOut(last + 1, list.length);
+  return nodes;
 }
 
 async function open(row) {
@@ -67,10 +77,7 @@ function* placesIn(turn) {
 }
 
 function show({ row, index, entry, node }) {
-  if (row) {
-    draw(row, Math.max(index + 1, ROWS_AT_FIRST));
-    row.lastElementChild.children[index].fill();
-  }
+  if (row) draw(row, index + 1)[index].fill();
   const id = node?.id ?? `entry-${entry.ids[0]}`;
   document.querySelector(".session .here")?.classList.remove("here");
   const target = document.getElementById(id);
@@ -202,7 +209,7 @@ async function reopen(session, ids) {
   const entries = new Set(ids.map((id) => id.replace(/^(entry|step)-/, "")));
   for (const row of rows) {
     const list = listOf(details.get(row.closest(".turn")).data, row.dataset.row);
-    draw(row, list.findLastIndex((item) => entries.has(item.id ?? item.ids[0])) + 1);
+    list.forEach((item, index) => entries.has(item.id ?? item.ids[0]) && draw(row, index + 1));
   }
   for (const id of ids) document.getElementById(id)?.fill?.();
 }
@@ -243,8 +250,8 @@ async function onRender({ navigated, place }) {
 
 document.getElementById("app").toggleAttribute("data-parsed", aura.offline);
 document.addEventListener("aura:render", ({ detail }) => {
-  const drawn = onRender(detail);
-  detail.waitFor?.push(drawn);
+  const rendered = onRender(detail);
+  detail.waitFor?.push(rendered);
 });
 document.addEventListener("aura:before-render", () => {
   before = { session: current(), marked: [...document.querySelectorAll(".turn.seen, .said.here")].map((node) => [node, node.className]), latest: current()?.dataset.latest, isAtEnd: isAtEnd() };

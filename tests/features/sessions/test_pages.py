@@ -107,6 +107,26 @@ def test_the_live_page_follows_new_entries_and_erasure_and_stays_open(aura, brow
     expect(page.get_by_text("private words")).to_have_count(0)
 
 
+def test_a_jump_far_into_a_long_turn_leaves_a_gap_that_can_be_filled(aura, browse, tmp_path):
+    log = Claude().prompt("Go")
+    for number in range(1, 601):
+        log.bash(f"step {number}", "out", int(number == 500))
+    aura.agent.call(ImportSession(path=str(log.save(tmp_path / "log.jsonl"))))
+    page = browse(aura, ROUTE)
+    numbers, more = page.locator(".entry .number"), page.locator("[data-keep] > .more-text")
+
+    page.get_by_role("button", name="Next failure").click()
+
+    expect(page.locator(".here")).to_contain_text("step 500")
+    expect(page.locator(".here")).to_be_in_viewport()
+    expect(numbers).to_have_text([str(n) for n in (*range(1, 26), *range(301, 501))])
+    expect(more).to_have_text(["Show more (275)", "Show more (100)"])
+    for _ in range(3):
+        more.first.click()
+    expect(numbers).to_have_text([str(n) for n in range(1, 601)])
+    expect(more).to_have_count(0)
+
+
 def test_reasoning_in_progress_is_shown_and_not_recorded(aura, browse, tmp_path):
     log = Claude()
     for record in log.prompt("Go").records:
