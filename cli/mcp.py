@@ -89,11 +89,15 @@ class Relay:
             self._write(_error(message["id"], _NO_SUCH_METHOD, "Send initialize."))
         else:
             self._slots.acquire()
-            threading.Thread(target=self._answer, args=(message, text), daemon=True).start()
+            arguments = (message, text.encode())
+            threading.Thread(target=self._answer, args=arguments, daemon=True).start()
 
-    def _answer(self, message: Json, text: str) -> None:
+    def _answer(self, message: Json, body: bytes) -> None:
         try:
-            answer = self._opening(message) or self._forward(message, text.encode())
+            result = self._result_without_sdk(message, body)
+            answer = {"jsonrpc": "2.0", "result": result}
+            if result is None:
+                answer = self._forward(message, body)
         except (Refused, OSError, ValueError) as error:
             cause = f"{error} If this lasts, ask the person to run `aura doctor`."
             answer = _error(None, _INTERNAL_ERROR, cause)
@@ -103,17 +107,20 @@ class Relay:
         self._write({**answer, "id": message["id"]})
         self._slots.release()
 
-    def _opening(self, message: Json) -> Json | None:
-        """Answer what a host waits for at its start, which the daemon has ready."""
-        method = message["method"]
+    def _result_without_sdk(self, message: Json, body: bytes) -> Json | None:
+        """Answer what every conversation asks, so that the daemon need not load the SDK."""
+        method, params = message["method"], message.get("params")
         if method == "initialize":
-            wanted = _field(message.get("params"), "protocolVersion")
+            wanted = _field(params, "protocolVersion")
             self._version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
-        elif method not in ("tools/list", "prompts/list") or not self._version:
+            return {**self._post("/mcp/opening", b"", {})[method], "protocolVersion": self._version}
+        if not self._version:
             return None
-        result = self._post("/mcp/opening", b"", {})[method]
-        agreed = {"protocolVersion": self._version} if method == "initialize" else {}
-        return {"jsonrpc": "2.0", "result": result | agreed}
+        if method in ("tools/list", "prompts/list"):
+            return dict(self._post("/mcp/opening", b"", {})[method])
+        if method == "tools/call" and isinstance(_field(params, "name"), str):
+            return self._post("/mcp/call", body, {})
+        return {} if method == "ping" else None
 
     def _forward(self, message: Json, body: bytes) -> Json:
         params = message.get("params")

@@ -8,16 +8,13 @@ from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 
-from aura.daemon.core.tools import INSTRUCTIONS, call_tool
-from aura.daemon.server.routes.mcp import Caller
+from aura.daemon.core.tools import INSTRUCTIONS
+from aura.daemon.server.routes.mcp import Caller, ToolCall
 from aura.schema import VERSION
-from aura.schema.hosts import ToolResult
-from aura.schema.operations import NAME_CHARS_MAX, REQUEST_BYTES_MAX
+from aura.schema.operations import REQUEST_BYTES_MAX
 from aura.schema.reflection import request_to_reflect
 
 Context = ServerRequestContext[Any, Any]
-
-_NOT_CONNECTED = "Aura is not connected in this workspace. Carry on without its tools."
 
 
 def _caller(context: Context) -> Caller:
@@ -33,15 +30,8 @@ async def _list(context: Context, params: object) -> types.ListToolsResult:
 
 
 async def _call(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-    caller = _caller(context)
-    thread = dict(context.meta or {}).get("threadId")  # Codex names the conversation in each call.
-    session = thread[:NAME_CHARS_MAX] if isinstance(thread, str) else caller.session
-    result = ToolResult(text=_NOT_CONNECTED, failed=True)
-    if caller.is_served:
-        result = await call_tool(caller.call, params.name, params.arguments, session)
-    # The reply has no structured content, because hosts would show the model that and not the text.
-    content = types.TextContent(type="text", text=result.text)
-    return types.CallToolResult(content=[content], is_error=result.failed)
+    call = ToolCall(params.name, params.arguments, dict(context.meta or {}))
+    return types.CallToolResult.model_validate(await _caller(context).result_of(call))
 
 
 async def _list_prompts(context: Context, params: object) -> types.ListPromptsResult:

@@ -74,5 +74,5 @@ def run(folder):
     )
     report(
         "A search through `aura mcp`",
-        f"{statistics.median(later):.1f} ms (the first, which loads the SDK: {first:.0f} ms)",
+        f"{statistics.median(later):.1f} ms (the first: {first:.0f} ms)",
     )

@@ -26,12 +26,12 @@ from tests.bench.session_peers import (
     why_not_real,
 )
 from tests.driver import SHARED, Driver
+from tests.features.capture.test_mcp import Stdio
 
 PEER_PORT = 18080  # Free, in a namespace of our own.
 START_SECONDS_MAX = 40
 REST_SECONDS = 15
 QUESTIONS = SHARED / "real/questions.jsonl"
-TOOL_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "aura_state"}}
 # The first covers tool output, as Aura does. The second covers only prompts and replies.
 PEER_SEARCHES = {"with tools": "/api/v1/search/content?pattern=", "talk": "/api/v1/search?q="}
 
@@ -103,9 +103,8 @@ def inside(program, logs):
                 figures = _take_turns(driver, theirs)
             pid = driver.status().pid
             figures["that import and those searches"] = _resting_mb(pid, server.pid)
-            assert not driver.run("mcp", stdin=json.dumps(TOOL_CALL).encode()).json["result"][
-                "isError"
-            ]
+            with Stdio(driver) as mcp:
+                assert not mcp.ask("tools/call", name="aura_state")["isError"]
             figures["an MCP tool call as well"] = _resting_mb(pid, server.pid)
         finally:
             server.terminate()

@@ -62,7 +62,7 @@ def test_no_route_serves_another_workspace(aura, other, token_of):
     with client(aura, token_of(aura)) as http:
         paths = ["/", "/changes", "/sessions/turns", "/mcp", *(f"/views/{n}" for n in APP.pages)]
         answers = [http.get(path, params=where) for path in paths]
-        answers.append(http.post("/mcp/opening", params=where))
+        answers += [http.post(path, params=where) for path in ("/mcp/opening", "/mcp/call")]
         posted = {name: http.post(f"/api/{name}", json=where) for name in operations()}
         answers.append(http.post("/api/search", json={**where, "query": "walrus"}))
 

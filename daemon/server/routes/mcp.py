@@ -1,4 +1,8 @@
-"""MCP over streamable HTTP, at `/mcp?workspace=FOLDER`. `aura mcp` relays to it."""
+"""MCP over streamable HTTP, at `/mcp?workspace=FOLDER`. `aura mcp` relays to it.
+
+The SDK takes half a second to load and keeps 35 MB. So what every conversation needs, which is the
+lists and the tools' results, is also given to the relay directly.
+"""
 
 import asyncio
 import gc
@@ -7,24 +11,37 @@ from contextlib import asynccontextmanager
 from importlib import import_module
 from typing import Any
 
+from msgspec import Struct, field
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.http_json import json_reply
-from aura.daemon.core.tools import INSTRUCTIONS, tools_for
+from aura.daemon.core.http_json import json_reply, read_json
+from aura.daemon.core.tools import INSTRUCTIONS, call_tool, tools_for
 from aura.daemon.ledger.batch import Author
 from aura.daemon.server.confinement import view_only
 from aura.daemon.server.guard import confinement_of
 from aura.daemon.server.site import site_of
 from aura.schema import VERSION
 from aura.schema.errors import Refused
-from aura.schema.hosts import Tool
+from aura.schema.hosts import Tool, ToolResult
 from aura.schema.known_hosts import basics_of
 from aura.schema.operations import NAME_CHARS_MAX
 from aura.schema.reflection import MCP_PROMPT
+
+_NOT_CONNECTED = "Aura is not connected in this workspace. Carry on without its tools."
+
+
+class ToolCall(Struct):
+    name: str
+    arguments: Any = None
+    meta: dict[str, Any] | None = field(default=None, name="_meta")
+
+
+class _RelayedCall(Struct):
+    params: ToolCall
 
 
 class Caller:
@@ -52,6 +69,15 @@ class Caller:
     def prompts(self) -> list[dict[str, str]]:
         return [MCP_PROMPT] if self.is_served else []
 
+    async def result_of(self, call: ToolCall) -> dict[str, Any]:
+        thread = (call.meta or {}).get("threadId")  # Codex names the conversation in each call.
+        session = thread[:NAME_CHARS_MAX] if isinstance(thread, str) else self.session
+        result = ToolResult(text=_NOT_CONNECTED, failed=True)
+        if self.is_served:
+            result = await call_tool(self.call, call.name, call.arguments, session)
+        # There is no structured content, because hosts would show the model that and not the text.
+        return {"content": [{"type": "text", "text": result.text}], "isError": result.failed}
+
 
 def _described(tool: Tool) -> dict[str, Any]:
     # Codex runs a tool unasked only if it is read-only, or neither destructive nor open.
@@ -63,10 +89,7 @@ def _described(tool: Tool) -> dict[str, Any]:
 
 
 async def opening(request: Request) -> Response:
-    """Give the relay its first results without loading the SDK.
-
-    That takes most of a second, and after one second Codex starts without a server's tools.
-    """
+    """Give the relay its first results. After one second, Codex starts without a server's tools."""
     caller = Caller(request)
     greeting: dict[str, Any] = {
         "capabilities": {"tools": {"listChanged": True}, "prompts": {}},
@@ -76,6 +99,11 @@ async def opening(request: Request) -> Response:
         greeting["instructions"] = INSTRUCTIONS
     lists = {"tools/list": {"tools": caller.tools()}, "prompts/list": {"prompts": caller.prompts()}}
     return json_reply({"initialize": greeting, **lists})
+
+
+async def relayed_call(request: Request) -> Response:
+    caller, message = Caller(request), await read_json(request, _RelayedCall)
+    return json_reply(await caller.result_of(message.params))
 
 
 class _Endpoint:
@@ -123,4 +151,8 @@ async def service() -> AsyncIterator[None]:
         await _endpoint.close()
 
 
-ROUTES = [Route("/mcp", _endpoint), Route("/mcp/opening", opening, methods=["POST"])]
+ROUTES = [
+    Route("/mcp", _endpoint),
+    Route("/mcp/opening", opening, methods=["POST"]),
+    Route("/mcp/call", relayed_call, methods=["POST"]),
+]

@@ -4,6 +4,7 @@ import subprocess
 from urllib.parse import urlencode
 
 import httpx2
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
@@ -120,6 +121,22 @@ def test_a_call_belongs_to_the_conversation_that_made_it(fresh):
     notes = fresh.agent.call(Log(type="note")).events
     assert [each.excerpt for each in notes] == ["thread", "cleared", "first"]
     assert all(each.conversation == conversation_id(each.excerpt) for each in notes)
+
+
+@pytest.mark.skipif(psutil.MACOS, reason="psutil cannot list a process's libraries there")
+def test_a_conversation_does_not_make_the_daemon_load_the_sdk(fresh):
+    def is_loaded():  # The SDK's types are pydantic's.
+        mapped = psutil.Process(fresh.status().pid).memory_maps()
+        return any("pydantic_core" in each.path for each in mapped)
+
+    with Stdio(fresh) as server:
+        assert server.tools() and server.ask("prompts/list") and server.ask("ping") == {}
+        server.call("aura_record", text="Use pnpm.")
+        assert "pnpm" in server.call("aura_search", query="pnpm")
+        assert not is_loaded()
+
+        assert server.ask("prompts/get", name="reflect")["messages"]
+        assert is_loaded()
 
 
 def test_a_toolset_appears_when_the_person_enables_it(aura):
