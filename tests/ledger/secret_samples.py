@@ -201,6 +201,8 @@ PASSWORDS = [
     "Username/password: admin/§",
     "- Password: `§`",
     "密码为§",
+    "| 环境 | 账号 | 密码 |\n|---|---|---|\n| 测试 | tester | § |",
+    "用户名\t数据库密码\nroot\t§",
     "pass: §",
     "secret = §",
     "client_secret=§",

@@ -84,6 +84,7 @@ _NAME_END = re.compile(r"[\w.-]{0,80}+(?: phrase)?", re.ASCII)
 @lru_cache(maxsize=4096)
 def kind_of(name: str) -> Kind | None:
     """Tell what a name, such as JWT_SECRET_V2 or "API key", says of its value."""
+    name = next((FOREIGN_NAMES[word] for word in FOREIGN_NAMES if name.endswith(word)), name)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z]{2})(?=[A-Z][a-z]|\d)", " ", name)
     words = " ".join(re.findall(r"[a-z\d]+", spaced.lower())).replace("pass word", "password")
     if _NOT_SECRET.search(words) and not re.search("(?:secret|private|access) key", words):
@@ -107,9 +108,9 @@ def kind_of(name: str) -> Kind | None:
 def name_at(text: str, at: int) -> tuple[int, int, Kind | None]:
     """Return the start, end and kind of the name around a place."""
     if not text[at : at + 9].isascii():
-        for word, meaning in FOREIGN_NAMES.items():
+        for word in FOREIGN_NAMES:
             if text.startswith(word, at):
-                return at, at + len(word), kind_of(meaning)
+                return at, at + len(word), kind_of(word)
     head = text[max(0, at - 80) : at]
     start = at - len(head) + len(head.rstrip(_NAME_CHARS))
     end = found.end() if (found := _NAME_END.match(text, at)) else at

@@ -102,7 +102,7 @@ def manifest_secrets(text: str) -> Iterator[Secret]:
 
 
 _CELL_BORDERS = (r"[|│┃║]", r"\t", ",", r" {2,}", ";")
-_HEADING = re.compile(r"""\s*["*]*[A-Za-z_#(][\w .()/-]{0,40}["*]*\s*|\s*""")
+_HEADING = re.compile(r"""\s*["*]*(?:[^\W\d]|[#(])[\w .()/-]{0,40}["*]*\s*|\s*""")
 _HEADER = re.compile(r"""[\w\s"*#.()/|│┃║,;-]+""")
 _RULE = re.compile(r"[\s|+:=\u2500-\u257f-]*")
 _INSERT = re.compile(r"(?i)\(([\w\s,\"`]{1,400})\)\s*values\s*(?=\()")
