@@ -6,7 +6,7 @@ import random
 import pytest
 
 from aura.daemon.hosts.speakers import split
-from tests.logs import Claude, Codex, Dsh, Reading, text
+from tests.logs import Claude, Codex, Dsh, Reading, iso, text
 
 WORDS = "Always pin the base image."
 REJECTED = "The user doesn't want to proceed with this tool use. It was rejected. "
@@ -67,6 +67,49 @@ def test_what_others_wrote_is_kept_but_is_not_typed(message):
 )
 def test_a_person_may_write_about_tags(message):
     assert typed(Claude().prompt(message)) == typed(Codex().prompt(message)) == [message]
+
+
+def queue(log, *operations):
+    for operation in operations:
+        name, _, content = operation.partition(" ")
+        record = {"type": "queue-operation", "operation": name, "timestamp": iso(log.tick())}
+        log.records.append(record | ({"content": content} if content else {}))
+    return log
+
+
+@pytest.mark.parametrize(
+    ("operations", "heard"),
+    [
+        (["enqueue a", "remove"], ["a"]),
+        (["enqueue a", "enqueue b", "remove", "remove"], ["a", "b"]),
+        (["enqueue a", "enqueue b", "remove a"], ["a"]),
+        (["enqueue a", "enqueue b", "dequeue", "remove", "remove"], ["b"]),
+        (["enqueue a", "popAll a", "enqueue b", "remove", "remove"], ["b"]),
+        (["enqueue a", "enqueue /model", "remove"], ["a"]),
+        (["enqueue never sent", "enqueue a", "remove"], ["a"]),
+        (["enqueue a"], []),
+        (["enqueue <task-notification>Done</task-notification>", "remove"], []),
+        (["enqueue <agent-notification>Done</agent-notification>", "remove"], []),
+    ],
+)
+def test_what_was_typed_during_a_turn_counts_once_the_model_has_it(operations, heard):
+    log = queue(Claude().prompt("Go").bash("make", "ok"), *operations).reply("Noted").reply("Done")
+
+    assert typed(log) == ["Go", *heard]
+
+
+def test_a_queued_message_that_has_a_record_of_its_own_is_heard_once():
+    log = queue(Claude().prompt("Go").bash("make", "ok"), f"enqueue {WORDS}", "remove")
+    log.add("attachment", attachment={"type": "queued_command", "prompt": WORDS}).reply("Noted")
+
+    assert typed(log) == ["Go", WORDS]
+
+
+def test_choosing_to_talk_a_question_over_types_nothing():
+    said = "The user wants to clarify these questions.\n    Questions asked:\n- Use pnpm?"
+    log = Claude().tool("AskUserQuestion", {}, f"{REJECTED}the user said:\n{said}", error=True)
+
+    assert typed(log) == []
 
 
 def test_splitting_loses_and_invents_nothing():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aura.daemon.hosts.claude_code.chain import Chain
+from aura.daemon.hosts.claude_code.queued import Queue
 from aura.daemon.hosts.claude_code.results import notice_of, result_of
 from aura.daemon.hosts.claude_code.rewinds import Rewinds
 from aura.daemon.hosts.claude_code.words import plan_in, words_in_result
@@ -57,6 +58,7 @@ class ClaudeReader(Reader):
         self._last_key, self._since_key = "", 0
         self._counted: dict[str, Tokens] = {}
         self._rewinds = Rewinds(self._chain)
+        self._queue = Queue()
         self._last_parent = ""
         self._last_place: tuple[Any, ...] = ()
         self._last_head: tuple[Any, ...] = ()
@@ -86,6 +88,8 @@ class ClaudeReader(Reader):
             self._opened_ms = time_ms(record.get("timestamp"))
         if kind == "progress" and link != "repeat":
             self._progress(record)
+        elif kind == "queue-operation":
+            self._queue.take(record)
         if link == "repeat" or kind in _SKIPPED or ("key" in record and "agentId" in record):
             return
         self.now_ms = time_ms(record.get("timestamp")) or self.now_ms
@@ -94,6 +98,8 @@ class ClaudeReader(Reader):
             return
         self._enter_session(record, uuid, parent)
         key = self._key(record, f"{uuid}<{parent}" if link == "conflict" else uuid)
+        if kind == "assistant" and not self.is_subagent:
+            self._hear_queued(key)
         if kind in ("user", "assistant"):
             self._message(key, kind, record)
             self._last_parent = parent
@@ -184,6 +190,15 @@ class ClaudeReader(Reader):
         self.session, self.is_subagent, self.now_ms, self.model, self.last_key = outer
         for entry in self.entries[first:]:
             entry.part_of, entry.is_extra = call.key if call else self.last_key, True
+
+    def _hear_queued(self, response: str) -> None:
+        """Add what the person typed during the turn, before the first response that saw it."""
+        now_ms, last_key = self.now_ms, self.last_key
+        for index, (typed_ms, text) in enumerate(self._queue.delivered()):
+            self.now_ms = typed_ms or now_ms
+            if self.say("prompt", f"{response}:queued:{index}", split(text).words):
+                self.attach(last_key, is_extra=True)
+        self.now_ms, self.last_key = now_ms, last_key
 
     def _summary(self, record: Record) -> None:
         # A summary often belongs to another file: it is a title only if its leaf is here.
@@ -366,6 +381,7 @@ class ClaudeReader(Reader):
         attachment = obj(record.get("attachment"))
         kind = string(attachment.get("type"))
         if kind == "queued_command":
+            self._queue.is_logged_apart = True
             self._user(key, attachment, attachment.get("prompt"))
         elif kind == "hook_success":
             if content := attachment.get("content"):

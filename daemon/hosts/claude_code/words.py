@@ -12,6 +12,8 @@ _REJECTION = re.compile(
     r"[^\n]{0,400}?(?:the user said|provided the following reason[^:\n]*):"
 )
 _ADVICE = re.compile(r"\n\nNote: The user's next message|</tool_use_error>")
+# Claude Code writes this itself when the person chooses to talk a question over.
+_CLARIFY = re.compile(r"\s*The user wants to clarify these questions")
 _ANSWER = re.compile(r'"="(.*?)"(?=, "|\. You can now| user notes:| selected preview:|\.?$)', re.S)
 _PLAN = re.compile(r"Implement the following plan:\n\n#")
 
@@ -20,7 +22,8 @@ def words_in_result(block: Record, details: Record, tool: str) -> tuple[list[str
     """Return what the person said in rejecting a call or answering it, and which it was."""
     if block.get("is_error") is True:
         text = text_of(block.get("content"))
-        if rejection := _REJECTION.match(text):
+        rejection = _REJECTION.match(text)
+        if rejection and not _CLARIFY.match(text, rejection.end()):
             return [split(_ADVICE.split(text[rejection.end() :])[0]).words], "rejection"
     elif tool == "AskUserQuestion":
         answers = list(map(text_of, obj(details.get("answers")).values()))
