@@ -18,6 +18,7 @@ from string import ascii_lowercase, ascii_uppercase, digits
 VERSION = f"4, Unicode {unicodedata.unidata_version}"
 TOKENIZER = "porter ascii"
 IDENTIFIER_BYTES_MAX = 80  # Longer runs are encoded data, whose humps mean nothing.
+IDENTIFIERS_REMEMBERED = 16_384
 REPLACEMENTS_MAX = 24  # Past this many passes, `str.translate` is quicker.
 
 # Scripts that are written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
@@ -80,15 +81,19 @@ def humps(word: str) -> list[str]:
     return _HUMP.sub(b" ", word.encode()).decode().split()
 
 
-def _between_humps(word: bytes) -> bytes:
-    return b"" if len(word) > IDENTIFIER_BYTES_MAX else _identifier_split(word)
+class _Identifiers(dict[bytes, bytes]):
+    """Each identifier's parts with spaces between them, or nothing if it has only one."""
+
+    def __missing__(self, word: bytes) -> bytes:
+        if len(word) > IDENTIFIER_BYTES_MAX:
+            return b""
+        if len(self) >= IDENTIFIERS_REMEMBERED:
+            self.clear()
+        parts = word if word.isupper() else _HUMP.sub(b" ", word)
+        return self.setdefault(word, b"" if parts == word else parts)
 
 
-@lru_cache(maxsize=4096)
-def _identifier_split(word: bytes) -> bytes:
-    """Return an identifier's parts with spaces between them, or nothing if it has only one."""
-    parts = word if word.isupper() else _HUMP.sub(b" ", word)
-    return b"" if parts == word else parts
+_between_humps = _Identifiers().__getitem__
 
 
 def split(text: str) -> list[str]:
