@@ -23,8 +23,9 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(fresh, spawn, tally, num
             script.wait_for(script.answered + rng.randrange(4))
             time.sleep(rng.random() * 0.1)
             kill(daemon)
-        assert {refusal.code for refusal in refusals} == {"connection_lost"}
+        assert {refusal.code for refusal in refusals} == {"connection_lost"}, refusals
         load.check_acknowledged()
+        load.check_told()
         tally["kills under load"] += 1
         if rng.random() < 0.2:
             daemon = spawn(fresh, wait=False)
@@ -35,4 +36,9 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(fresh, spawn, tally, num
 
     tally["erasures that held through a kill"] += len(load.erased)
     tally["events found exactly once after kills"] += load.finish()
+    tally["pins changed between kills"] += load.counts["pins changed"]
+    tally["batches reviewed whole between kills"] += len(load.batches)
+    tally["packages whose record held through a kill"] += len(load.told)
+    tally["leads dismissed or restored between kills"] += load.counts["lead.dismissed"]
+    tally["memories synced between kills"] += load.counts["arrivals"]
     tally["requests acknowledged between kills"] += sum(each.answered for each in load.scripts)

@@ -45,7 +45,7 @@ UNFOLD = """async () => {
 UNLINKED = ["#/search?q=hit", "#/erase", "#/blame?target=HEAD"]
 # They take ids, switches or input for other programs, and store no text of the caller's.
 WITHOUT_TEXT = """backup config_set confirm_memories export_jsonl forget host_connect import_jsonl
-host_disconnect marker_switch pause prune reanchor rebuild reflect restore sign_in_link stop
+host_disconnect marker_switch pause prune reanchor rebuild restore sign_in_link stop
 workspace_exclude workspace_link source_search source_search_batch git_run terminals_switch
 terminal_open terminal_close terminal_input terminal_resize quick_command_remove services_stop
 model_install model_remove keep_secrets"""

@@ -33,7 +33,9 @@ from aura.schema.outbox import CancelMessage, SendMessage
 from aura.schema.package import Package
 from aura.schema.plans import ConfirmPlan, DiscardPlan, Edge, EditStep, Gap, Graph, Step, WritePlan
 from aura.schema.projects import WriteProject
-from aura.schema.review import Review
+from aura.schema.reading import Handoff
+from aura.schema.reflection import Reflect
+from aura.schema.review import EVERY_CANDIDATE, INBOX_ITEMS_MAX, Inbox, Review
 from aura.schema.runs import DriveRun, Promote, ReportStep, StartRun, TakeStep
 from aura.schema.sources import FetchSource
 from aura.schema.sync import KeepLocal, PreviewSync, StopSync, Sync, Trust
@@ -51,8 +53,11 @@ from aura.schema.terminals import SaveQuickCommand
 from aura.schema.toolsets import SwitchToolset
 from aura.schema.workbench import MentionPath
 from tests.features.capture.transcripts import Transcript, follow
+from tests.features.extraction.test_host_notes import NOTE
+from tests.features.extraction.test_host_notes import save as save_note
 from tests.features.noname.test_noname import Noname
 from tests.features.sources.documentation import only_these, own_site
+from tests.hosts.opencode_store import Database, Session
 from tests.logs import BUILDERS, Claude
 
 
@@ -81,19 +86,24 @@ class Tour:
         for toolset in ("files", "sources", "maps"):
             self.person(SwitchToolset(name=toolset, enabled=True))
         self.source = self.agent(Record(text=self.say(), session=self.session)).id
-        for part in (self.memory, self.taste, self.files, self.sources, self.logs, self.imports):
+        for part in (self.memory, self.batch, self.taste, self.files, self.sources, self.logs):
             part()
+        self.imports()
         self.run(self.plan(self.map()))
-        self.conversation()
-        self.sync()
+        for part in (self.conversation, self.reflection, self.sync):
+            part()
         return self
 
     def sync(self):
-        """Another workspace publishes, and is trusted here. It then forgets what it said."""
+        """Another workspace is trusted here, disputes a key and erases one. It then forgets all."""
         remote = str(self.aura.user_home / "team.git")
         self.git("init", "--bare", remote)
         self.git("init", other := tempfile.mkdtemp(dir=self.aura.user_home))
-        self.person(WriteMemory(layer="high", workspace=other, **self.said("key text signer")))
+        key, fields = self.say(), "text next_step reason signer"
+        written = [
+            self.person(WriteMemory(layer="high", key=key, workspace=at, **self.said(fields))).id
+            for key, at in ((self.say(), other), (self.say(), other), (key, other), (key, None))
+        ]
         self.person(KeepLocal(id=self.say()))
         machines = []
         for workspace in (other, None):
@@ -101,7 +111,9 @@ class Tour:
             request = Sync(remote=remote, agreed=terms, workspace=workspace)
             machines.append(self.person(request).machine)
         self.person(Trust(id=machines[0], name=self.say()))
+        self.aura.person.call(Forget(id=written[0], workspace=other))
         for workspace in (other, None):
+            self.person(Sync(workspace=workspace))
             self.person(StopSync(workspace=workspace))
         self.aura.person.call(Forget(all=True, workspace=other))
 
@@ -147,9 +159,25 @@ class Tour:
             id, edits = self.agent(proposal).id, "text key next_step" * (action == "edit")
             if action:
                 self.person(Review(id=id, action=action, **self.said(f"signer reason {edits}")))
-        self.person(WriteMemory(layer="high", **self.said("key text reason signer")))
         self.commit(name)
+        self.commit(name := "checked.txt")
+        fields = self.said("key text reason signer")
+        pinned = self.person(WriteMemory(layer="high", files=[name], pin=True, **fields)).id
+        self.commit(name)
+        for action in ("confirm", "unpin", "pin", "undo"):
+            self.person(Review(id=pinned, action=action, **self.said("reason signer")))
         self.agent(State())
+
+    def batch(self):
+        for action in ("accept", "reject"):
+            members = [
+                self.agent(Remember(layer="high", source=self.source, **fields)).id
+                for fields in (self.said("key text reason"), self.said("key text reason"))
+            ]
+            inbox = self.person(Inbox(limit=INBOX_ITEMS_MAX)).items
+            versions = {item.id: item.version for item in inbox if item.id in members}
+            fields = {"members": members, "versions": versions, **self.said("reason signer")}
+            self.person(Review(id=EVERY_CANDIDATE, action=action, **fields))
 
     def taste(self):
         fields, cited = "attitude example avoid reason", {"source": self.source}
@@ -198,6 +226,10 @@ class Tour:
             log.reply(f"{self.say()}\n\n[{self.say()}]({self.say()})\n\n```{self.say()}\nx\n```")
             log.save(path := self.aura.user_home / f"{host}.jsonl")
             self.agent(ImportSession(path=str(path)))
+        stored = Session(Database(Path(tempfile.mkdtemp(dir=self.aura.user_home))), "/srv/shop")
+        stored.prompt(self.say())
+        stored.ran(self.say(), input={"command": self.say()}).update(title=self.say())
+        self.agent(ImportSession(path=str(stored.path)))
         for number in range(3):
             log = Claude(f"repeats-{number}").prompt(f"Open a draft PR please. {self.say()}")
             self.agent(ImportSession(path=str(log.save(self.aura.user_home / "repeats.jsonl"))))
@@ -207,8 +239,14 @@ class Tour:
 
     def imports(self):
         notes = self.aura.workspace / f"{self.file_name()}.md"
-        notes.write_text(f"# {self.say()}\n\n- Never skip {self.say()}\n", encoding="utf-8")
-        self.agent(ImportMarkdown(path=str(notes), preview=False))
+        kept = f"# {self.say()}\n\n- Never skip {self.say()}\n"
+        notes.write_text(f"{kept}\n# Later\n\n- Always tag {self.say()}\n", encoding="utf-8")
+        leaving = self.agent(ImportMarkdown(path=str(notes))).candidates[-1]
+        self.person(Review(id=leaving.id, action="accept"))
+        notes.write_text(kept, encoding="utf-8")
+        self.agent(ImportMarkdown(path=str(notes)))
+        save_note(self.aura, "note.md", NOTE.format(self.say(), self.say()), age=99)
+        self.person(ImportMarkdown(notes_of=["claude-code"]))
         self.person(ImportNoname(path=str(noname_file(self.aura, self.say))))
 
     def map(self):
@@ -282,7 +320,8 @@ class Tour:
         self.agent(HostStarted(**host, **self.said("source")))
         self.person(CancelMessage(id=self.person(SendMessage(text=self.say())).id))
         self.person(SendMessage(text=self.say()))
-        handed = self.agent(HostPrompted(**host)).context
+        handed = self.agent(HostPrompted(**host, **self.said("prompt"))).context
+        self.agent(HostStarted(**host, **self.said("agent prompt")))
         self.person(SendMessage(text=self.say()))
         markers = (f"new:{self.say()}", f"new:{self.say()}", f"title:1:{self.say()}", "dep:2,1")
         markers += (f"set:1,in_progress,activeForm={self.say()}",)
@@ -294,6 +333,12 @@ class Tour:
         self.agent(HostStatus(look=True))
         self.agent(Package(task=self.say(), session=log.session))
         self.agent(CallTool(name="aura_record", arguments=self.said("text"), session=self.session))
+        self.agent(Handoff(conversation=log.session, session=self.session))
+
+    def reflection(self):
+        page = ""
+        while page is not None:
+            page = self.person(Reflect(page=page)).next
 
     def reply(self, text):
         content = [{"type": "text", "text": text}]

@@ -29,7 +29,7 @@ from aura.schema.ledger import (
 from aura.schema.maps import AskAgent, ReadMap
 from aura.schema.memory import ConfirmMemories, Why, WriteMemory
 from aura.schema.overview import SearchAll
-from aura.schema.reading import Handoff, ListSessions, ShowSession
+from aura.schema.reading import ListSessions, ShowSession
 from aura.schema.reflection import HostStopped, Reflect
 from aura.schema.review import Inbox
 from aura.schema.search import Search
@@ -97,7 +97,6 @@ class WholeTour(Tour):
         for request in (
             Why(key=key),
             Show(id=self.source),
-            Handoff(conversation=self.log.session),
             ShowSession(conversation=self.log.session),
             ListSessions(title=self.say(), branch=self.say(), file=name),
             Search(query=self.say()),
@@ -114,9 +113,6 @@ class WholeTour(Tour):
         self.person(AskAgent("organise", to=conversation_id(self.log.session)))
         self.agent(HostWaits(session=self.log.session, pid=1))
         self.agent(HostStopped(host="claude-code", session=self.log.session))
-        page = self.person(Reflect()).next
-        while page is not None:
-            page = self.person(Reflect(page=page)).next
         self.agent(Reflect())
         self.person(ListFileCalls(path=name))
         self.person(SearchAll(query=self.say()))
