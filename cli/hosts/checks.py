@@ -113,7 +113,7 @@ def _settings(setup: Setup) -> str:
     if not setup.installed_hook():
         raise _Failed(f"Aura's entries are missing from {setup.settings_folder}.", _again(setup))
     if missing := setup.missing_hooks():
-        lack = f"This version's {' and '.join(missing)} hook is missing."
+        lack = f"These hooks of this version are missing: {', '.join(missing)}."
         raise _Failed(lack, f"Run `{UPDATE_COMMAND}`.")
     if obstacle := setup.obstacle():
         raise _Failed(*obstacle)
