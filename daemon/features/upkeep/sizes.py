@@ -22,11 +22,14 @@ from aura.schema.upkeep import Prune, Pruned, Share, Sizes, Stats
 EVENTS_PER_STEP = 50_000
 
 _KIND = "json_extract(facts, '$.kind')"
+# The limit keeps the inner query apart. Otherwise SQLite would copy each body in order to sort it.
 _BODIES = f"""
-    SELECT CASE type WHEN '{EntryCaptured.event_type}' THEN {_KIND} ELSE type END,
-        count(*), sum(length(data) + length(salt))
-    FROM events JOIN bodies USING (seq)
-    WHERE seq > ? AND seq <= ? AND data IS NOT NULL GROUP BY 1"""
+    SELECT kind, count(*), sum(size) FROM (
+        SELECT CASE type WHEN '{EntryCaptured.event_type}' THEN {_KIND} ELSE type END AS kind,
+            length(data) + length(salt) AS size
+        FROM events JOIN bodies USING (seq)
+        WHERE seq > ? AND seq <= ? AND typeof(data) != 'null' LIMIT -1
+    ) GROUP BY kind"""
 _OLD_OUTPUT = f"""
     SELECT lower(hex(id)) FROM events JOIN bodies USING (seq) WHERE seq > ? AND seq <= ?
     AND +type = '{EntryCaptured.event_type}' AND {_KIND} = 'tool_result' AND occurred_ms < ?
@@ -46,10 +49,9 @@ def _ledger_size(library: Library, root: Path) -> int:
 
 
 def _table_bytes(db: sqlite3.Connection, table: str) -> int:
-    columns = db.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall()
+    columns = db.execute("SELECT name, type FROM pragma_table_info(?)", (table,)).fetchall()
     sizes = " + ".join(
-        f'iif(typeof("{name}") = \'integer\', 4, coalesce(length("{name}"), 0))'
-        for (name,) in columns
+        "4" if kind == "INTEGER" else f'coalesce(length("{name}"), 0)' for name, kind in columns
     )
     return int(db.execute(f"SELECT total({sizes}) FROM {table}").fetchone()[0])
 
