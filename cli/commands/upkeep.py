@@ -14,9 +14,11 @@ from aura.schema.upkeep import Backup, Restore, Share, Stats
 commands = CommandGroup()
 
 LEDGERS_SHOWN_MAX = 10
+# A fault among older events does not make a checkpoint wrong: `verify --against` still finds it.
+CHECKPOINT_EVENTS_CHECKED_MAX = 100_000
 
 
-def check_here(aura: Invocation, request: Verify) -> Verified:
+def check_here(aura: Invocation, request: Verify, newest: int | None = None) -> Verified:
     """Verify the ledger in this process, so that no daemon is needed or slowed down."""
     from aura.cli.filing import filed_root
     from aura.cli.progress import progress_bar
@@ -31,7 +33,7 @@ def check_here(aura: Invocation, request: Verify) -> Verified:
         raise Refused("bad_workspace", f"{aura.workspace} is not a folder. Check --workspace.")
     with progress_bar() as show:
         progress.listener.set(show)
-        return check_ledger(APP.tables, links, root, request)
+        return check_ledger(APP.tables, links, root, request, newest)
 
 
 @commands.add("verify")
@@ -67,12 +69,18 @@ def checkpoint_command(aura: Invocation, scope: Scope) -> None:
     Only a copy that no program of yours can alter, such as one in a pushed commit, exposes a
     deliberate rewrite of both the ledger and Aura's own checkpoint file.
     """
-    verified = check_here(aura, Verify(quick=True, scope=scope))
+    from aura.daemon.ledger.chain import parse_head
+
+    verified = check_here(aura, Verify(quick=True, scope=scope), CHECKPOINT_EVENTS_CHECKED_MAX)
     if verified.faults:
         raise Refused(verified.faults[0].code, f"{verified.faults[0].message} Run `aura verify`.")
     if not verified.checkpoint:
         raise Refused("no_ledger", "There is no ledger here yet. Record or import something first.")
-    aura.answer({"checkpoint": verified.checkpoint, "events": verified.events}, verified.checkpoint)
+    events, checked = parse_head(verified.checkpoint).seq, verified.events
+    if checked < events and not aura.as_json:
+        aura.tell(f"Checked the newest {checked:,} of {events:,} events. `aura verify` checks all.")
+    reply = {"checkpoint": verified.checkpoint, "events": events, "checked": checked}
+    aura.answer(reply, verified.checkpoint)
 
 
 @commands.add("reanchor")

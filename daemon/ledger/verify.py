@@ -25,9 +25,8 @@ FAULTS_MAX = 50
 ROWS_PER_PAGE = 500
 
 # A row is the header's fields, the link hash, the salt and the stored body.
-STORED_ROWS = (
-    f"SELECT {EVENT_COLUMNS}, salt, data FROM events LEFT JOIN bodies USING (seq) ORDER BY seq"
-)
+_ROWS = f"SELECT {EVENT_COLUMNS}, salt, data FROM events LEFT JOIN bodies USING (seq)"
+STORED_ROWS = f"{_ROWS} ORDER BY seq"
 
 
 class ChainCheck:
@@ -94,33 +93,41 @@ def _fault(code: str, what: str, seq: int, id: object) -> Fault:
     return Fault(code, f"Event {seq}{f' ({name})' if name else ''} {what}.", seq, name)
 
 
-def _checked_chain(db: sqlite3.Connection) -> ChainCheck:
+def _checked_chain(db: sqlite3.Connection, newest: int | None) -> ChainCheck:
     """Check each page of rows while a second thread decompresses the next page's bodies."""
     chain = ChainCheck(storage.get_meta(db, "ledger") or "")
-    rows, last = db.execute(STORED_ROWS), View(db, personal=True).last_seq()
+    last = View(db, personal=True).last_seq()
+    if newest and last > newest and (start := checkpoint.stored_head(db, last - newest)):
+        chain.head, rows = start, db.execute(f"{_ROWS} WHERE seq > ? ORDER BY seq", [start.seq])
+    else:
+        rows = db.execute(STORED_ROWS)
     with ThreadPoolExecutor(1) as pool:
         pages = iter(lambda: rows.fetchmany(ROWS_PER_PAGE), [])
         begun = ((page, pool.submit(decompress_all, [row[16] for row in page])) for page in pages)
         for current, _ in pairwise(itertools.chain(begun, [None])):
             assert current
             chain.take(current[0], current[1].result())
-            advance("Checking the chain", chain.events, last)
+            advance("Checking the chain", chain.head.seq, last)
     return chain
 
 
 def verify(
-    files: LedgerFiles, projections: Sequence[Projection] = (), against: Head | None = None
+    files: LedgerFiles,
+    projections: Sequence[Projection] = (),
+    against: Head | None = None,
+    newest: int | None = None,
 ) -> Verified:
     """Check one snapshot of a ledger, and replay and compare the given projections.
 
-    One that is locked or out of reach is neither sound nor damaged, so that is a refusal.
+    With `newest`, only that many events at the chain's end are checked, and `events` counts those.
+    A ledger that is locked or out of reach is neither sound nor damaged, so that is a refusal.
     """
     with storage.explained(files.database):
-        return _verify(files, projections, against)
+        return _verify(files, projections, against, newest)
 
 
 def _verify(
-    files: LedgerFiles, projections: Sequence[Projection], against: Head | None
+    files: LedgerFiles, projections: Sequence[Projection], against: Head | None, newest: int | None
 ) -> Verified:
     # Read before the snapshot is taken, the checkpoint cannot be ahead of it.
     kept = checkpoint.read_checkpoint(files.checkpoint)
@@ -134,7 +141,7 @@ def _verify(
             storage.check_format(db, files.database)
             if kept and kept != checkpoint.read_checkpoint(files.checkpoint):
                 kept = kept._replace(closed=False)  # A daemon opened it meanwhile.
-            return _verify_snapshot(db, files, kept, projections, against)
+            return _verify_snapshot(db, files, kept, projections, against, newest)
     except (sqlite3.DatabaseError, *storage.BAD_VALUE) as error:
         if not storage.is_damage(error):
             raise
@@ -151,13 +158,14 @@ def _verify_snapshot(
     kept: Checkpoint | None,
     projections: Sequence[Projection],
     against: Head | None,
+    newest: int | None,
 ) -> Verified:
     try:
-        chain = _checked_chain(db)
+        chain = _checked_chain(db, newest)
     except sqlite3.OperationalError:
         # A changed row need not be UTF-8, and must still be named. Allowing for that is slower.
         db.text_factory = methodcaller("decode", "utf-8", "replace")
-        chain = _checked_chain(db)
+        chain = _checked_chain(db, newest)
     found = [
         *chain.faults(),
         *_stray_bodies(db, chain),

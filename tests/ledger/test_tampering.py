@@ -8,7 +8,7 @@ import pytest
 
 from aura.daemon.app import APP
 from aura.daemon.core.links import Links
-from aura.daemon.ledger.chain import HEADER_FIELDS, body_hash, genesis, link_hash
+from aura.daemon.ledger.chain import HEADER_FIELDS, body_hash, genesis, link_hash, parse_head
 from aura.daemon.ledger.checkpoint import Checkpoint, stored_head, write_checkpoint
 from aura.daemon.ledger.codec import compress
 from aura.daemon.ledger.storage import EVENT_COLUMNS, LedgerFiles
@@ -225,6 +225,19 @@ def test_a_printed_checkpoint_still_holds_after_more_events(aura):
     assert aura.ok("verify", "--against", kept.upper())["events"] == 2
     assert aura.run("verify", "--against", kept.replace(":1:", ":2:")).code == 1
     assert aura.refused("verify", "--against", "nonsense")["code"] == "bad_checkpoint"
+
+
+def test_a_check_of_the_newest_events_counts_only_those_and_its_checkpoint_hides_no_fault(files):
+    whole = verify(files)
+    edit(files, "UPDATE events SET actor = 'person' WHERE seq = 4")
+
+    newest = verify(files, newest=3)
+
+    assert (newest.ok, newest.events, newest.checkpoint) == (True, 3, whole.checkpoint)
+    for options in ({"newest": 4}, {"newest": 100}, {"against": parse_head(newest.checkpoint)}):
+        assert [(f.code, f.seq) for f in verify(files, **options).faults] == [("event_changed", 4)]
+    edit(files, "DELETE FROM events WHERE seq = 7; DELETE FROM bodies WHERE seq = 7")
+    assert [fault.code for fault in verify(files, newest=1).faults] == ["tail_cut"]
 
 
 def test_a_newer_format_is_refused_and_left_alone(fresh):

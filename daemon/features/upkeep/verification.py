@@ -9,9 +9,12 @@ from aura.daemon.ledger.verify import verify
 from aura.schema.ledger import Verified, Verify
 
 
-def check_ledger(tables: Tables, links: Links, root: Path, request: Verify) -> Verified:
+def check_ledger(
+    tables: Tables, links: Links, root: Path, request: Verify, newest: int | None = None
+) -> Verified:
     return verify(
         links.files(root) or links.files_named(links.fresh_name(root)),
         () if request.quick else tables.projections,
         parse_head(request.against) if request.against is not None else None,
+        newest,
     )
