@@ -1,13 +1,13 @@
 """A home after a year of heavy use, made by importing logs and signing memories for real."""
 
 import random
+import subprocess
 import sysconfig
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
-from aura.cli.client import Client
-from aura.schema.capture import ImportSession
+from aura.schema.capture import ImportSession, upcoming_after
 from aura.schema.ledger import Record
 from aura.schema.memory import Remember, WriteMemory
 from aura.schema.search import Search
@@ -17,6 +17,7 @@ from tests import logs
 
 EVENTS_PER_LOG = 200
 OTHER_WORKSPACES = 50
+COMMITTED = "__init__.py"
 YEAR_MS = 365 * 86_400_000
 
 
@@ -60,10 +61,18 @@ def write_log(folder, workspace, count, number, events=EVENTS_PER_LOG):
     return log.save(folder / f"{log.session}.jsonl")
 
 
-def _import(aura, paths):
-    with Client(aura.workspace, home=aura.home.root) as agent:
-        for path in paths:
-            agent.call(ImportSession(path=str(path)))
+def _commit(aura, rng):
+    """Commit a file that one conversation wrote, and that thousands of other calls have named."""
+    content = "\n".join(text()[0][1000:1100]) + "\n"
+    log = logs.Claude(logs.some_uuid("scale", "commit"), aura.workspace)
+    log.now_ms = now_ms() - 60_000
+    file = aura.workspace / COMMITTED
+    log.prompt(sentences(rng, 3)).tool("Write", {"file_path": str(file), "content": content}, "Ok")
+    aura.agent.call(ImportSession(path=str(log.save(aura.user_home / "commit.jsonl"))))
+    file.write_text(content, encoding="utf-8")
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["add", "."], ["commit", "-qm", "Add a module"]):
+        subprocess.run([*git, *arguments], cwd=aura.workspace, env=aura.env, check=True)
 
 
 def build(aura, events):
@@ -73,8 +82,10 @@ def build(aura, events):
         paths = list(
             pool.map(partial(write_log, folder, aura.workspace, count), range(count), chunksize=50)
         )
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(partial(_import, aura), (paths[::2], paths[1::2])))
+    subprocess.run(["git", "init", "-qb", "main", aura.workspace], env=aura.env, check=True)
+    for place, path in enumerate(paths):
+        aura.agent.call(ImportSession(path=str(path), upcoming=upcoming_after(paths, place)))
+    _commit(aura, rng)
     for number in range(events // 500):
         (hit, *_) = aura.agent.call(Search(query=f"run{rng.randrange(count)}x1")).hits
         fields = {"layer": "mid" if number % 10 == 0 else "high", "key": f"topic {number:04}"}
