@@ -85,7 +85,7 @@ def over_http(aura, source):
         "inbox": Inbox,
         "state, all of it": State,
         "state as of a time": lambda: State(as_of="1m", limit=50),
-        "why": lambda: Why(key="topic 0050"),
+        "why": lambda: Why(key="topic 0005"),
         "taste_list": ListTaste,
         "card_queue": CardQueue,
     }
