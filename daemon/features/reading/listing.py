@@ -5,6 +5,11 @@ from pathlib import Path, PurePath
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.dispatch import person_only
+from aura.daemon.features.index.documents import TRAIT_BITS, facet
+from aura.daemon.features.index.parts import WORK
+from aura.daemon.features.index.postings import Filters, Index
+from aura.daemon.features.index.query import all_of, any_of, tokens_of
+from aura.daemon.features.index.words import split
 from aura.daemon.features.reading.work import changed_files, relative
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.session import Session
@@ -20,6 +25,15 @@ def _period(request: ListSessions) -> tuple[int, int]:
     if since > until:
         raise Refused("bad_time", "`since` is later than `until`, so nothing can match. Swap them.")
     return since, until
+
+
+def _naming(view: View, name: str) -> set[bytes] | None:
+    """Return the conversations with a call that has a file's name, or None if it has no words."""
+    if not (words := tokens_of(split(name))):
+        return None
+    index = Index(view.db, view.last_seq(), Filters((any_of([facet("kind", "tool_call")]),)))
+    rows = index.newest_on(WORK, all_of(words), view.last_seq())
+    return queries.holding(view, (row >> TRAIT_BITS for row in rows))
 
 
 def _has_changed(view: View, session: Session, name: PurePath) -> bool:
@@ -49,9 +63,10 @@ async def _found_in(call: Call, root: Path, request: ListSessions) -> list[Liste
     file = PurePath(relative(request.file or "", call.folder.as_posix()))
 
     def read(view: View) -> list[ListedSession]:
+        among = _naming(view, file.name)
         found = (
             _listed(session, root)
-            for session in queries.latest(view, request.host or "", *period)
+            for session in queries.latest(view, request.host or "", *period, among)
             if all(word in session.title.casefold() for word in words)
             if not request.branch or request.branch in session.branches
             if not file.name or _has_changed(view, session, file)

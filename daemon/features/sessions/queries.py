@@ -1,6 +1,7 @@
 """The recorded conversations, and the entries of one."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from aura.daemon.features.sessions.folding import Item, Step, fold
@@ -15,6 +16,7 @@ SUBAGENTS_LISTED_MAX = 200
 STEP_ENTRIES_MAX = 200
 PROMPTS_READ_AT_ONCE = 200
 EVENTS_PER_READ = 20
+SESSIONS_AT_FIRST = 50
 
 _SELECT = """
     SELECT conversation, host, first_ms, last_ms, tokens_in, tokens_out, parent,
@@ -42,13 +44,29 @@ def listed(view: View, host: str, offset: int, limit: int) -> tuple[list[Session
     return [session for (key,) in keys if (session := find(view, key.hex()))], total
 
 
-def latest(view: View, host: str = "", from_ms: int = 0, to_ms: int = 2**62) -> Iterator[Session]:
+def latest(
+    view: View,
+    host: str = "",
+    from_ms: int = 0,
+    to_ms: int = 2**62,
+    among: Container[bytes] | None = None,
+) -> Iterator[Session]:
     """Yield the top-level sessions that were active in a period, latest first."""
     sql = f"""SELECT conversation {_FROM} AND {_TOP_LEVEL} AND ? IN ('', host)
-        AND last_ms >= ? AND first_ms <= ? ORDER BY last_ms DESC"""
-    for (key,) in view.db.execute(sql, (host, from_ms, to_ms)).fetchall():
-        if session := find(view, key.hex()):
-            yield session
+        AND last_ms >= ? AND first_ms <= ? ORDER BY last_ms DESC LIMIT ? OFFSET ?"""
+    for page in ((SESSIONS_AT_FIRST, 0), (-1, SESSIONS_AT_FIRST)):  # Most callers stop early.
+        for (key,) in view.db.execute(sql, (host, from_ms, to_ms, *page)).fetchall():
+            if (among is None or key in among) and (session := find(view, key.hex())):
+                yield session
+
+
+def holding(view: View, seqs: Iterable[int]) -> set[bytes]:
+    """Return the conversations of some events, and those for which they work as subagents."""
+    sql = """WITH RECURSIVE line (member) AS (
+        SELECT conversation FROM events WHERE seq IN (SELECT value FROM json_each(?))
+        UNION SELECT parent FROM session_parents JOIN line ON conversation = member
+    ) SELECT member FROM line"""
+    return {key for (key,) in view.db.execute(sql, [json.dumps(list(seqs))])}
 
 
 def all_ids(view: View) -> list[str]:

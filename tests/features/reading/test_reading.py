@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from aura.daemon.features.sessions.queries import SESSIONS_AT_FIRST
 from aura.schema.archive import Show
 from aura.schema.capture import ImportSession
 from aura.schema.errors import Refused
@@ -73,6 +74,27 @@ def test_the_list_is_filtered_and_paged(aura):
         assert listed("--file", name) == "a"
     assert aura.agent.call(ListSessions(limit=2)).next_offset == 2
     assert aura.agent.call(ListSessions(limit=3)).next_offset is None
+
+
+def test_an_old_conversation_is_listed_by_a_file_that_its_subagent_changed(aura):
+    child = Claude("old", aura.workspace, isSidechain=True, agentId="a1").prompt("Edit")
+    child.tool("Write", {"file_path": f"{aura.workspace}/docs/购物车 v2.md"}, "ok")
+    child.bash("touch +", "")
+    parent = Claude("old", aura.workspace).prompt("Delegate")
+    parent.tool("Agent", {"prompt": "Edit"}, "Done", details={"agentId": "a1"})
+    newer = [Claude(f"new{number}", aura.workspace) for number in range(SESSIONS_AT_FIRST + 2)]
+    for number, log in enumerate(newer, 1):
+        log.now_ms += number * MINUTE_MS
+        log.prompt("Look").bash("cat 'docs/购物车 v2.md'", "x")
+    aura.agent.call(ImportSession(path=str(child.save(aura.user_home / "agent-a1.jsonl"))))
+    imported(aura, parent, *newer)
+
+    def listed(**filters):
+        return [each.session for each in aura.agent.call(ListSessions(**filters)).sessions]
+
+    assert listed(limit=100) == [*(log.session for log in reversed(newer)), "old"]
+    assert listed(file="购物车 v2.md") == listed(file="+") == ["old"]
+    assert listed(file="购物 v2.md") == []
 
 
 def test_only_a_person_lists_every_workspace(aura):
