@@ -16,8 +16,11 @@ class Activity(NamedTuple):
 
 def activity(view: View, from_ms: int, to_ms: int) -> list[Activity]:
     sql = f"""SELECT occurred_ms / {SLOT_MS} * {SLOT_MS} AS slot, conversation, sum(failed)
-        FROM (SELECT seq, 1 AS failed FROM session_calls WHERE failed
-            UNION ALL SELECT seq, 0 FROM session_prompts) CROSS JOIN events USING (seq)
+        FROM (
+            SELECT occurred_ms, e.conversation, 1 AS failed
+            FROM session_calls CROSS JOIN events e USING (seq) WHERE failed
+            UNION ALL SELECT occurred_ms, conversation, 0 FROM session_prompts
+        )
         WHERE slot >= ? AND slot < ? GROUP BY slot, conversation ORDER BY slot"""
     rows = view.db.execute(sql, (from_ms, to_ms))
     return [Activity(ms, key.hex(), failures) for ms, key, failures in rows]

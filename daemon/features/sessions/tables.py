@@ -32,9 +32,11 @@ _SCHEMA = (
         conversation BLOB, call BLOB, seq INTEGER, result BLOB, failed INTEGER NOT NULL,
         PRIMARY KEY (conversation, call, seq)
     ) WITHOUT ROWID""",
+    "CREATE INDEX session_failures ON session_calls (seq) WHERE failed",
     # The current reading of each prompt. `place` is where it stands among the events.
     """CREATE TABLE session_prompts (
-        id BLOB PRIMARY KEY, conversation BLOB, place INTEGER, seq INTEGER, withdrawn INTEGER
+        id BLOB PRIMARY KEY, conversation BLOB, place INTEGER, seq INTEGER, withdrawn INTEGER,
+        occurred_ms INTEGER
     ) WITHOUT ROWID""",
     "CREATE INDEX session_prompts_in_order ON session_prompts (conversation, place, seq)",
     """CREATE TABLE session_late_entries (
@@ -109,7 +111,9 @@ def _place(db: sqlite3.Connection, key: bytes, entries: _Entries) -> None:
             db.execute("DELETE FROM session_prompts WHERE id = ?", [older])
         if facts.kind == "prompt":
             row = bytes.fromhex(event.id), key, facts.place or event.seq, event.seq, facts.withdrawn
-            db.execute("INSERT INTO session_prompts VALUES (?, ?, ?, ?, ?)", row)
+            db.execute(
+                "INSERT INTO session_prompts VALUES (?, ?, ?, ?, ?, ?)", (*row, event.occurred_ms)
+            )
 
 
 def _add_tokens(db: sqlite3.Connection, key: bytes, entries: _Entries) -> None:
@@ -182,7 +186,7 @@ TABLES = (
     CACHE,
     Projection(
         name="sessions",
-        version="2",
+        version="3",
         tables=(
             *("sessions", "session_descriptions", "session_parents", "session_calls"),
             *("session_prompts", "session_late_entries", "session_tokens", "session_models"),
