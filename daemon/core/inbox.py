@@ -25,7 +25,7 @@ class InboxSection(NamedTuple):
     order: int
     # Counts the waiting items by kind. Every page and package calls it, so it must be quick.
     tally: Callable[[Call], Awaitable[dict[str, int]]]
-    # Lists the waiting items up to a limit, oldest first.
+    # Lists the waiting items up to a limit, oldest first. It is skipped if nothing is counted.
     load: Callable[[Call, int], Awaitable[list[Awaiting]]]
     # Carry out a review, or return None if the id is not one of this section's.
     review: Callable[[Call, Review], Awaitable[Reviewed | None]]
@@ -46,21 +46,25 @@ def signature(call: Call, signer: str, reason: str = "") -> Signature:
     return Signature(" ".join(signer.split()) or default_signer(call), reason.strip())
 
 
+async def _tally(call: Call, section: InboxSection, *, signed: bool) -> dict[str, int]:
+    found = await section.tally(call)
+    return found | await section.tally_signed(call) if signed and section.tally_signed else found
+
+
 async def counts(call: Call, *, signed: bool = True) -> dict[str, int]:
     found: dict[str, int] = {}
     for section in _sections(call):
-        found |= await section.tally(call)
-        if signed and section.tally_signed:
-            found |= await section.tally_signed(call)
+        found |= await _tally(call, section, signed=signed)
     return found
 
 
 async def inbox(call: Call, request: Inbox) -> InboxReply:
-    items = [
-        item for section in _sections(call) for item in await section.load(call, request.limit)
-    ]
+    items, waiting = list[Awaiting](), dict[str, int]()
+    for section in _sections(call):
+        waiting |= (tally := await _tally(call, section, signed=True))
+        if any(tally.values()):
+            items += await section.load(call, request.limit)
     items.sort(key=lambda item: item.deferred)
-    waiting = await counts(call)
     return InboxReply(items=items[: request.limit], counts=waiting, total=sum(waiting.values()))
 
 

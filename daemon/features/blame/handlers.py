@@ -90,10 +90,9 @@ def _origin(view: View, credit: Credit, line: str) -> Origin | None:
 
 
 def _dependents(view: View, paths: set[str]) -> list[Dependent]:
-    signed, _ = memory.in_force(view, memory.Moment(now_ms()))
     return [
         Dependent(each.memory.id, each.text.key, each.text.text)
-        for each in memory.worded(view, signed)
+        for each in memory.worded(view, memory.depending_on_files(view))
         if not paths.isdisjoint(each.text.files)
     ][:MEMORIES_MAX]
 

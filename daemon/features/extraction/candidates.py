@@ -5,7 +5,7 @@ from itertools import chain
 from aura.daemon.core.call import Call
 from aura.daemon.features.evidence.citations import is_evidence
 from aura.daemon.features.extraction.rules import Finding, Known, unproposed
-from aura.daemon.features.extraction.statements import statements
+from aura.daemon.features.extraction.statements import Statement, statements
 from aura.daemon.features.index.english import STOP_WORDS
 from aura.daemon.features.index.words import split
 from aura.daemon.features.memory import proposals, queries
@@ -30,10 +30,14 @@ from aura.schema.times import parse_time
 # For each prompt that is to be read: how many events to look among.
 EVENTS_PER_PROMPT_MAX = 200
 KEY_WORDS_MAX, KEY_CHARS_MAX = 4, 40
+SILENT_EVENTS_MAX = 20_000
 
 _CUE_WORDS = frozenset(("always", "never", "remember", "forget", "decided", "use", "now", "let"))
 _TYPED = f"e.type = ? AND {IS_TYPED}"
 _NOTED = "+e.type = ? AND e.actor = 'person' AND e.actor != 'host'"  # By the index of actors.
+
+# The events that were found to state nothing, as nearly all do. An event's text never changes.
+_silent: set[str] = set()
 
 
 def key_for(text: str) -> str:
@@ -90,6 +94,15 @@ def _said(view: View, request: Extract, where: str, values: list[object]) -> lis
     return sorted(chain.from_iterable(found), key=lambda event: -event.seq)[:most]
 
 
+def _statements_in(event: Event) -> list[Statement]:
+    found = [] if event.id in _silent else list(statements(event.content()))
+    if len(_silent) > SILENT_EVENTS_MAX:
+        _silent.clear()
+    if not found:
+        _silent.add(event.id)
+    return found
+
+
 def _scan(view: View, request: Extract) -> tuple[list[Finding], int, list[str]]:
     session, named = in_session(request.session) if request.session else ("1", [])
     where = f"{session} AND e.occurred_ms >= ? AND b.data IS NOT NULL"
@@ -102,7 +115,7 @@ def _scan(view: View, request: Extract) -> tuple[list[Finding], int, list[str]]:
             end,
         )
         for event in sorted(filter(is_evidence, said), key=lambda event: -event.occurred_ms)
-        for rule, text, start, end in statements(event.content())
+        for rule, text, start, end in _statements_in(event)
     ]
     is_cut = len(said) == request.prompts or (
         not request.session and view.last_seq() > request.prompts * EVENTS_PER_PROMPT_MAX

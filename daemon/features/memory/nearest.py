@@ -5,6 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from itertools import islice
+from operator import truediv
 from pathlib import Path
 
 from aura.daemon.features.meaning.queries import Meanings
@@ -54,6 +56,8 @@ class Neighbours:
         self._view, self._lapsed = view, queries.outside_their_dates(view)
         self._signed = set(queries.signed_ids(view))
         self._catalogue: Catalogue = catalogue_of(view, root, with_candidates=True)
+        self._lengths = {id: len(entry.terms) for id, entry in self._catalogue.entries.items()}
+        self._distinct_lengths = set(self._lengths.values())
         self._weight = lru_cache(maxsize=None)(self._weigh)
         self._own_terms = lru_cache(maxsize=None)(_own_terms)
 
@@ -76,14 +80,16 @@ class Neighbours:
             weight = self._weight(term)
             for id in self._catalogue.by_term[term]:
                 shared[id] += weight
-        ranked = [
-            (-weight / _size(len(said), len(entries[id].terms)), id)
-            for id, weight in shared.items()
-            if id not in self._lapsed and entries[id].key != text.key
-        ]
-        best = heapq.nsmallest(COMPARED_MAX, ranked)
-        best += heapq.nsmallest(COMPARED_MAX, (each for each in ranked if each[1] in self._signed))
-        return list(dict.fromkeys(id for _, id in best))
+        # An inbox ranks most memories for each candidate, so this keeps the loop out of Python.
+        size_of = {length: -_size(len(said), length) for length in self._distinct_lengths}
+        sizes = map(size_of.__getitem__, map(self._lengths.__getitem__, shared))
+        ranked = list(zip(map(truediv, shared.values(), sizes), shared, strict=True))
+        heapq.heapify(ranked)
+        in_order = (heapq.heappop(ranked)[1] for _ in shared)
+        others = (id for id in in_order if id not in self._lapsed and entries[id].key != text.key)
+        best = list(islice(others, COMPARED_MAX))
+        lacking = COMPARED_MAX - len(self._signed.intersection(best))
+        return best + list(islice(filter(self._signed.__contains__, others), lacking))
 
     def like_text(self, meanings: Meanings, text: MemoryText) -> dict[str, float]:
         return meanings.nearest_of(self._catalogue.entries, text.content(), COMPARED_MAX)

@@ -92,6 +92,12 @@ def outside_their_dates(view: View, ms: int | None = None) -> set[str]:
     return {memory.id for memory in dated if not memory.holds_at(ms or now_ms())}
 
 
+def depending_on_files(view: View) -> list[Memory]:
+    """Return the memories in force that name files, the last signed first."""
+    found = Stored(view.db).where("status = 'current' AND watches_files", order="signed_seq DESC")
+    return [memory for memory in found if memory.holds_at(now_ms())]
+
+
 def signed_ids(view: View) -> list[str]:
     """Return the ids of all signed memories, the last signed first."""
     sql = "SELECT id FROM memories WHERE status = 'current' ORDER BY signed_seq DESC"

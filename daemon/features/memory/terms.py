@@ -4,6 +4,7 @@ The lists are model-labelled, and hold nothing of any one project.
 """
 
 import re
+from functools import lru_cache
 
 from aura.daemon.features.index.english import FORMS, STOP_WORDS
 from aura.daemon.features.index.words import UNSPACED_RUN, humps, pairs, split, stem
@@ -93,14 +94,17 @@ def _unspaced(run: str) -> list[str]:
     return [*pieces[1::2], *(pair for part in rest for pair in pairs(part))]
 
 
+@lru_cache(maxsize=8192)
+def _terms_of(word: str) -> tuple[str, ...]:
+    if UNSPACED_RUN.match(word):
+        found = _unspaced(word)
+    else:
+        parts = [word] if word.islower() or word == "PRs" else humps(word)
+        words = (each.lower() for each in dict.fromkeys((word, *parts)))
+        found = [_root(each) for each in words if each not in STOP_WORDS and len(each) > 1]
+    return tuple(_TERM_OF.get(term, term) for term in found)
+
+
 def terms(text: str) -> list[str]:
     """Return a text's terms in order, with repeats."""
-    found = []
-    for word in split(_PHRASES.sub("pr", text)):
-        if UNSPACED_RUN.match(word):
-            found += _unspaced(word)
-        else:
-            parts = [word] if word.islower() or word == "PRs" else humps(word)
-            words = (each.lower() for each in dict.fromkeys((word, *parts)))
-            found += [_root(each) for each in words if each not in STOP_WORDS and len(each) > 1]
-    return [_TERM_OF.get(term, term) for term in found]
+    return [term for word in split(_PHRASES.sub("pr", text)) for term in _terms_of(word)]
