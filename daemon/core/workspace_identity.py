@@ -17,6 +17,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 GIT_FILE_BYTES_MAX = 4 << 20
+SAME_TIME_NS = 10_000  # A time that came as a float has lost its last digits.
 # Every project has branches with such names, so they say nothing about where a log was written.
 USUAL_BRANCHES = ("", "HEAD", "main", "master", "trunk", "dev", "develop", "staging", "release")
 
@@ -30,6 +31,12 @@ class Node(Struct, frozen=True):
 
     inode: str  # It may be too large for a JSON number.
     born_ns: int  # 0 if the file system does not keep it.
+
+    def is_like(self, other: "Node") -> bool:
+        """Go by the time where both have one, since a new mount may renumber the inodes."""
+        if self.born_ns and other.born_ns:
+            return self.born_ns == other.born_ns
+        return self.inode == other.inode
 
 
 class Mark(Struct, frozen=True, omit_defaults=True):
@@ -65,11 +72,16 @@ class Mark(Struct, frozen=True, omit_defaults=True):
     def may_stay(self, other: "Mark") -> bool:
         """Tell whether `other`, found where this was, shows no sign of being something else."""
         if self.git and other.git:
-            is_blind = not (self.git.born_ns or self.made_ns or other.made_ns)
-            return self.is_copy(other) or (is_blind and self.git == other.git)
+            has_times = self.made_ns or other.made_ns
+            return self.is_copy(other) if has_times else self.git.is_like(other.git)
         if self.older_than_ns or not (self.folder and other.folder):
             return True
-        return not self.folder.born_ns and (not other.git or self.folder == other.folder)
+        if self.folder.is_like(other.folder):
+            return True
+        # An overlay mount gives a folder a new time of creation when it is first written to.
+        is_rewritten = not self.git and self.folder.inode == other.folder.inode
+        is_blind = not (self.folder.born_ns and other.folder.born_ns)
+        return not other.git and (is_rewritten or is_blind)
 
 
 class Place(NamedTuple):
@@ -96,17 +108,38 @@ def _statx() -> Callable[[Path], int]:
     return born_ns
 
 
+def _reported_birth_ns(path: Path, status: os.stat_result) -> int:
+    if sys.platform == "linux":
+        born_ns = _statx()(path)
+    else:
+        created = status.st_ctime if sys.platform == "win32" else 0
+        born_ns = int(getattr(status, "st_birthtime", created) * 1e6) * 1000
+    return born_ns
+
+
+def _keeps_births(path: Path, status: os.stat_result, born_ns: int) -> bool:
+    """Some file systems give the last change as the time of creation.
+
+    One that keeps the true time shows it here or above, in a folder that changed later.
+    """
+    # On Windows, `st_ctime` is the time of creation itself.
+    changes = (status.st_mtime_ns, status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns)
+    if born_ns and all(abs(each - born_ns) > SAME_TIME_NS for each in changes):
+        return True
+    with suppress(OSError):
+        above = path.parent.stat()
+        if born_ns and path.parent != path and above.st_dev == status.st_dev:
+            return _keeps_births(path.parent, above, _reported_birth_ns(path.parent, above))
+    return False
+
+
 def node_of(folder: Path) -> Node | None:
     try:
         status = folder.stat()
     except OSError:
         return None
-    if sys.platform == "linux":
-        born_ns = _statx()(folder)
-    else:
-        created = status.st_ctime if sys.platform == "win32" else 0
-        born_ns = int(getattr(status, "st_birthtime", created) * 1e6) * 1000
-    return Node(str(status.st_ino), born_ns)
+    born_ns = _reported_birth_ns(folder, status)
+    return Node(str(status.st_ino), born_ns if _keeps_births(folder, status, born_ns) else 0)
 
 
 def exists(path: Path) -> bool:

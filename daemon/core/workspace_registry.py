@@ -92,7 +92,7 @@ class WorkspaceRegistry:
             return place.root
         if same := next((root for root, each in known.items() if each.mark.is_same(mark)), None):
             return same
-        if here and here.mark.may_stay(mark):
+        if here and here.mark.may_stay(mark) and (mark.git or not self._has_left(place.root)):
             return place.root
         # Archives round times to seconds, and those are shared by too many repositories.
         moved = [
@@ -102,6 +102,11 @@ class WorkspaceRegistry:
             if not self._is_near(root, each.mark)
         ]
         return moved[0] if len(moved) == 1 else None
+
+    def _has_left(self, root: Path) -> bool:
+        """Two folders may be made in one tick of the clock, so look for the first one nearby."""
+        mark = self.known[root].mark
+        return bool(mark.folder and mark.folder.born_ns) and self._is_near(root, mark)
 
     def _is_near(self, root: Path, mark: Mark) -> bool:
         """A copy is not a move while the original is there, under its own name or another."""

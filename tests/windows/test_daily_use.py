@@ -16,6 +16,7 @@ from aura.schema.ledger import Forget
 from aura.schema.memory import WriteMemory
 from aura.schema.replacing import replacing
 from aura.schema.review import Review
+from aura.schema.times import now_ms
 from tests import logs
 from tests.driver import AURA, Driver
 from tests.features.capture.test_mcp import Stdio
@@ -64,8 +65,7 @@ def test_from_a_log_to_a_signed_memory_in_the_next_conversation(own):
 
     assert TEXT in hook(own, setup.installed_hook(), "a")["hookSpecificOutput"]["additionalContext"]
     assert [check for check in own.ok("doctor")["checks"] if not check["ok"]] == []
-    # Not in the workspace: wine 8 reports a folder's last change as its time of creation.
-    own.ok("export", "html", "-o", export := own.user_home / "review.html")
+    own.ok("export", "html", "-o", export := own.workspace / "review.html")
     assert TEXT.encode() in export.read_bytes()
     assert own.person.call(Forget(id=source)).erased == 1
     assert own.ok(*importing)["events"] == 0 and own.ok("verify")["ok"]
@@ -112,11 +112,19 @@ def test_the_model_runs_in_its_process(own, tmp_path):
 
 def test_a_project_keeps_its_memory_when_it_is_renamed(own):
     (own.workspace / ".git").mkdir()
+    (own.workspace / ".git" / "description").touch()
     own.person.call(WriteMemory(layer="high", key="tests", text=TEXT))
     moved = own.workspace.rename(own.workspace.with_name("moved"))
     assert TEXT in own.run("package", cwd=moved).out
     if (shouted := moved.with_name("MOVED")).exists():
         assert TEXT in own.run("package", "--workspace", shouted, cwd=moved).out
+
+
+def test_a_plain_folder_keeps_its_memory_as_it_is_filled_and_put_under_git(own):
+    own.person.call(WriteMemory(layer="high", key="tests", text=TEXT))
+    for name in ("src", ".git", ".git/refs", "docs"):
+        (own.workspace / name).mkdir()
+        assert TEXT in own.run("package").out, name
 
 
 def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path):
@@ -137,10 +145,12 @@ def test_a_closed_pipe_is_no_error(own):
 
 @on_windows
 @pytest.mark.parametrize("may_leave", [True, False])
-def test_the_daemon_leaves_the_job_of_its_client_where_it_may(fresh, may_leave):
+def test_the_daemon_leaves_its_clients_job_or_is_started_again_with_nothing_lost(fresh, may_leave):
     client = f"""
 import os, win32api, win32job as w
+from aura.cli.client import Client
 from aura.cli.launch import start, Home
+from aura.schema.ledger import Record
 job = w.CreateJobObject(None, "")
 limits = w.QueryInformationJobObject(job, w.JobObjectExtendedLimitInformation)
 flags = w.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | w.JOB_OBJECT_LIMIT_BREAKAWAY_OK * {may_leave}
@@ -148,7 +158,26 @@ limits["BasicLimitInformation"]["LimitFlags"] = flags
 w.SetInformationJobObject(job, w.JobObjectExtendedLimitInformation, limits)
 w.AssignProcessToJobObject(job, win32api.GetCurrentProcess())
 print(start(Home()).state["pid"], flush=True)
+Client().call(Record(text="acknowledged"))
+input()
 w.TerminateJobObject(job, 0)
 """
-    first = int(subprocess.check_output([sys.executable, "-c", client], env=fresh.env, input=b""))
-    assert fresh.status().pid == first or not may_leave
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    options = {"env": fresh.env, "cwd": fresh.workspace, **pipes}
+    with subprocess.Popen([sys.executable, "-c", client], **options) as job:
+        first = psutil.Process(int(job.stdout.readline()))
+        folder = follow(fresh)
+        with Stdio(fresh, "--host", "claude-code") as other:  # Another host, which lives on.
+            other.call("aura_record", text="before")
+            job.communicate(b"\n")
+            if not may_leave:
+                first.wait(30)
+            log = logs.Claude("meanwhile", fresh.workspace).prompt("Begin").bash("make", "built")
+            log.tick = now_ms
+            log.bash("make", "built meanwhile").save(folder / "projects" / "a" / "meanwhile.jsonl")
+            other.call("aura_record", text="after")
+
+    assert (fresh.status().pid == first.pid) == may_leave
+    notes = {each.excerpt for each in fresh.agent.call(Log(type="note")).events}
+    assert notes == {"acknowledged", "before", "after"}
+    assert "built meanwhile" in outputs(fresh) and fresh.ok("verify")["ok"]
