@@ -160,6 +160,11 @@ class CommandGroup(click.Group):
         return super().resolve_command(ctx, args)
 
 
+def refuse_if_missing(path: Path) -> None:
+    if not path.exists():
+        raise Refused("no_such_file", f"{path} does not exist. Check the path.")
+
+
 FILE = click.Path(dir_okay=False, path_type=Path)
 LAYER = click.Choice(["high", "mid"], case_sensitive=False)
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask. This grants nothing.")

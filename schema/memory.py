@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from aura.schema.errors import Refused
 from aura.schema.events import Actor, Body, Facts
 from aura.schema.operations import Name, Operation, Reply, Request
 from aura.schema.review import (
@@ -35,6 +36,20 @@ MemoryStatus = Literal[
     "retired",
     "disputed",  # Signed on one machine, while another signed something else under its key.
 ]
+_ALLOWED: dict[str, tuple[MemoryAction, ...]] = {
+    "pending": ("accept", "reject", "defer", "edit"),
+    "deferred": ("accept", "reject", "defer", "edit", "undo"),
+    "current": ("edit", "retire", "confirm", "pin", "unpin", "undo"),
+    "rejected": ("undo",),
+    "retired": ("undo",),
+}
+
+
+def refuse_unless_allowed(id: str, state: str, action: str) -> None:
+    if action not in (allowed := _ALLOWED.get(state, ())):
+        advice = f"You can {', '.join(allowed)} it." if allowed else "See `aura why` for its key."
+        code = "bad_transition" if "accept" in allowed else "already_reviewed"
+        raise Refused(code, f"Memory {id} is {state}, so `{action}` does not apply. {advice}")
 
 
 class Note(NamedTuple):

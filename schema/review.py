@@ -201,7 +201,7 @@ class Review(Request[Reviewed]):
     version: str | None = None
     signer: Signer = ""
     reason: Reason = ""
-    # For `edit`. What is left out stays as it was.
+    # From here to `replaces`, these are for `edit`. What is left out stays as it was.
     text: Text | None = None
     key: Name | None = None
     next_step: Text | None = None
@@ -215,3 +215,19 @@ class Review(Request[Reviewed]):
     # Memory candidates to accept or reject together, and by id the version that was shown of each.
     members: Annotated[list[Name], Meta(max_length=CANDIDATES_MAX)] | None = None
     versions: dict[str, str] = {}
+
+    def check_edit(self) -> None:
+        fields = self.__struct_fields__
+        changes = fields[fields.index("text") : fields.index("replaces")]
+        has_changes = any(getattr(self, name) is not None for name in changes)
+        if self.action == "edit" and not has_changes:
+            raise Refused("nothing_edited", "`edit` needs the new words. Give them with --text.")
+        if self.action != "edit" and has_changes:
+            raise Refused("not_an_edit", f"`{self.action}` changes no words. Use `edit` for that.")
+
+    def not_found(self) -> Refused:
+        return Refused(
+            "not_found",
+            f"Nothing that can be reviewed has the id or key {self.id!r} here. See `aura inbox` "
+            "and `aura state`, and check --workspace.",
+        )

@@ -5,7 +5,14 @@ from pathlib import Path
 import click
 
 from aura.cli.candidates import described
-from aura.cli.invocation import FILE, CommandGroup, Invocation, user_option, yes_option
+from aura.cli.invocation import (
+    FILE,
+    CommandGroup,
+    Invocation,
+    refuse_if_missing,
+    user_option,
+    yes_option,
+)
 from aura.cli.wording import counted, indented
 from aura.schema.extraction import ImportMarkdown
 from aura.schema.known_hosts import KNOWN_HOSTS
@@ -22,6 +29,7 @@ commands = CommandGroup(__doc__)
 def jsonl_command(aura: Invocation, file: Path, scope: Scope, yes: bool) -> None:
     """Restore what `aura export jsonl` wrote, into a workspace that has no events."""
     if aura.client.is_person():
+        refuse_if_missing(file)
         aura.confirm(f"Restore {file}, and trust the memory that is signed in it?", yes=yes)
     done = aura.call(ImportJsonl(path=str(file.resolve()), scope=scope))
     aura.answer(done, f"Restored {counted(done.events, 'event')}.\n{done.checkpoint}")

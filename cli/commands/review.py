@@ -15,10 +15,11 @@ from aura.cli.invocation import (
     signer_option,
     yes_option,
 )
+from aura.schema.archive import Show
 from aura.schema.browser import open_or_explain
 from aura.schema.daemon import MakeSignInLink, Status
 from aura.schema.errors import Refused
-from aura.schema.memory import ConfirmMemories, Version, Why
+from aura.schema.memory import ConfirmMemories, Version, Why, refuse_unless_allowed
 from aura.schema.overview import InboxAll
 from aura.schema.review import (
     EVERY_CANDIDATE,
@@ -128,7 +129,11 @@ def _memory_named(aura: Invocation, request: Review) -> Version | None:
 
 
 def _show_before_signing(aura: Invocation, request: Review) -> None:
-    """Print the item under review, and pin the request to the version that was printed."""
+    """Print the item under review, and pin the request to the version that was printed.
+
+    What is sure to be refused is refused now, before the person is asked.
+    """
+    request.check_edit()
     if version := _memory_named(aura, request):
         request.id, request.version = version.memory.id, version.memory.version
     named = request.id.strip().casefold()
@@ -143,6 +148,9 @@ def _show_before_signing(aura: Invocation, request: Review) -> None:
                 aura.tell(memory_text.field(f"This retires {old.memory.key!r}", old.memory.text))
     elif version:
         memory = version.memory
+        state = "current" if memory.status in ("expired", "upcoming") else memory.status
+        if state != "disputed" and not request.idempotency_key:
+            refuse_unless_allowed(memory.id, "erased" if memory.erased else state, request.action)
         aura.tell(
             f"Memory {memory.id}  {memory.key} ({memory.status})\n{memory_text.memory(memory)}"
         )
@@ -150,14 +158,26 @@ def _show_before_signing(aura: Invocation, request: Review) -> None:
             aura.tell(f"This will {version.undo_would} it, and its signature stays.")
         for each in version.restores if request.action == "undo" else ():
             aura.tell(memory_text.field(f"This brings back {each.title!r}", each.text))
-    else:
-        listed = aura.call(ListTaste(retired=True))
-        for taste in (*listed.tastes, *listed.cards):
-            if named in (taste.id, taste.id[-8:]):
-                aura.tell(memory_text.taste(taste))
-                if request.action == "undo" and taste.restores:
-                    before = taste.restores
-                    aura.tell(memory_text.field(f"This brings back ({before.title})", before.text))
+    elif not (_show_taste(aura, request) or items or _is_event(aura, named)):
+        raise request.not_found()
+
+
+def _show_taste(aura: Invocation, request: Review) -> bool:
+    listed = aura.call(ListTaste(retired=True))
+    for taste in (*listed.tastes, *listed.cards):
+        if request.id.strip().lower() in (taste.id, taste.id[-8:]):
+            aura.tell(memory_text.taste(taste))
+            if request.action == "undo" and (before := taste.restores):
+                aura.tell(memory_text.field(f"This brings back ({before.title})", before.text))
+            return True
+    return False
+
+
+def _is_event(aura: Invocation, id: str) -> bool:
+    """An id may also be that of a batch, or of an earlier version."""
+    with suppress(Refused):
+        return bool(aura.call(Show(id=id, around=0)))
+    return False
 
 
 @commands.add("inbox")

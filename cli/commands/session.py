@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec import Struct
 
-from aura.cli.invocation import FILE, CommandGroup, Invocation, output_option, yes_option
+from aura.cli.invocation import (
+    FILE,
+    CommandGroup,
+    Invocation,
+    output_option,
+    refuse_if_missing,
+    yes_option,
+)
 from aura.cli.wording import counted
 from aura.schema.capture import Finding, ImportSession, upcoming_after
 from aura.schema.errors import Refused
@@ -219,8 +226,7 @@ def replay_command(aura: Invocation, file: Path, output: Path, form: str | None)
     from aura.daemon.features.sessions.transcript import replay_html
     from aura.daemon.hosts.discovery import file_of, keeper_of
 
-    if not file_of(file).exists():
-        raise Refused("no_such_file", f"{file} does not exist. Check the path.")
+    refuse_if_missing(file_of(file))
     if output.exists() and output.samefile(file_of(file)):
         raise Refused("same_file", f"{output} is the log itself. Give -o another name.")
     if keeper_of(file):
@@ -290,8 +296,8 @@ def validate_command(aura: Invocation, paths: tuple[Path, ...], show_all: bool) 
     if not paths and sys.stdin.isatty():
         raise click.UsageError("Name a log or a folder, or pipe a log in.")
     for path in paths:
-        if path != STDIN and not file_of(path).exists():
-            raise Refused("no_such_file", f"{path} does not exist. Check the path.")
+        if path != STDIN:
+            refuse_if_missing(file_of(path))
     reports = []
     for path in logs_in(paths or [STDIN]):
         reports.append(_check(path))

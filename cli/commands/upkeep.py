@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from aura.cli.invocation import CommandGroup, Invocation, user_option, yes_option
+from aura.cli.invocation import CommandGroup, Invocation, refuse_if_missing, user_option, yes_option
 from aura.cli.wording import counted, size
 from aura.schema.errors import Refused
 from aura.schema.ledger import Reanchor, Rebuild, Scope, Verified, Verify
@@ -128,6 +128,7 @@ def restore_command(
     The ledger that it replaces is kept, as another backup, beside FOLDER.
     """
     if aura.client.is_person():
+        refuse_if_missing(folder)
         what = "every ledger in it" if all else f"the ledger of {aura.workspace}"
         aura.confirm(f"Go back to {folder} for {what}?", yes=yes)
     done = aura.call(Restore(path=str(folder.resolve()), all=all, source=source))

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from aura.daemon.core.call import Call, Handlers
 from aura.schema.browser import login_name
-from aura.schema.errors import Refused
-from aura.schema.memory import NOTES
 from aura.schema.review import (
     Awaiting,
     Inbox,
@@ -69,23 +67,13 @@ async def inbox(call: Call, request: Inbox) -> InboxReply:
 
 
 async def review(call: Call, request: Review) -> Reviewed:
-    changes: tuple[str | None, ...] = (request.text, request.key, request.example, request.avoid)
-    changes += tuple(getattr(request, name) for name in NOTES)
-    has_changes = any(each is not None for each in (*changes, request.valid_from, request.valid_to))
-    if request.action == "edit" and not has_changes:
-        raise Refused("nothing_edited", "`edit` needs the new words. Give them with --text.")
-    if request.action != "edit" and has_changes:
-        raise Refused("not_an_edit", f"`{request.action}` changes no words. Use `edit` for that.")
+    request.check_edit()
     request.id = await call.whole_id(request.id)
     request.replaces = request.replaces and await call.whole_id(request.replaces)
     for section in _sections(call):
         if reviewed := await section.review(call, request):
             return reviewed
-    raise Refused(
-        "not_found",
-        f"Nothing that can be reviewed has the id or key {request.id!r} here. See `aura inbox` "
-        "and `aura state`, and check --workspace.",
-    )
+    raise request.not_found()
 
 
 HANDLERS: Handlers = {Inbox: inbox, Review: review}

@@ -16,26 +16,14 @@ from aura.schema.memory import (
     MemoryChecked,
     MemoryProposed,
     MemoryReviewed,
-    MemoryStatus,
     MemoryText,
     notes_of,
+    refuse_unless_allowed,
 )
 from aura.schema.review import CANDIDATES_MAX, OF_SIGNED, Review, Signature, Signed, inbox_full
 from aura.schema.times import iso, parse_time
 
 NewEvents = list[tuple[Facts, Body]]
-
-ALLOWED: dict[MemoryStatus, tuple[MemoryAction, ...]] = {
-    "pending": ("accept", "reject", "defer", "edit"),
-    "deferred": ("accept", "reject", "defer", "edit", "undo"),
-    "current": ("edit", "retire", "confirm", "pin", "unpin", "undo"),
-    "rejected": ("undo",),
-    "retired": ("undo",),
-    "edited": (),
-    "superseded": (),
-    "withdrawn": (),
-    "disputed": (),
-}
 
 
 class Worded(NamedTuple):
@@ -74,14 +62,7 @@ def version_of(memory: Memory, current: Memory | None) -> str:
 
 def _check(memory: Memory, current: Memory | None, action: MemoryAction, seen: str | None) -> None:
     """Refuse a review that the memory's state does not allow, or that was made on an old view."""
-    allowed = () if memory.erased else ALLOWED[memory.status]
-    if action not in allowed:
-        state = "erased" if memory.erased else memory.status
-        advice = f"You can {', '.join(allowed)} it." if allowed else "See `aura why` for its key."
-        code = "bad_transition" if memory.status in OPEN else "already_reviewed"
-        raise Refused(
-            code, f"Memory {memory.id} is {state}, so `{action}` does not apply. {advice}"
-        )
+    refuse_unless_allowed(memory.id, "erased" if memory.erased else memory.status, action)
     # Turning a candidate down leaves alone whatever is signed under its key.
     if seen not in (None, version_of(memory, current)) and action not in ("reject", "defer"):
         raise Refused(

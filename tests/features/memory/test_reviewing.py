@@ -167,3 +167,23 @@ def test_the_inbox_has_a_cap(aura, memories):
 
     assert refusal(memories.propose, "k", "one more").code == "inbox_full"
     assert memories.propose("k", "text 1").status == "already_pending"
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("review nope pin", "not_found"),
+        (f"review {'0' * 24} undo", "not_found"),
+        ("review waiting pin", "bad_transition"),
+        ("review waiting edit", "nothing_edited"),
+        ("review waiting accept --text new", "not_an_edit"),
+        ("restore nope", "no_such_file"),
+        ("import jsonl nope", "no_such_file"),
+    ],
+)
+def test_no_question_is_asked_about_what_cannot_be_done(aura, memories, command, code):
+    memories.propose("waiting", "Use SQLite")
+
+    ran = aura.run(*command.split(), "--json", terminal=True, typed="n\n")
+
+    assert ran.json["error"]["code"] == code and "[y/N]" not in ran.err
