@@ -38,7 +38,7 @@ class Handoff(Request[HandedOff]):
 class ListedSession(Struct):
     id: str
     session: str  # The host's own id.
-    host: str
+    host: str  # Empty if it has only notes from `aura record`.
     title: str
     branch: str
     first: str
@@ -49,6 +49,7 @@ class ListedSession(Struct):
 
     def details(self) -> str:
         calls = f"{self.calls} call{'s' * (self.calls != 1)}"
+        calls = calls if self.host else "only notes"
         failed = f"{self.failures} failed" * bool(self.failures)
         return ", ".join(filter(None, (self.host, " ".join(self.branch.split()), calls, failed)))
 

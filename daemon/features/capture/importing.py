@@ -14,6 +14,7 @@ from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
 from aura.daemon.features.capture.pieces import Piece, Plan
 from aura.daemon.features.capture.reading_ahead import Reading, read_ahead_of
+from aura.daemon.features.capture.tables import note_capture
 from aura.daemon.features.index.documents import already_split
 from aura.daemon.features.sessions.recording import Sealed, joined, record
 from aura.daemon.hosts.discovery import Opening, described, file_of, is_log, stamp_of
@@ -32,8 +33,9 @@ PAUSED_IMPORTS_MAX = 8
 PAUSE_SECONDS_MAX = 30
 
 
-def _commit(app: App, batch: Batch, pieces: list[Sealed]) -> int:
+def _commit(app: App, batch: Batch, pieces: list[Sealed], host: str | None) -> int:
     record(batch, joined(pieces))
+    note_capture(batch, host)
     listeners = app.all(lambda feature: feature.on_imported)
     tell_listeners(listeners, batch, [event for event, _ in batch.events])
     return len(batch.events)
@@ -68,7 +70,8 @@ class _Import:
             return 0
         ledger, started = await library.ensure(self.root), time.perf_counter()
         with already_split(each.words for each in pieces):
-            added = await ledger.write(IMPORTER, partial(_commit, library.app, pieces=sealed))
+            commit = partial(_commit, library.app, pieces=sealed, host=pieces[-1].host)
+            added = await ledger.write(IMPORTER, commit)
         seconds_each = (time.perf_counter() - started) / len(sealed)
         self._pieces_per_commit = 1 if ledger.is_live else round(COMMIT_SECONDS / seconds_each)
         return added

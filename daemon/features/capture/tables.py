@@ -34,7 +34,11 @@ def position_of(view: View, log: str) -> Position | None:
 
 def advance(batch: Batch, host: Host, log: str, position: Position) -> None:
     batch.execute("INSERT OR REPLACE INTO followed_logs VALUES (?, ?, ?)", (log, *position))
-    if batch.events:
+    note_capture(batch, host)
+
+
+def note_capture(batch: Batch, host: str | None) -> None:
+    if host and batch.events:
         batch.execute("INSERT OR REPLACE INTO last_captures VALUES (?, ?)", (host, batch.now_ms))
 
 

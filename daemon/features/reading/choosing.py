@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aura.daemon.core import repository
+from aura.daemon.features.reading.notes import noted
 from aura.daemon.features.reading.work import facts_of, last_step
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.session import Session
@@ -44,7 +45,7 @@ def hosts_named(text: str) -> list[str]:
 
 def named(view: View, name: str) -> Session:
     id = queries.known_conversation(view, name)
-    if not (id and (session := queries.find(view, id))):
+    if not (id and (session := queries.find(view, id) or noted(view, id))):
         raise Refused(
             "not_found",
             f"No conversation here has the id {name!r}. `aura session list` shows those there are.",

@@ -8,6 +8,7 @@ from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.package import size_of
 from aura.daemon.features.reading.choosing import named
 from aura.daemon.features.reading.fitting import Piece
+from aura.daemon.features.reading.notes import notes_in
 from aura.daemon.features.reading.pieces import about, called, said
 from aura.daemon.features.reading.work import changed_files, relative
 from aura.daemon.features.sessions.folding import Turn
@@ -56,6 +57,8 @@ def _lines(view: View, session: Session) -> Iterator[_Line]:
     for number, turn in enumerate(turns, 1):
         heading = f"Turn {number}, {iso(turn.items[0].time_ms)[:16]}Z"
         yield from ((heading, line) for line in _turn(turn, edits))
+    for note in notes_in(view, session.id):
+        yield "Recorded notes", note.line(SAID_BYTES_MAX)
     for child in session.subagents:
         yield "Subagents, by conversation", Piece(child.id, child.title).line(CALL_BYTES_MAX)
 

@@ -10,6 +10,7 @@ from aura.daemon.core.package import Item, Part, as_agent, size_of
 from aura.daemon.features.reading import work
 from aura.daemon.features.reading.choosing import Caller, choose, likeliest
 from aura.daemon.features.reading.fitting import Piece, Section, fit
+from aura.daemon.features.reading.notes import notes_in
 from aura.daemon.features.reading.pieces import about, item_of, piece_of
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.explaining import explaining_line
@@ -108,6 +109,7 @@ def _sections(view: View, session: Session) -> list[Section]:
         Section("Checks still failing", checks, 2),
         Section("Open todos", _open_todos(view, session), 2),
         Section("It stopped in mid-turn, after this", cut),
+        Section("Recorded notes", [] if session.host else notes_in(view, session.id), 1, True),
     ]
 
 

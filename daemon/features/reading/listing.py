@@ -1,5 +1,6 @@
 """Finding conversations by time, host, branch, title and changed file."""
 
+from heapq import merge
 from itertools import islice
 from pathlib import Path, PurePath
 
@@ -10,6 +11,7 @@ from aura.daemon.features.index.parts import WORK
 from aura.daemon.features.index.postings import Filters, Index
 from aura.daemon.features.index.query import all_of, any_of, tokens_of
 from aura.daemon.features.index.words import split
+from aura.daemon.features.reading.notes import only_noted
 from aura.daemon.features.reading.work import changed_files, relative
 from aura.daemon.features.sessions import queries
 from aura.daemon.features.sessions.session import Session
@@ -43,6 +45,10 @@ def _has_changed(view: View, session: Session, name: PurePath) -> bool:
     return any(f"/{name.as_posix().strip('/')}/" in f"/{path}/" for path in inside)
 
 
+def _age(session: Session) -> int:
+    return -session.last_ms
+
+
 def _listed(session: Session, root: Path) -> ListedSession:
     return ListedSession(
         session.id,
@@ -63,10 +69,11 @@ async def _found_in(call: Call, root: Path, request: ListSessions) -> list[Liste
     file = PurePath(relative(request.file or "", call.folder.as_posix()))
 
     def read(view: View) -> list[ListedSession]:
-        among = _naming(view, file.name)
+        logged = queries.latest(view, request.host or "", *period, _naming(view, file.name))
+        noted = sorted(() if request.host else only_noted(view, *period), key=_age)
         found = (
             _listed(session, root)
-            for session in queries.latest(view, request.host or "", *period, among)
+            for session in merge(logged, noted, key=_age)
             if all(word in session.title.casefold() for word in words)
             if not request.branch or request.branch in session.branches
             if not file.name or _has_changed(view, session, file)

@@ -16,7 +16,7 @@ _OCCASIONS = {"rejection": "(rejecting a call)", "answer": "(answering a questio
 
 
 def about(session: Session) -> str:
-    host = HOST_NAMES[cast(Host, session.host)]
+    host = HOST_NAMES[cast(Host, session.host)] if session.host else "Noted"
     return f"{host} conversation {session.id}, last active {iso(session.last_ms)[:16]}Z"
 
 

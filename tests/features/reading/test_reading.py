@@ -7,7 +7,7 @@ from aura.schema.archive import Show
 from aura.schema.capture import ImportSession
 from aura.schema.errors import Refused
 from aura.schema.events import conversation_id
-from aura.schema.hosts import CallTool
+from aura.schema.hosts import CallTool, HostStatus
 from aura.schema.ledger import Forget
 from aura.schema.reading import ListSessions, ShowSession
 from aura.schema.search import Search
@@ -130,3 +130,38 @@ def test_a_digest_has_every_turn_once_in_pages_and_nothing_forgotten(aura):
     assert "last changed src/refund.py" in pages[0] and "FAILED test_refund" in pages[0]
     with pytest.raises(Refused, match=f"ends with page {count}"):
         aura.agent.call(ShowSession(id, count + 1))
+
+
+def test_a_conversation_of_notes_alone_is_listed_shown_and_handed_over(aura):
+    imported(aura, begun(aura, session="logged").prompt("Fix the totals"))
+    aura.ok("record", "Seen in the log too", "--session", "logged")
+    aura.ok("record", "In no conversation")
+    ids = [aura.ok("record", text, "--session", "S")["id"] for text in ("Build is slow", "Cached")]
+
+    listed = aura.ok("session", "list")["sessions"]
+
+    assert [(each["session"], each["host"], each["title"]) for each in listed] == [
+        ("S", "", "Build is slow"),
+        ("logged", "claude-code", "Fix the totals"),
+    ]
+    for command in (
+        ("session", "show", "S"),
+        ("session", "show", listed[0]["id"]),
+        ("handoff", "S"),
+    ):
+        assert f"[{ids[0]}] Build is slow\n[{ids[1]}] Cached" in aura.ok(*command)["markdown"]
+    assert "Seen in the log too" in aura.ok("session", "show", "logged")["markdown"]
+    for narrower in ({"host": "codex"}, {"until": "2001-01-01"}, {"file": "a"}, {"branch": "a"}):
+        assert aura.agent.call(ListSessions(**narrower)).sessions == []
+    for id in ids:
+        aura.person.call(Forget(id=id))
+    assert len(aura.agent.call(ListSessions()).sessions) == 1
+    assert aura.refused("session", "show", "S")["code"] == "not_found"
+
+
+def test_an_import_counts_as_the_hosts_last_capture(aura):
+    imported(aura, mended(aura))
+
+    states = aura.agent.call(HostStatus()).hosts
+
+    assert [each.host for each in states if each.last_capture] == ["claude-code"]
