@@ -21,13 +21,19 @@ export function saveDraft(form) {
   const fields = [...form.querySelectorAll(KEPT)];
   if (!fields.some(isEdited)) return localStorage.removeItem(nameOf(form));
   const kept = fields.filter((field) => isEdited(field) || field.matches("select, [data-seen]"));
-  localStorage.setItem(nameOf(form), JSON.stringify({
+  const page = form.closest("#content") && aura.page();
+  const draft = JSON.stringify({
     fields: kept.map((field) => [keyOf(field), stateOf(field), field.selectedOptions?.[0]?.text]),
-    words: unsavedIn(form).map((field) => field.value).join("\n\n"),
-    page: form.closest("#content") && aura.page(),
+    words: page && unsavedIn(form).map((field) => field.value).join("\n\n"),
+    page,
     subject: form.dataset.subject,
     savedMs: Date.now(),
-  }));
+  });
+  try {
+    localStorage.setItem(nameOf(form), draft);
+  } catch {
+    localStorage.removeItem(nameOf(form)); // There is no room, and an older draft must not come back.
+  }
 }
 
 const restored = new WeakSet();

@@ -18,10 +18,23 @@ export function isDirty(pane) {
   return Boolean(editor) && editor.value !== editor.defaultValue;
 }
 
+export const discard = (pane) => pane.find("#wb-editor")?.form.reset();
+
+// A draft keeps the version that it was written against, unless the file now holds its very text.
+function noteDraft(pane) {
+  const editor = pane.find("#wb-editor");
+  if (!editor) return;
+  if (isDirty(pane)) return aura.toast(editor.dataset.restored);
+  const { version } = editor.form.elements;
+  version.value = version.dataset.seen || version.value;
+  aura.saveDraft(editor.form);
+}
+
 export async function drawn(pane, navigated) {
   const line = Number(pane.parameters().get("line"));
   if (navigated) anchorLine = 0;
-  await null; // By now a draft of the mention is back in its form.
+  await null; // By now the drafts are back in their forms.
+  if (navigated) noteDraft(pane);
   if (navigated && line) choose(pane, line, line);
   else highlight(pane);
   if (navigated) reveal(pane, line || Number(pane.parameters().get("at")));
@@ -83,11 +96,12 @@ async function save(pane) {
   const editor = pane.find("#wb-editor");
   if (!editor) return;
   const problem = pane.find("#wb-unsaved");
-  const { value: text, dataset } = editor;
+  const { value: text, dataset, form, form: { elements: { version } } } = editor;
   try {
-    const reply = await aura.call("file_write", { path: pathOf(pane), text, version: dataset.version, encoding: dataset.encoding });
-    dataset.version = reply.files[0]?.version ?? dataset.version;
+    const reply = await aura.call("file_write", { path: pathOf(pane), text, version: version.value, encoding: dataset.encoding });
+    version.value = reply.files[0]?.version ?? version.value;
     editor.defaultValue = text;
+    aura.saveDraft(form);
     problem.hidden = true;
     aura.toast(dataset.saved);
   } catch (error) {

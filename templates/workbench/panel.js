@@ -83,7 +83,10 @@ function Pane(name) {
   };
 
   this.go = (route, inPlace = false) => {
-    if (this.script.isDirty?.(this) && !confirm(panel.dataset.discard)) return;
+    if (this.script.isDirty?.(this)) {
+      if (!confirm(panel.dataset.discard)) return;
+      this.script.discard(this);
+    }
     sessionStorage.setItem(stored, (this.route = route));
     return this.draw({ inPlace });
   };

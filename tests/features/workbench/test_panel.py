@@ -78,6 +78,38 @@ def test_a_file_is_saved_byte_for_byte_and_never_over_a_newer_one(aura, browse):
     expect(editor).to_have_value("mine")
 
 
+def test_unsaved_text_survives_a_reload_with_the_version_that_it_changes(aura, browse):
+    (path := aura.workspace / "a.txt").write_bytes(b"one\n")
+    panel = opened(page := browse(aura))
+    page.on("dialog", lambda question: question.accept())
+    press(panel, "a.txt")
+    press(panel, "Edit")
+    (editor := panel.locator("#wb-editor")).fill("two\n")
+
+    page.reload()
+    expect(editor).to_have_value("two\n")
+    press(panel, "Save")
+    expect(page.locator("#toast")).to_contain_text("Saved")
+    assert path.read_bytes() == b"two\n"
+    assert not any("draft" in name for name in page.evaluate("Object.keys(localStorage)"))
+
+    editor.fill("mine\n")
+    path.write_bytes(b"theirs\n")
+    page.reload()
+    expect(editor).to_have_value("mine\n")
+    press(panel, "Save")
+    expect(panel.get_by_role("alert")).to_contain_text("changed on disk")
+    press(panel, "Edit")
+    expect(editor).to_have_value("theirs\n")
+
+    editor.fill("agreed\n")
+    path.write_bytes(b"agreed\n")
+    page.reload()
+    editor.fill("last\n")
+    press(panel, "Save")
+    eventually(lambda: path.read_bytes() == b"last\n")
+
+
 def test_each_kind_of_file_has_a_preview_and_none_runs_script(aura, browse):
     script = "<script>localStorage.ran = top.document.title = 'ran'</script>"
     svg = '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7">'
