@@ -30,7 +30,8 @@ class Busy:
         """Open a page as the person, or through the view-only link."""
         target = f"{self.aura.status().url}#/{route}" if reader else self.aura
         page = self._browse(target, route, **options)
-        expect(page.locator("#app[data-revision]")).to_be_visible()
+        # The frame comes with the document, before the sign-in and the page itself.
+        expect(page.locator("#app [id^=page-]:not([id=page-])")).to_be_attached()
         return page
 
     def propose(self, key, text="It holds.", agent=None):
@@ -100,10 +101,23 @@ def delayed(page, operation):
     route.fulfill(response=response)
 
 
+_CLICK_AGAIN = """gap => {
+  window.clickedAgain = new Promise((done) => addEventListener("click", ({ clientX, clientY }) => {
+    setTimeout(() => {
+      const click = { bubbles: true, cancelable: true, detail: 1, clientX, clientY };
+      document.elementFromPoint(clientX, clientY).dispatchEvent(new MouseEvent("click", click));
+      setTimeout(done, gap);
+    }, gap);
+  }, { capture: true, once: true }));
+}"""
+
+
 def slow_double_click(button, gap_ms=400):
-    """Click twice on one spot, far enough apart for the page to change in between."""
-    button.hover()  # This waits until it has stopped moving.
-    box = button.bounding_box()
-    for _ in range(2):
-        button.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        button.page.wait_for_timeout(gap_ms)
+    """Click twice on one spot, far enough apart for the page to change in between.
+
+    The page times the second click itself. On a busy machine ours would come much later.
+    """
+    button.hover()
+    button.page.evaluate(_CLICK_AGAIN, gap_ms)
+    button.click()
+    button.page.evaluate("clickedAgain")

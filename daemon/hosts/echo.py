@@ -40,6 +40,7 @@ _SENTENCE = re.compile(
     r"Waiting: \d+\. Go|The inbox is empty\.|No memory is signed\.|Nothing matches\. Try"
     r"|Older events|No events here yet|There is no taste yet\.|It becomes memory once"
     r"|It is already signed\.|It already awaits|Do not propose it again|OK: \S+ events? in "
+    r"|OK: there is no ledger here|The checkpoint does not yet cover"
     r"|Checked: chain|Left out: \d|\d+ left out: aura_|Awaiting signing|Error: .*[.?] .*\.$"
     r"|Propose a memory \(|Propose decisions: |Quote the prompt or tool|A person signs them\."
     r"|This workspace's \w+ is empty|Empty: nothing is signed\.|- Nearest (?:signed|candidate) "

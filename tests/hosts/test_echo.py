@@ -1,6 +1,7 @@
+import psutil
 import pytest
 
-from aura.daemon.hosts.echo import mixture_of
+from aura.daemon.hosts.echo import mixture_of, separate
 from aura.schema.errors import Refused
 from aura.schema.ledger import Record
 from aura.schema.memory import Remember, WriteMemory
@@ -85,3 +86,20 @@ def test_the_rest_is_evidence_and_auras_words_are_not(aura, filled, tmp_path):
 )
 def test_a_result_is_split_only_where_auras_part_can_be_recognised(command, is_mixed):
     assert bool(mixture_of("Bash", {"command": command})) == is_mixed
+
+
+def test_what_verify_says_only_at_times_is_auras_too(fresh):
+    own = [printed(fresh, "verify")]
+    fresh.ok("record", "first")
+    (checkpoint,) = fresh.home.checkpoints.iterdir()
+    behind = checkpoint.read_bytes()
+    fresh.ok("record", "second")
+    (daemon := psutil.Process(fresh.status().pid)).kill()
+    daemon.wait(30)
+    checkpoint.write_bytes(behind)
+    own.append(printed(fresh, "verify"))
+
+    assert "no ledger" in own[0] and "does not yet cover" in own[1]
+    mixture = mixture_of("Bash", {"command": "aura verify; make"})
+    for text in own:
+        assert separate(text + AFTER, mixture) == (AFTER, text.strip())

@@ -9,6 +9,7 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from aura.schema.todos import Marker
 GROUP = "aura.markers"
 LOAD_SECONDS_MAX = 10
 CALL_SECONDS_MAX = 2
+WAIT_STEP_SECONDS = 0.1
 STATE_BYTES_MAX = 64_000
 
 log = logging.getLogger("aura")
@@ -63,15 +65,16 @@ class Extension:
             except ValueError as refusal:
                 outcome.set_exception(refusal)
             except BaseException as error:  # Even sys.exit must not reach the ledger's writer.
-                log.exception("The marker %s failed", self.name)
                 outcome.set_exception(ValueError(f"it failed with {error!r}"))
+                log.exception("The marker %s failed", self.name)
 
         threading.Thread(target=run, name=f"marker {self.name}", daemon=True).start()
-        try:
-            return outcome.result(seconds)
-        except TimeoutError:
-            self.problem = f"it took over {seconds} s, and is off until the daemon restarts"
-            raise ValueError(self.problem) from None
+        # The wait is in steps, so that a pause of the whole daemon costs the marker only one.
+        for _ in range(round(seconds / WAIT_STEP_SECONDS)):
+            with suppress(TimeoutError):
+                return outcome.result(WAIT_STEP_SECONDS)
+        self.problem = f"it took over {seconds} s, and is off until the daemon restarts"
+        raise ValueError(self.problem)
 
 
 @cache

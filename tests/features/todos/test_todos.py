@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -151,9 +153,10 @@ def crash(marker, state):
     sys.exit(1)
 def hang(marker, state):
     time.sleep(60)
+runs = []
 def count(marker, state):
-    with open(marker.body, "a") as file:
-        file.write("ran ")
+    runs.append(marker)
+    return f"ran {len(runs)}"
 """
 
 
@@ -169,22 +172,40 @@ def test_the_documented_marker_works_and_faulty_ones_harm_no_other(fresh, tmp_pa
     (site / "entry_points.txt").write_text("\n".join(["[aura.markers]", *points]), encoding="utf-8")
     monkeypatch.setenv("PYTHONPATH", str(site.parent))
     followed = Followed(fresh, "claude-code", log := Claude(cwd=fresh.workspace))
-    runs = tmp_path / "runs"
 
     log.prompt("Go").reply(
         "[[tally:add:flaky]] [[crash:a:b]] [[hang:a:b]] [[absent:a:b]] [[tally:add:flaky]] "
-        f"[[tally:drop:flaky]] [[count:to:{runs}]] [[todo:new:still here]]"
+        "[[tally:drop:flaky]] [[count:a:b]] [[todo:new:still here]]"
     )
     followed.flush()
     eventually(lambda: listed(fresh, log))
     fresh.ok("rebuild", terminal=True)
+    log.reply("[[count:a:b]]")
+    followed.flush()
 
     assert fresh.person.call(ListTodos()).states == {"tally": {"flaky": 2}}
-    assert runs.read_text(encoding="utf-8") == "ran "
     told = fresh.agent.call(HostPrompted(host="claude-code", session=log.session)).context
     assert told.count("Refused") == 4 and "tally: flaky is at 2" in told
+    assert re.findall(r"count: ran (\d)", told) == ["1", "2"]
     troubled = [kind.name for kind in fresh.agent.call(ListMarkers()).markers if kind.problem]
     assert troubled == ["absent", "hang"]
+
+
+_PAUSED = """
+import os, signal, subprocess, time
+from aura.daemon.features.todos.extensions import CALL_SECONDS_MAX, Extension
+def paused(marker, state):
+    subprocess.Popen(["sh", "-c", f"sleep {CALL_SECONDS_MAX + 1}; kill -CONT {os.getpid()}"])
+    os.kill(os.getpid(), signal.SIGSTOP)
+    time.sleep(0.1)
+    return "done"
+print(Extension("paused", lambda: paused).apply(None, {})[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It pauses a process with a signal")
+def test_a_marker_is_not_blamed_for_a_pause_of_the_whole_daemon():
+    assert subprocess.check_output([sys.executable, "-c", _PAUSED], timeout=120) == b"done\n"
 
 
 def test_the_page_keeps_the_agents_order_and_reaches_every_list_by_its_title(fresh, browse):
