@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aura.schema.events import Body, Facts
+from aura.schema.events import Body, Event, Facts
 from aura.schema.known_hosts import KNOWN_HOSTS, HostName
 
 Host = HostName
@@ -159,3 +159,8 @@ class SessionDescribed(Facts, frozen=True):
     parent: str | None = None  # The conversation that ran this one as a subagent.
     forked_from: str | None = None
     is_named: bool = False  # The person gave this title, so no title of the host replaces it.
+
+
+def entry_body(event: Event) -> EntryBody:
+    """Return an entry's body, or an empty one if it was erased."""
+    return event.body_as(EntryBody) or EntryBody()

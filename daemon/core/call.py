@@ -81,6 +81,10 @@ class Call:
             cause = f"cannot be read ({error.strerror})"
         raise Refused("bad_workspace", f"The workspace {self.folder} {cause}. Check the path.")
 
+    def as_agent(self) -> "Call":
+        """Return a call in the same folder that sees and does only what an agent may."""
+        return Call(self.library, self.author._replace(actor="agent"), str(self.folder))
+
     def root_of(self, scope: Scope) -> Path:
         return USER if scope == "user" else self.root
 

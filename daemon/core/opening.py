@@ -41,7 +41,7 @@ async def opening(call: Call, request: HostStarted) -> Packaged:
         budget=BUDGET_BYTES_DEFAULT - size_of(added) - 1,
         session=request.session if occasion else None,
     )
-    agent = Call(call.library, call.author._replace(actor="agent"), str(call.folder))
+    agent = call.as_agent()
     readers = call.library.app.all(lambda feature: feature.already_read)
     read = await contributions(readers, agent, request)
     packaged = await package_for(agent, wanted, occasion, read)

@@ -174,20 +174,20 @@ async def _parts_of(section: PackageSection, call: Call, request: Package) -> li
         return [Part(100, "", [], noun, "`aura daemon status`", beyond=1)]
 
 
-async def as_agent(call: Call) -> Call:
-    """Return the call with which to read what an agent is told, whoever asks for it."""
+async def require_sound_ledgers(call: Call) -> None:
+    """Tell an agent nothing from a ledger with a fault: it may differ from what was signed."""
     for scope in ("workspace", "user"):
         ledger = await call.library.find(call.root_of(scope))
-        if ledger and ledger.fault:  # The ledger's content may differ from what was signed.
+        if ledger and ledger.fault:
             raise refusal_for(ledger.fault)
-    return Call(call.library, call.author._replace(actor="agent"), str(call.folder))
 
 
 async def package_for(
     call: Call, request: Package, occasion: Occasion | None, read: Sequence[AlreadyRead] = ()
 ) -> Packaged:
     """Assemble a package and, unless there is no occasion, record that it was handed over."""
-    agent = await as_agent(call)
+    await require_sound_ledgers(call)
+    agent = call.as_agent()
     as_of = await agent.read(lambda view: view.last_seq())
     held, instead = [id for r in read for id in r.ids], [part for r in read for part in r.parts]
     skipped = {*held, *(item.id for part in instead for item in part.items if item.id)}

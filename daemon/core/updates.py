@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aura.daemon.core import told
 from aura.daemon.core.call import Call
-from aura.daemon.core.package import Item, as_agent, names_within, size_of
+from aura.daemon.core.package import Item, names_within, require_sound_ledgers, size_of
 from aura.schema.events import conversation_id, conversation_of
 from aura.schema.package import PINNED_BYTES_MAX, PackageHanded
 from aura.schema.sessions import CONTEXT_MARK
@@ -86,7 +86,8 @@ async def update_for(
     """Return the text for a prompt or for a subagent's start, and record it."""
     if room < RELEVANT_BYTES_MAX // 2:
         return ""  # Nothing is recorded, so the next prompt brings the changes.
-    agent, conversation = await as_agent(call), conversation_id(session)
+    await require_sound_ledgers(call)
+    agent, conversation = call.as_agent(), conversation_id(session)
     as_of, held = await agent.read(lambda view: (view.last_seq(), told.told_to(view, conversation)))
     if is_start:
         held = told.Told(frozenset(), None, None, ())

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from aura.daemon.ledger.codec import HEADER_SELECT, decode_event
 from aura.schema.errors import Refused
@@ -59,6 +60,11 @@ class View:
         while page := self.select(f"({where}) AND e.seq > ?", (*parameters, after)):
             yield page
             after = page[-1].seq
+
+    def every(
+        self, where: str, parameters: Sequence[object] = (), *, after: int = 0
+    ) -> Iterator[Event]:
+        return chain.from_iterable(self.pages(where, parameters, after=after))
 
     def find(self, id: str) -> Event | None:
         return next(iter(self.by_id([id]).values()), None)

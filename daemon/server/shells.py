@@ -8,7 +8,6 @@ from pathlib import Path
 import psutil
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.presence import remember
 from aura.daemon.core.workspace_identity import place_at, user_home
 from aura.daemon.hosts.discovery import described, logs_under
 from aura.daemon.server.credentials import Credentials, Grant
@@ -50,7 +49,7 @@ async def _starting_folder(call: Call, request: ConfineShell) -> str | None:
     known, log_folders = call.library.presence.folders, call.library.connections.log_folders()
     for id in sessions:
         if folder := known.get(id) or await asyncio.to_thread(_logged_folder, id, log_folders):
-            remember(known, id, folder)
+            known[id] = folder
             return folder
     return None
 

@@ -49,8 +49,7 @@ def citations(view: View, *, of: str | None = None, after: int = 0) -> Iterator[
     """Yield the events of the types that cite others, or only those that name one id."""
     names = {name for (name, _), each in event_types().items() if each.cited is not Facts.cited}
     for name in sorted(names):
-        for page in view.pages("e.type = ? AND instr(e.facts, ?)", [name, of or "{"], after=after):
-            yield from page
+        yield from view.every("e.type = ? AND instr(e.facts, ?)", [name, of or "{"], after=after)
 
 
 def citing(view: View, ids: Collection[str]) -> list[Mention]:

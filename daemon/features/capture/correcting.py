@@ -6,8 +6,8 @@ nothing comes in from before a connection, from a pause or from an excluded fold
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from aura.daemon.core.background import in_background
 from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
@@ -176,10 +177,5 @@ class Corrector:
                 await asyncio.sleep(REBUILD_POLL_SECONDS)
 
 
-@asynccontextmanager
-async def service(library: Library) -> AsyncIterator[None]:
-    correcting = asyncio.create_task(Corrector(library).run())
-    try:
-        yield
-    finally:
-        correcting.cancel()
+def service(library: Library) -> AbstractAsyncContextManager[None]:
+    return in_background(Corrector(library).run())

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from copy import deepcopy
@@ -14,7 +13,7 @@ from aura.daemon.core.call import Call
 from aura.daemon.core.feature import App
 from aura.daemon.core.library import Library
 from aura.daemon.core.listeners import tell_listeners
-from aura.daemon.core.presence import remember
+from aura.daemon.core.recent import Recent
 from aura.daemon.core.workspace_moves import Move
 from aura.daemon.core.workspace_registry import WorkspaceRegistry
 from aura.daemon.features.capture import start_offsets, tables
@@ -79,8 +78,8 @@ class Follower:
         self.unlogged: dict[tuple[Host, Path], int] = {}
         self.changing = asyncio.Lock()  # Held while the connections change.
         self.draft: Connections | None = None  # What they are being changed to.
-        self._openings: OrderedDict[tuple[Path, int], Opening] = OrderedDict()
-        self._open: OrderedDict[Path, tuple[Source, Tail | StoredTail]] = OrderedDict()
+        self._openings: Recent[tuple[Path, int], Opening] = Recent()
+        self._open: Recent[Path, tuple[Source, Tail | StoredTail]] = Recent(OPEN_LOGS_MAX)
         self._seen: dict[Path, Stamp] = {}
         self._listed: dict[Path, dict[Path, Stamp]] = {}  # The logs in each host's database.
         self._busy: set[Path] = set()  # Their database was locked, so the next tick tries again.
@@ -262,7 +261,7 @@ class Follower:
                 return
             opening = self._openings.get((path, inode)) or await asyncio.to_thread(described, path)
             if opening and opening.folder:
-                remember(self._openings, (path, inode), opening)
+                self._openings[path, inode] = opening
                 relocator = self.library.relocator
                 root = relocator.root_then(opening.folder, opening.began_ms, opening.branch)
                 connected = self._connected(path) or connected  # A move changes them.
@@ -328,7 +327,7 @@ class Follower:
         connections, opened = self.library.connections, self._open.get(path)
         tail = opened[1] if opened and opened[0] == source else await self._tail(path, source)
         while connections is self.library.connections and not self.library.stopping.is_set():
-            remember(self._open, path, (source, tail), OPEN_LOGS_MAX)
+            self._open[path] = (source, tail)
             prepared = await asyncio.to_thread(self._prepare, tail)
             while (
                 tail.entry_filter.exclusion_check.crossed

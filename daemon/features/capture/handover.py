@@ -11,7 +11,7 @@ from aura.daemon.core.dispatch import as_refusal
 from aura.daemon.core.opening import contributions, opening
 from aura.daemon.core.package import size_of
 from aura.daemon.core.pages import page_url
-from aura.daemon.core.presence import WAIT_SECONDS, remember
+from aura.daemon.core.presence import WAIT_SECONDS
 from aura.daemon.core.tools import INSTRUCTIONS, call_tool, tools_for
 from aura.daemon.core.updates import update_for
 from aura.daemon.features.capture.connections import notices
@@ -53,7 +53,8 @@ def _greet(call: Call, request: HostStarted | HostPrompted) -> Handover:
     follower = follower_of(call.library)
     host = request.host if request.if_connected else None
     handover = Handover(connected=call.library.connections.serves(host, call.root))
-    remember(call.library.presence.folders, session := _own_session(request), str(call.root))
+    session = _own_session(request)
+    call.library.presence.folders[session] = str(call.root)
     if request.log and "\0" not in request.log:
         follower.look_at([Path(request.log).resolve()])
     if request.pid and not request.agent and KNOWN_HOSTS[request.host].session_by_process:

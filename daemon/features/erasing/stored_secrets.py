@@ -8,13 +8,14 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct, json
 
+from aura.daemon.core.background import in_background
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import USER
@@ -179,15 +180,8 @@ def secret_search(library: Library) -> SecretSearch:
     return SecretSearch(library)
 
 
-@asynccontextmanager
-async def service(library: Library) -> AsyncIterator[None]:
-    searching = asyncio.create_task(secret_search(library).run())
-    try:
-        yield
-    finally:
-        searching.cancel()
-        with suppress(asyncio.CancelledError):
-            await searching
+def service(library: Library) -> AbstractAsyncContextManager[None]:
+    return in_background(secret_search(library).run())
 
 
 async def find_secrets(call: Call, request: FindSecrets) -> SecretsFound:

@@ -17,6 +17,7 @@ from aura.schema.sessions import (
     PACKAGE_HEADING,
     EntryBody,
     EntryCaptured,
+    entry_body,
     strings_in,
 )
 from aura.schema.times import iso
@@ -207,7 +208,7 @@ def _excerpt(text: str, citation: Citation) -> str:
 def _add_entry(view: View, shown: Evidence, event: Event, entry: EntryCaptured) -> None:
     shown.kind, shown.failed, shown.exit_code = entry.kind, entry.failed, entry.exit_code
     shown.imported = event.channel == "import"
-    shown.tool = (event.body_as(EntryBody) or EntryBody()).tool
+    shown.tool = entry_body(event).tool
     if entry.kind == "tool_result" and entry.call and event.conversation and not _is_shared.get():
         asked = _call_before(view, event, entry.call)
         if asked and (body := asked.body_as(EntryBody)):

@@ -13,7 +13,7 @@ from aura.schema.ledger import Verify
 
 async def export_html(call: Call, request: ExportHtml) -> ExportedHtml:
     # The file will be sent to others, so it shows no more than an agent may see.
-    reader = Call(call.library, call.author._replace(actor="agent"), str(call.folder))
+    reader = call.as_agent()
     visit = Visit(reader, {}, "both", request)
     sheets: list[Sheet] = []
     assets: list[str] = []

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from aura.schema.events import Event
-from aura.schema.sessions import EntryBody, EntryCaptured, strings_in
+from aura.schema.sessions import EntryCaptured, entry_body, strings_in
 
 # Once work has gone on for this long, a failure is no longer where the work stands.
 STANDING_MS_MAX = 86_400_000 * 3
@@ -25,7 +25,7 @@ _CHECK = re.compile(
 
 
 def _command(call: Event) -> str:
-    arguments = (call.body_as(EntryBody) or EntryBody()).arguments
+    arguments = entry_body(call).arguments
     if not isinstance(arguments, dict):
         return ""
     return "\n".join(strings_in(arguments.get("command") or arguments.get("cmd")))[:2000]

@@ -9,7 +9,7 @@ from aura.daemon.features.sessions.queries import answered_after, call_of, is_wi
 from aura.daemon.hosts.targets import targets_of
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
-from aura.schema.sessions import EntryBody, EntryCaptured
+from aura.schema.sessions import EntryCaptured, entry_body
 
 CALLS_AFTER_MAX = 60
 # Something other than a check is tried again at once, or is given up.
@@ -24,11 +24,11 @@ class Fix(NamedTuple):
 
 
 def command(call: Event) -> str:
-    return command_of(call, call.body_as(EntryBody) or EntryBody())
+    return command_of(call, entry_body(call))
 
 
 def path(call: Event) -> str:
-    return next(iter(targets_of((call.body_as(EntryBody) or EntryBody()).arguments).paths), "")
+    return next(iter(targets_of(entry_body(call).arguments).paths), "")
 
 
 def symptoms_of(call: Event, result: Event) -> list[symptoms.Symptom]:

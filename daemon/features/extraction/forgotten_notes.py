@@ -39,13 +39,12 @@ def _state_file(call: Call) -> Path:
 def _erased(view: View, path: str, imported: set[str]) -> set[str]:
     versions = {
         event.id: body.text
-        for page in view.pages("e.type = ?", [InstructionsImported.event_type])
-        for event in page
+        for event in view.every("e.type = ?", [InstructionsImported.event_type])
         if (body := event.body_as(InstructionsText)) and body.path == path
     }
     erased = imported.difference(*map(marks_in, versions.values()))
-    for page in view.pages("e.type = ? AND b.data IS NULL", [MemoryProposed.event_type]):
-        for source in (each for event in page for each in proposal(event).sources[:1]):
+    for event in view.every("e.type = ? AND b.data IS NULL", [MemoryProposed.event_type]):
+        for source in proposal(event).sources[:1]:
             if (text := versions.get(source.id)) and source.end:
                 start = text.rfind("\n", 0, source.start) + 1
                 rest = text[source.end - 1 :].partition("\n")[0]

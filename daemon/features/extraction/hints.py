@@ -3,7 +3,6 @@
 import json
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.presence import remember
 from aura.daemon.core.updates import Turn, Update
 from aura.daemon.features.evidence.citations import passage_id
 from aura.daemon.features.extraction.history import (
@@ -54,7 +53,7 @@ def _repeated(history: History, turn: Turn) -> str:
         asked = {conversation for each in like for conversation in history.asked.get(each, ())}
         if turn.conversation not in asked and len(asked) < ASKINGS_MAX:
             closest = max(earlier, key=like.__getitem__)
-            remember(history.asked, closest, asked | {turn.conversation})
+            history.asked[closest] = asked | {turn.conversation}
             source = passage_id(citation_of(closest))
             return f"Aura: the person has now asked for this {times + 1} times. {_ASK} {source}."
     return ""

@@ -6,7 +6,7 @@ bounded, and it starts again after an erasure.
 
 import asyncio
 import threading
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from aura.daemon.core.call import Call
-from aura.daemon.core.presence import remember
+from aura.daemon.core.recent import Recent
 from aura.daemon.features.evidence.citations import is_evidence
 from aura.daemon.features.extraction import fixes
 from aura.daemon.features.extraction.likeness import sayings
@@ -106,7 +106,7 @@ class History:
         self.seq, self._id = 0, ""
         self.found = Occurrences()
         # The conversations whose agents were asked to propose a saying.
-        self.asked: OrderedDict[Occurrence, set[str]] = OrderedDict()
+        self.asked: Recent[Occurrence, set[str]] = Recent()
         self._kept: deque[str] = deque()
         # What each proposal cites, and each dismissal names. Neither is a lead any more.
         self.proposed: dict[str, list[Occurrence]] = {}
@@ -179,11 +179,9 @@ class History:
             self._changed()
 
     def _read_decisions(self, view: View) -> None:
-        kinds = MemoryProposed.event_type, LeadDismissed.event_type
-        for kind in kinds:
-            for page in view.pages("e.type = ?", [kind], after=self.seq):
-                for event in page:
-                    self._decide(view, event)
+        for kind in (MemoryProposed, LeadDismissed):
+            for event in view.every("e.type = ?", [kind.event_type], after=self.seq):
+                self._decide(view, event)
                 self._changed()
 
     def _decide(self, view: View, event: Event) -> None:
@@ -196,7 +194,7 @@ class History:
                 self.proposed[event.id] = anchors
 
 
-_histories: OrderedDict[Path, History] = OrderedDict()
+_histories: Recent[Path, History] = Recent(WORKSPACES_MAX)
 _lock = threading.Lock()
 _warming: set[asyncio.Task[None]] = set()
 
@@ -204,7 +202,7 @@ _warming: set[asyncio.Task[None]] = set()
 def history_of(root: Path) -> History:
     with _lock:
         history = _histories.get(root) or History()
-        remember(_histories, root, history, WORKSPACES_MAX)
+        _histories[root] = history
     return history
 
 

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from aura.daemon.core.background import in_background
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.features.extraction.forgotten_notes import (
@@ -215,13 +216,8 @@ async def _follow(library: Library) -> None:
         await asyncio.sleep(LOOK_SECONDS)
 
 
-@asynccontextmanager
-async def service(library: Library) -> AsyncIterator[None]:
-    following = asyncio.create_task(_follow(library))
-    try:
-        yield
-    finally:
-        following.cancel()
+def service(library: Library) -> AbstractAsyncContextManager[None]:
+    return in_background(_follow(library))
 
 
 HANDLERS: Handlers = {ImportMarkdown: import_file_or_notes}

@@ -27,7 +27,7 @@ from aura.schema.extraction import (
     LeadDismissed,
 )
 from aura.schema.review import Citation
-from aura.schema.sessions import EntryBody
+from aura.schema.sessions import entry_body
 from aura.schema.times import iso, parse_time
 
 WORDINGS_MAX = 3
@@ -67,7 +67,7 @@ def _words(view: View, each: Occurrence) -> str:
 
 
 def _asked(call: Event) -> str:
-    tool = (call.body_as(EntryBody) or EntryBody()).tool
+    tool = entry_body(call).tool
     return _line(fixes.command(call) or f"{tool} {file_name(fixes.path(call))}")
 
 

@@ -122,34 +122,30 @@ def _findings(text: str) -> tuple[list[Finding], list[Finding], list[str]]:
 def _versions(view: View, file: InstructionsText, top: Path) -> Iterator[tuple[str, str]]:
     """Yield the id and the text of each earlier import of this file, under any name."""
     own = words(file.text)
-    for page in view.pages("e.type = ?", [InstructionsImported.event_type]):
-        for event in page:
-            if not (old := event.body_as(InstructionsText)):
-                continue
-            could_be = not (top / old.path).exists() if old.path else old.name == file.name
-            if old.path == file.path or (
-                could_be and overlap(own, words(old.text)) >= SAME_FILE_MIN
-            ):
-                yield event.id, old.text
+    for event in view.every("e.type = ?", [InstructionsImported.event_type]):
+        if not (old := event.body_as(InstructionsText)):
+            continue
+        could_be = not (top / old.path).exists() if old.path else old.name == file.name
+        if old.path == file.path or (could_be and overlap(own, words(old.text)) >= SAME_FILE_MIN):
+            yield event.id, old.text
 
 
 def _earlier(view: View, versions: dict[str, str]) -> list[Earlier]:
     found: dict[str, Earlier] = {}
-    for page in view.pages("e.type = ?", [MemoryProposed.event_type]) if versions else ():
-        for event in page:
-            source = next(iter(proposal(event).sources), None)
-            memory = queries.get(view, event.id) if source and source.id in versions else None
-            if not (source and source.end and memory) or memory.erased:
-                continue
-            text = text_of(event)
-            if edited := queries.get(view, memory.edits or ""):
-                if memory.status != "withdrawn" and (rule := found.pop(edited.subject, None)):
-                    found[memory.subject] = Earlier(rule.place, text, [*rule.memories, memory])
-            elif memory.status != "withdrawn":
-                before = found.pop(memory.subject, None)
-                at = place(versions[source.id], source.start, source.end, text.text)
-                memories = [*(before.memories if before else ()), memory]
-                found[memory.subject] = Earlier(at, text, memories)
+    for event in view.every("e.type = ?", [MemoryProposed.event_type]) if versions else ():
+        source = next(iter(proposal(event).sources), None)
+        memory = queries.get(view, event.id) if source and source.id in versions else None
+        if not (source and source.end and memory) or memory.erased:
+            continue
+        text = text_of(event)
+        if edited := queries.get(view, memory.edits or ""):
+            if memory.status != "withdrawn" and (rule := found.pop(edited.subject, None)):
+                found[memory.subject] = Earlier(rule.place, text, [*rule.memories, memory])
+        elif memory.status != "withdrawn":
+            before = found.pop(memory.subject, None)
+            at = place(versions[source.id], source.start, source.end, text.text)
+            memories = [*(before.memories if before else ()), memory]
+            found[memory.subject] = Earlier(at, text, memories)
     # Those that still hold come last, and so win a tie.
     return sorted(
         found.values(), key=lambda rule: any(m.status == "current" for m in rule.memories)

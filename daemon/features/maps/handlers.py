@@ -99,8 +99,7 @@ async def _change(call: Call, decide: Callable[[Batch], Editor]) -> MapChanged:
         return _reply(editor.map, [event for event, _ in batch.events], editor.matched)
 
     def earlier(view: View, first: Event) -> MapChanged:
-        pages = view.pages("e.batch = ?", [first.batch], after=first.seq - 1)
-        events = [event for page in pages for event in page]
+        events = list(view.every("e.batch = ?", [first.batch], after=first.seq - 1))
         map = next(event.facts.map for event in events if isinstance(event.facts, MapFacts))
         return _reply(map, events, [])
 

@@ -5,7 +5,6 @@ It is a process of its own, because the runtime takes memory that the daemon cou
 
 import sys
 from array import array
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -17,7 +16,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
-from aura.daemon.core.presence import remember
+from aura.daemon.core.recent import Recent
 from aura.daemon.features.meaning.model import (
     WEIGHTS_FILE,
     Answer,
@@ -184,7 +183,7 @@ def _blocks(rows: Rows) -> Iterator[Rows]:
 class Worker:
     def __init__(self, folder: Path) -> None:
         self._encoder = Encoder(folder)
-        self._held: OrderedDict[str, Vectors] = OrderedDict()
+        self._held: Recent[str, Vectors] = Recent(LEDGERS_HELD_MAX)
 
     def answer(self, request: Question) -> Answer:
         encoder, model = self._encoder, self._encoder.model
@@ -193,7 +192,7 @@ class Worker:
         if isinstance(request, Embed):
             return Answer(vectors=[encoder.stored(text) for text in request.texts])
         vectors = self._held.get(request.ledger) or Vectors(Path(request.ledger), encoder.width)
-        remember(self._held, request.ledger, vectors, LEDGERS_HELD_MAX)
+        self._held[request.ledger] = vectors
         vectors.load(request.last_row)
         floor = model.unrelated
 

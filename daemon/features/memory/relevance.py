@@ -6,12 +6,12 @@ This keeps an index of its own in memory, so it works while the search index is 
 import math
 import re
 import threading
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from aura.daemon.core.presence import remember
+from aura.daemon.core.recent import Recent
 from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import queries
 from aura.daemon.features.memory.terms import PLAIN, WORK, terms
@@ -93,7 +93,7 @@ class Catalogue:
         return {id for name in names for id in self.by_path.get(name, ())}
 
 
-_catalogues: OrderedDict[tuple[Path, bool], Catalogue] = OrderedDict()
+_catalogues: Recent[tuple[Path, bool], Catalogue] = Recent(CATALOGUES_MAX)
 _lock = threading.Lock()
 
 
@@ -107,7 +107,7 @@ def catalogue_of(view: View, root: Path, *, with_candidates: bool = False) -> Ca
         if ids != list(known := catalogue.entries):
             new = view.by_id(id for id in ids if id not in known)
             catalogue = Catalogue({id: known.get(id) or _entry(new[id]) for id in ids})
-        remember(_catalogues, name, catalogue, CATALOGUES_MAX)
+        _catalogues[name] = catalogue
     return catalogue
 
 

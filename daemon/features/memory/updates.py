@@ -1,12 +1,11 @@
 """Memory for a running conversation: what has changed, and what bears on its prompt."""
 
-from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
 
 from aura.daemon.core import repository, told
 from aura.daemon.core.call import Call
-from aura.daemon.core.presence import remember
+from aura.daemon.core.recent import Recent
 from aura.daemon.core.updates import Change, Turn, Update
 from aura.daemon.features.meaning.queries import Meanings
 from aura.daemon.features.memory import branches, queries, relevance
@@ -26,7 +25,7 @@ CANDIDATES_MAX = 12
 CHANGES_WORDED_MAX = 200
 
 # By conversation, the memories that bore on its latest prompt. Its subagents start with them.
-_called_for: OrderedDict[str, list[str]] = OrderedDict()
+_called_for: Recent[str, list[str]] = Recent()
 
 
 def _latest(view: View, conversation: str, kind: str, limit: int) -> list[Event]:
@@ -99,7 +98,7 @@ def _update(view: View, call: Call, turn: Turn) -> Update:
     if parent:
         ids += [*_called_for.get(parent, ()), *told.told_to(view, parent).uses]
     elif ids:  # A prompt such as "go ahead" leaves the topic as it was.
-        remember(_called_for, turn.conversation, ids[:CANDIDATES_MAX])
+        _called_for[turn.conversation] = ids[:CANDIDATES_MAX]
     untold = [id for id in dict.fromkeys(ids) if id in usable and id not in turn.told.ids]
     relevant = items_of(view, call.folder, untold[:CANDIDATES_MAX])
     return Update(list(_changes(view, call, turn, usable)), relevant)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from aura.daemon.core import told
 from aura.daemon.core.call import Call, Handlers
-from aura.daemon.core.package import Item, Part, as_agent, size_of
+from aura.daemon.core.package import Item, Part, require_sound_ledgers, size_of
 from aura.daemon.features.reading import work
 from aura.daemon.features.reading.choosing import Caller, choose, likeliest
 from aura.daemon.features.reading.fitting import Piece, Section, fit
@@ -140,7 +140,8 @@ def handoff_of(view: View, sessions: Sequence[Session], budget: int) -> HandedOf
 
 async def prepare(call: Call, request: Handoff) -> HandedOff:
     caller = Caller(request.session, call.folder, not call.is_person)
-    agent = await as_agent(call)
+    await require_sound_ledgers(call)
+    agent = call.as_agent()
     return await agent.read(
         lambda view: handoff_of(view, choose(view, caller, request.conversation), request.budget)
     )

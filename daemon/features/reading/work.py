@@ -12,7 +12,7 @@ from aura.daemon.features.sessions.file_changes import FileChanges, command_of
 from aura.daemon.features.sessions.session import Session
 from aura.daemon.ledger.view import View
 from aura.schema.events import Event
-from aura.schema.sessions import EntryBody, EntryCaptured
+from aura.schema.sessions import EntryBody, EntryCaptured, entry_body
 
 _CONVERSING = ("prompt", "reply", "tool_call", "tool_result")
 _FAILED = re.compile(
@@ -77,7 +77,7 @@ def last_step(view: View, session: Session) -> Event | None:
     for entry in queries.entries_before(view, session.id):
         facts = facts_of(entry)
         if (facts.kind in _CONVERSING or facts.failed) and not queries.is_withdrawn(view, entry):
-            body = entry.body_as(EntryBody) or EntryBody()
+            body = entry_body(entry)
             if facts.kind != "prompt" or not body.label.startswith("/"):  # Such as /exit.
                 return entry
     return None

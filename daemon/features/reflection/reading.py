@@ -15,7 +15,7 @@ from aura.schema.events import Event
 from aura.schema.memory import MemoryProposed
 from aura.schema.reflection import REFLECT_TOOL
 from aura.schema.review import Citation
-from aura.schema.sessions import EntryBody
+from aura.schema.sessions import entry_body
 from aura.schema.taste import TasteProposed
 from aura.schema.times import iso
 
@@ -104,7 +104,7 @@ class Words(NamedTuple):
 
 
 def _context(view: View, prompt: Event, text: str) -> str:
-    label = (prompt.body_as(EntryBody) or EntryBody()).label
+    label = entry_body(prompt).label
     is_in_result = label in ("rejection", "answer")
     if not (is_in_result or (len(text) < PROMPT_CHARS_MAX // 2 and _OBJECTS.search(text))):
         return ""

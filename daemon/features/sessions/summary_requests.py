@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from blake3 import blake3
 from msgspec import json
 
 from aura.daemon.core.call import Call, Handlers
-from aura.daemon.core.presence import remember
+from aura.daemon.core.recent import Recent
 from aura.daemon.features.sessions import summary_cache
 from aura.daemon.features.sessions.folding import Item, Step
 from aura.daemon.features.sessions.queries import step_at
@@ -32,7 +31,7 @@ THINKERS_MAX = 64
 
 _allowance = Allowance()
 _running: dict[str, asyncio.Task[Summary]] = {}
-_thinking: OrderedDict[tuple[Path, str], Thinking] = OrderedDict()
+_thinking: Recent[tuple[Path, str], Thinking] = Recent(THINKERS_MAX)
 
 
 def _key(settings: SummarySettings, material: Record, language: str) -> str:
@@ -106,7 +105,7 @@ async def forward_reasoning(call: Call, request: ForwardReasoning) -> Reply:
     thinking = _thinking.pop(key, None) or Thinking()
     if not request.done:
         thinking.hear(await asyncio.to_thread(mask, request.text), time.monotonic())
-        remember(_thinking, key, thinking, THINKERS_MAX)
+        _thinking[key] = thinking
     return Reply()
 
 

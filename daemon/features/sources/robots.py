@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 
 import httpx
 from protego import Protego
 
-from aura.daemon.core.presence import remember
+from aura.daemon.core.recent import Recent
 from aura.daemon.features.sources.downloading import AGENT, Downloader, Unreachable, checked_url
 from aura.schema.errors import Refused
 
@@ -15,7 +14,7 @@ RULES_CHARS_MAX = 500 << 10  # As much as RFC 9309 asks a crawler to read.
 FRESH_SECONDS = 600
 SITES_MAX = 32
 
-_known: OrderedDict[httpx.URL, tuple[float, "asyncio.Task[Protego]"]] = OrderedDict()
+_known: Recent[httpx.URL, tuple[float, "asyncio.Task[Protego]"]] = Recent(SITES_MAX)
 
 
 async def _rules(downloader: Downloader, url: httpx.URL) -> Protego:
@@ -33,7 +32,7 @@ async def require_permission(downloader: Downloader, written: str) -> None:
     page = checked_url(written)
     url, now = page.join("/robots.txt"), time.monotonic()
     if url not in _known or now - _known[url][0] > FRESH_SECONDS:
-        remember(_known, url, (now, asyncio.create_task(_rules(downloader, url))), SITES_MAX)
+        _known[url] = (now, asyncio.create_task(_rules(downloader, url)))
     rules = await asyncio.shield(_known[url][1])
     if not await asyncio.to_thread(rules.can_fetch, str(page), AGENT):
         raise Refused(

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from aura.daemon.core.background import in_background
 from aura.daemon.core.call import Call
 from aura.daemon.core.library import Library
 from aura.daemon.features.sync import forgetting, format, publishing, queries, remote, state, topics
@@ -315,12 +316,5 @@ async def _keep_syncing(library: Library) -> None:
                     running[link] = tasks.create_task(_guarded(library, link))
 
 
-@asynccontextmanager
-async def service(library: Library) -> AsyncIterator[None]:
-    task = asyncio.create_task(_keep_syncing(library))
-    try:
-        yield
-    finally:
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
+def service(library: Library) -> AbstractAsyncContextManager[None]:
+    return in_background(_keep_syncing(library))

@@ -51,8 +51,8 @@ def living_tastes(view: View) -> list[Worded]:
 
 
 def all_wordings(view: View) -> list[tuple[Facts, TasteText | None]]:
-    pages = view.pages("e.type = ?", [TasteProposed.event_type])
-    return [(event.facts, event.body_as(TasteText)) for page in pages for event in page]
+    events = view.every("e.type = ?", [TasteProposed.event_type])
+    return [(event.facts, event.body_as(TasteText)) for event in events]
 
 
 def counts(view: View) -> dict[str, int]:

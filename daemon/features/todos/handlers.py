@@ -169,9 +169,9 @@ def _copies_of(view: View, id: str) -> list[str]:
     if not ((source := view.find(id)) and source.conversation):
         return []
     where = "e.type IN ('todo.added', 'todo.renamed', 'todo.status_set', 'marker.applied')"
-    pages = view.pages(f"{where} AND instr(e.facts, ?)", [source.id])
+    copies = view.every(f"{where} AND instr(e.facts, ?)", [source.id])
     feedback = [each.id for each in messages.about(view, source.id) if each.purpose == "marker"]
-    return [*(event.id for page in pages for event in page), *feedback]
+    return [*(event.id for event in copies), *feedback]
 
 
 async def on_forget(call: Call, request: Forget) -> None:

@@ -64,4 +64,4 @@ def latest_conversations(view: View, limit: int) -> list[str]:
 def changes(view: View, conversation: str) -> list[Event]:
     """Return the events that made a conversation's todos and marker states, in order."""
     where = "e.conversation = ? AND (e.type LIKE 'todo.%' OR e.type LIKE 'marker.%')"
-    return [event for page in view.pages(where, [bytes.fromhex(conversation)]) for event in page]
+    return list(view.every(where, [bytes.fromhex(conversation)]))
