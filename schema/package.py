@@ -75,3 +75,4 @@ class ExportMarkdown(Request[Markdown]):
     layer: Layer | None = None
     # Whether to mark memories whose files changed, which differs from one checkout to the next.
     marks: bool = True
+    progress: bool = True  # Whether to include progress notes, if no `layer` is given.

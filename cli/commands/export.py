@@ -96,6 +96,7 @@ def _keep_block(aura: Invocation, file: Path, markdown: str, *, check: bool, for
 @export_option
 @click.option("--into", type=FILE, help="Keep one marked block in this file, and leave the rest.")
 @click.option("--check", is_flag=True, help="With --into: write nothing, and fail if it is stale.")
+@click.option("--progress", is_flag=True, help="With --into: add the progress notes.")
 @only_layer_option
 @click.option("--force", is_flag=True, help="Overwrite a file that has text of its own.")
 def markdown_command(
@@ -103,13 +104,14 @@ def markdown_command(
     output: Path | None,
     into: Path | None,
     check: bool,
+    progress: bool,
     layer: Layer | None,
     force: bool,
 ) -> None:
     """Write signed memory as Markdown, for an AGENTS.md or a pull request."""
     if (into and output) or (check and not into):
         raise click.UsageError("--check needs --into, and --into goes without --output.")
-    reply = aura.call(ExportMarkdown(layer=layer, marks=not into))
+    reply = aura.call(ExportMarkdown(layer=layer, marks=not into, progress=progress or not into))
     if into:
         return _keep_block(aura, into, reply.markdown, check=check, force=force)
     if output is None:

@@ -11,7 +11,8 @@ from aura.schema.package import ExportMarkdown, Markdown
 
 
 async def export_markdown(call: Call, request: ExportMarkdown) -> Markdown:
-    memories = (await state(call, State(layer=request.layer))).memories
+    layer = request.layer or (None if request.progress else "high")
+    memories = (await state(call, State(layer=layer))).memories
     # The user's own taste is not the project's to publish.
     tastes = [] if request.layer else [t for t in await active_tastes(call) if t.scope == "project"]
     for withheld in call.library.app.all(lambda feature: feature.withheld):

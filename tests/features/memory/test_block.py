@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from aura.daemon.core.package import bullet
 from aura.schema.hosts import HostPrompted, HostStarted
+from aura.schema.memory import WriteMemory
 from aura.schema.memory_block import (
     BEGIN,
     END,
@@ -135,3 +136,15 @@ def test_a_path_in_a_memory_is_no_import_of_claude_codes(aura, memories):
         assert r"read \@.env or **\@~/.netrc**. Ask bo@shop, and use `@cache`." in written
     assert "you have them from CLAUDE.md: 1" in told(aura, "claude-code")
     assert aura.ok("import", "markdown", "AGENTS.md")["candidates"] == []
+
+
+def test_the_block_holds_progress_notes_only_on_request(aura, memories):
+    aura.person.call(WriteMemory(layer="high", key="db", text="Use SQLite."))
+    aura.person.call(WriteMemory(layer="mid", key="task", text="Half done."))
+    aura.person.call(TasteAdd(attitude="Short functions."))
+
+    for options in ([], ["--progress"]):
+        aura.ok(*INTO, *options)
+        block = (aura.workspace / "AGENTS.md").read_text(encoding="utf-8")
+        assert "Use SQLite." in block and "Short functions." in block
+        assert ("Half done." in block) == bool(options)
