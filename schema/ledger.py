@@ -16,6 +16,14 @@ class BodiesErased(Facts, frozen=True):
     events: tuple[str, ...]
 
 
+class BodiesWithheld(Facts, frozen=True):
+    """Only the person may read the bodies of these events. It replaces the list before it."""
+
+    event_type = "ledger.withheld"
+
+    events: tuple[str, ...] = ()
+
+
 class LedgerReanchored(Facts, frozen=True):
     """A person accepted a ledger that no longer reached the head kept in its checkpoint."""
 
@@ -195,6 +203,18 @@ class FindSecrets(Request[SecretsFound]):
     """
 
     operation = Operation("find_secrets", SecretsFound)
+
+
+class ErasedIds(Reply):
+    ids: list[str]
+
+
+class FindErased(Request[ErasedIds]):
+    """Tell which of these events have lost their words, so that a page can drop its drafts."""
+
+    operation = Operation("find_erased", ErasedIds, caller="person")
+
+    ids: Annotated[list[str], Meta(max_length=1000)] = []
 
 
 class KeepSecrets(Request[SecretsFound]):

@@ -5,6 +5,7 @@
 import { isEdited, morph } from "./morph.js";
 
 const DRAFT_KEPT_MS = 14 * 86_400_000;
+const IDS_MAX = 1000;
 const FORMS = "form[id]:is([data-op], [data-draft])";
 const KEPT = ":is(textarea, select, input:not([type=hidden], [type=password], [type=file]), [data-seen])[name]";
 export const WORDS = "textarea, input:is(:not([type]), [type=text])";
@@ -75,6 +76,33 @@ function showOrphans() {
   }));
 }
 
+const everyDraft = () => Object.keys(localStorage).filter((name) => name.startsWith("aura.draft "));
+
+function dropDrafts(isErased) {
+  for (const name of everyDraft().filter(isErased)) localStorage.removeItem(name);
+  showOrphans();
+}
+
+export function dropDraftsHolding(text) {
+  const holds = ([, ...values]) => values.some((value) => String(value).toLowerCase().includes(text.toLowerCase()));
+  dropDrafts((name) => JSON.parse(localStorage.getItem(name)).fields.some(holds));
+}
+
+// The draft of an edit holds the words that it began from, so it goes when those are erased.
+async function dropErased() {
+  const ids = new Map(); // By workspace.
+  for (const name of aura.setting("person") ? everyDraft() : []) {
+    const [, workspace, id] = name.match(/^aura\.draft (.*) [a-z-]+-([0-9a-f]{24})$/s) ?? [];
+    if (id) ids.set(workspace, [...(ids.get(workspace) ?? []), id]);
+  }
+  for (const [workspace, some] of ids) {
+    const body = JSON.stringify({ workspace, ids: some.slice(0, IDS_MAX) });
+    // If the daemon or that workspace is away, the next drawing asks again.
+    const erased = await aura.request("/api/find_erased", { method: "POST", body }).then((reply) => reply.json()).catch(() => null);
+    if (erased?.ids.length) dropDrafts((name) => erased.ids.includes(name.slice(-24)));
+  }
+}
+
 function restoreWithin(node) {
   if (node.matches?.(FORMS)) restore(node);
   else node.querySelectorAll?.(FORMS).forEach(restore);
@@ -86,6 +114,7 @@ new MutationObserver((changes) => changes.forEach(({ addedNodes }) => addedNodes
 document.addEventListener("aura:render", () => {
   restoreWithin(document);
   showOrphans();
+  dropErased();
 });
 document.addEventListener("input", ({ target }) => target.form && saveDraft(target.form));
 document.addEventListener("reset", ({ target }) => localStorage.removeItem(nameOf(target)));

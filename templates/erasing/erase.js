@@ -1,5 +1,6 @@
 // Erasing from the page: a preview by workspace, then what was really erased and what stays.
 // The text goes only into the body of a request, and never into the address or a saved draft.
+import { dropDraftsHolding } from "../drafts.js";
 import { fieldsOf } from "../forms.js";
 
 const box = () => document.getElementById("erasure");
@@ -58,6 +59,7 @@ async function run(fields, isPreview) {
   show([element("p", { className: "muted" }, box().dataset[isPreview ? "working" : "erasing"])]);
   try {
     const reply = await aura.call("forget", { ...fields, preview: isPreview });
+    if (!isPreview && fields.matching) dropDraftsHolding(fields.matching);
     if (!isCurrent()) return;
     // Undo files and fetched pages may hold a text that no event does.
     const erase = isPreview && (reply.matched || fields.matching);

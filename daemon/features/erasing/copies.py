@@ -1,6 +1,7 @@
 """Where else an event's text stands: in Aura's own output, as hosts logged it, or elsewhere."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from aura.daemon.features.erasing.matching import around_match, spellings_of
 from aura.daemon.features.index.documents import searchable
@@ -22,6 +23,8 @@ TELLING_BYTES_MIN = 12
 OPENING_WORDS = 20
 OPENING_CHARS = 400
 COPIES_MAX = 20_000
+
+_ID = re.compile(r"\b[0-9a-f]{16}(?:[0-9a-f]{8})?\b")  # Of a conversation, or of an event.
 
 
 def _own_words(event: Event) -> str:
@@ -53,12 +56,19 @@ def _uncut(title: str) -> str:
     return title.rstrip(".… ")
 
 
+def is_prompt(event: Event) -> bool:
+    return isinstance(event.facts, EntryCaptured) and event.facts.kind == "prompt"
+
+
+def _title_spellings(event: Event, titles: list[Event]) -> set[str]:
+    opening = title_of([], event.body_as(EntryBody) if is_prompt(event) else None)
+    shown = (opening, *(title_of([each], None) for each in (event, *titles)))
+    return {s for title in shown if _uncut(title) for s in spellings_of(_uncut(title))}
+
+
 def _showing_title(view: View, event: Event, titles: list[Event]) -> list[Event]:
     """Return what gives the conversation's id with a title that was made of the event."""
-    is_prompt = isinstance(event.facts, EntryCaptured) and event.facts.kind == "prompt"
-    opening = title_of([], event.body_as(EntryBody) if is_prompt else None)
-    shown = (opening, *(title_of([each], None) for each in (event, *titles)))
-    spellings = {s for title in shown if _uncut(title) for s in spellings_of(_uncut(title))}
+    spellings = _title_spellings(event, titles)
     naming = _with_phrase(view, event.conversation) if event.conversation and spellings else []
     return [each for each in naming if around_match(each, spellings)]
 
@@ -93,6 +103,29 @@ def copies_of(view: View, named: list[Event], up_to_seq: int) -> tuple[list[Even
         return [each for each in events if each.id not in ids and each.seq <= up_to_seq]
 
     return others(repeats.values()), others(each for each in holding if each.id not in repeats)
+
+
+def repeats_of_many(
+    view: View, ids: Container[str], naming: Sequence[Event], up_to_seq: int
+) -> Iterator[Event]:
+    """Yield what only repeats these events, in one pass over Aura's logged output.
+
+    `naming` are those of the events that may have given a conversation its title.
+    """
+    spellings: dict[str, set[str]] = {}
+    for event in naming:
+        titles = _titles_from(view, event)
+        yield from (each for each in titles if each.seq <= up_to_seq)
+        spellings.setdefault(event.conversation or "", set()).update(
+            _title_spellings(event, titles)
+        )
+    where = "e.type = ? AND e.seq <= ? AND json_extract(e.facts, '$.echo') AND b.data IS NOT NULL"
+    for page in view.pages(where, [EntryCaptured.event_type, up_to_seq]):
+        for echo in (each for each in page if each.id not in ids):
+            named = set(_ID.findall(searchable(echo)))
+            shown = {each for id in named for each in spellings.get(id, ())}
+            if any(id in ids for id in named) or (shown and around_match(echo, shown)):
+                yield from (each for each in (echo, *readings(view, echo)) if each.seq <= up_to_seq)
 
 
 def _is_echo(event: Event) -> bool:

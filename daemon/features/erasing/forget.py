@@ -12,20 +12,22 @@ from msgspec.structs import replace
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.links import USER
 from aura.daemon.features.archive.handlers import EXCERPT_CHARS_MAX, MENTIONS_MAX, citing, mention
-from aura.daemon.features.erasing.copies import copies_of, named_by
+from aura.daemon.features.erasing.copies import copies_of, is_prompt, named_by, repeats_of_many
 from aura.daemon.features.erasing.matching import around_match, spellings_of
 from aura.daemon.features.erasing.stored_secrets import secret_search
 from aura.daemon.features.index.documents import searchable
 from aura.daemon.features.memory import queries as memories
 from aura.daemon.features.sessions.queries import in_session
+from aura.daemon.features.taste import queries as tastes
 from aura.daemon.ledger.progress import advance
 from aura.daemon.ledger.redact.unmasked import describe_secret
 from aura.daemon.ledger.replica import Rebuilding
 from aura.daemon.ledger.view import EVENTS_PER_PAGE, View
 from aura.schema.errors import Refused
 from aura.schema.events import Body, Event
-from aura.schema.ledger import Forget, Forgotten, Mention, Place
+from aura.schema.ledger import ErasedIds, FindErased, Forget, Forgotten, Mention, Place
 from aura.schema.memory import MemoryText
+from aura.schema.sessions import SessionDescribed
 from aura.schema.taste import TasteText
 from aura.schema.times import iso, parse_time
 
@@ -102,17 +104,24 @@ def _takes_taste_whole(request: Forget) -> bool:
 
 def _choose(view: View, choice: _Choice, request: Forget, secrets: list[str]) -> None:
     spellings = spellings_of(request.matching) if request.matching else None
+    naming: dict[str | None, Event] = {}  # Each title, and each conversation's first prompt.
     for page in _pages(view, request, choice.up_to_seq, secrets):
         advance("Choosing", page[-1].seq, choice.up_to_seq)
         with_text = (event for event in page if event.facts.body_type is not Body)
-        choice.take(
-            view, (e for e in with_text if not spellings or around_match(e, spellings)), request
-        )
-        if _takes_taste_whole(request):
-            choice.originals += [[each] for each in page if isinstance(each.body, TasteText)]
+        chosen = [each for each in with_text if not spellings or around_match(each, spellings)]
+        choice.take(view, chosen, request)
+        for each in chosen:
+            if is_prompt(each) or isinstance(each.facts, SessionDescribed):
+                naming.setdefault(each.conversation if is_prompt(each) else each.id, each)
+        is_part = (request.session or request.before) and not _is_by_text(request)
+        if _takes_taste_whole(request) or is_part:  # Packages give the words without an id.
+            choice.originals += [[e] for e in page if isinstance(e.body, MemoryText | TasteText)]
     if request.id and choice.ids:
         choice.originals = [named_by(view, request.id)]
         choice.take(view, choice.originals[0], request)
+    elif choice.ids and (request.session or request.before or _is_by_text(request)):
+        repeats = repeats_of_many(view, set(choice.ids), [*naming.values()], choice.up_to_seq)
+        choice.take(view, repeats, request)
 
 
 def _choose_copies(
@@ -270,4 +279,17 @@ async def forget(call: Call, request: Forget) -> Forgotten:
     )
 
 
-HANDLERS: Handlers = {Forget: forget}
+async def find_erased(call: Call, request: FindErased) -> ErasedIds:
+    def load(view: View) -> list[str]:
+        found = []
+        for id, event in view.by_id(request.ids).items():
+            # A taste, and a side of a dispute, go by the id of an event that names their words.
+            wording = getattr(tastes.find(view, id) or event.facts, "wording", None)
+            if not (event.body and view.get(wording or id).body):
+                found.append(id)
+        return found
+
+    return ErasedIds(ids=[*await call.read(load), *await call.read(load, "user")])
+
+
+HANDLERS: Handlers = {Forget: forget, FindErased: find_erased}

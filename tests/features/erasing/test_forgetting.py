@@ -6,10 +6,11 @@ import pytest
 
 from aura.schema.archive import Show
 from aura.schema.ledger import Forget, Rebuild, Record, Verify
-from aura.schema.memory import Remember, State
+from aura.schema.memory import Remember, State, WriteMemory
 from aura.schema.reading import ListSessions
 from aura.schema.review import Review
 from aura.schema.search import Search
+from aura.schema.times import iso, now_ms
 from tests import logs
 
 
@@ -127,24 +128,51 @@ def test_a_title_goes_with_the_prompt_that_it_was_cut_from(aura, tmp_path):
 
 
 @pytest.mark.parametrize("title", [None, "A summary about the quokka"])
-def test_a_logged_list_or_search_goes_with_the_prompt_that_gave_its_title(fresh, tmp_path, title):
+@pytest.mark.parametrize("by", ["id", "matching", "session", "before"])
+def test_a_logged_list_or_search_goes_with_the_prompt_that_gave_its_title(
+    fresh, tmp_path, title, by
+):
     log = logs.Claude(cwd=fresh.workspace).prompt(f'"Quokka" plans, {"at length " * 30}in detail')
     log.reply("The wombat is ready")
     if title:
         log.add("ai-title", aiTitle=title)
     fresh.ok("session", "import", log.save(tmp_path / "s.jsonl"))
-    other = logs.Claude("other", cwd=fresh.workspace).prompt("Look around")
+    other = logs.Claude("other", cwd=fresh.workspace)
+    other.now_ms = log.now_ms + 86_400_000
+    other.prompt("Look around")
     for tool, request in (("search", Search(query="wombat")), ("session_list", ListSessions())):
         other.tool(f"mcp__aura__aura_{tool}", {}, fresh.agent.call(request).for_model())
     for command in ("search wombat", "search wombat --json", "session list"):
         other.bash(f"aura {command}", fresh.run(*command.split()).out)
-    prompt = fresh.agent.call(Search(query="detail")).hits[0].id
+    prompt = fresh.agent.call(Search(query="detail")).hits[0]
+    other.bash("aura search around", "Nothing of a numbat was found.")
     fresh.ok("session", "import", other.save(tmp_path / "o.jsonl"))
 
-    fresh.person.call(Forget(id=prompt))
+    selectors = {
+        "id": prompt.id,
+        "matching": "in detail",
+        "session": prompt.conversation,
+        "before": iso(log.now_ms + 60_000),
+    }
+    fresh.person.call(Forget(**{by: selectors[by]}))
 
     assert fresh.person.call(Forget(matching="quokka", preview=True)).sample == []
     assert fresh.agent.call(Search(query="around")).hits
+    assert fresh.agent.call(Search(query="numbat")).hits
+
+
+def test_a_later_package_goes_with_a_memory_that_is_erased_by_its_age(fresh, tmp_path):
+    fresh.person.call(WriteMemory(layer="high", key="plan", text="Feed the quokka at noon."))
+    log = logs.Claude(cwd=fresh.workspace)
+    log.now_ms = now_ms() + 3_600_000
+    log.prompt("Begin").tool("mcp__aura__aura_package", {}, fresh.ok("package")["markdown"])
+    cutoff = iso(now_ms())
+    fresh.ok("session", "import", log.save(tmp_path / "s.jsonl"))
+
+    fresh.person.call(Forget(before=cutoff))
+
+    assert fresh.person.call(Forget(matching="quokka", preview=True)).sample == []
+    assert fresh.agent.call(Search(query="begin")).hits
 
 
 def test_what_arrives_after_the_preview_is_left_alone(aura):
