@@ -19,7 +19,7 @@ from aura.schema.archive import Show
 from aura.schema.browser import open_or_explain
 from aura.schema.daemon import MakeSignInLink, Status
 from aura.schema.errors import Refused
-from aura.schema.memory import ConfirmMemories, Version, Why, refuse_unless_allowed
+from aura.schema.memory import ConfirmMemories, MemoryView, Version, Why, refuse_unless_allowed
 from aura.schema.overview import InboxAll
 from aura.schema.review import (
     EVERY_CANDIDATE,
@@ -117,7 +117,7 @@ def _memory_named(aura: Invocation, request: Review) -> Version | None:
     found = (
         [v for v in versions if named in (v.memory.id, v.memory.id[-8:])]
         or (holding if request.action in OF_SIGNED else waiting or holding)
-        or sorted(versions, key=lambda v: v.memory.proposed)[-1:]
+        or sorted(versions, key=lambda v: (v.memory.status == "disputed", v.memory.proposed))[-1:]
     )
     if len(found) > 1:
         ids = ", ".join(v.memory.id for v in found)
@@ -128,6 +128,20 @@ def _memory_named(aura: Invocation, request: Review) -> Version | None:
     return next(iter(found), None)
 
 
+def _show_dispute(aura: Invocation, request: Review, memory: MemoryView) -> None:
+    """Print every side, since one signature ends them all."""
+    sides = [
+        item
+        for item in _inbox_items(aura)
+        if (item.kind, item.title) == ("disputed", memory.key)
+        and item.details.get("branch", "") == memory.branch
+    ]
+    aura.tell("\n".join(memory_text.awaiting(item, full=False) for item in sides))
+    if request.action == "accept" and not memory.id.endswith(request.id.strip().lower()):
+        raise Refused("ambiguous_key", "That key is disputed. Accept one version by its id.")
+    request.id, request.version = memory.id, sides[0].version if sides else memory.version
+
+
 def _show_before_signing(aura: Invocation, request: Review) -> None:
     """Print the item under review, and pin the request to the version that was printed.
 
@@ -135,6 +149,8 @@ def _show_before_signing(aura: Invocation, request: Review) -> None:
     """
     request.check_edit()
     if version := _memory_named(aura, request):
+        if version.memory.status == "disputed":
+            return _show_dispute(aura, request, version.memory)
         request.id, request.version = version.memory.id, version.memory.version
     named = request.id.strip().casefold()
     items = [i for i in _inbox_items(aura) if named in (i.id, i.id[-8:], i.title.casefold())]
@@ -149,7 +165,7 @@ def _show_before_signing(aura: Invocation, request: Review) -> None:
     elif version:
         memory = version.memory
         state = "current" if memory.status in ("expired", "upcoming") else memory.status
-        if state != "disputed" and not request.idempotency_key:
+        if not request.idempotency_key:
             refuse_unless_allowed(memory.id, "erased" if memory.erased else state, request.action)
         aura.tell(
             f"Memory {memory.id}  {memory.key} ({memory.status})\n{memory_text.memory(memory)}"

@@ -40,7 +40,10 @@ def _versions(versions: list[Travelling]) -> list[str]:
     lines = []
     for each in versions:
         signer = f"  (signed by {each.signer})" if each.signer else ""
-        lines += [f"{_KINDS[each.kind]} {each.key or each.id}{signer}", indented(each.text, 4)]
+        lines += [
+            f"{_KINDS[each.kind]} {each.key or each.id}{signer}".strip(),
+            indented(each.text, 4),
+        ]
         for name, value in each.details.items():
             lines.append(field(_LABELS.get(name) or name.replace("_", " ").capitalize(), value))
     return lines

@@ -3,11 +3,13 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 
 from aura.daemon.ledger.codec import HEADER_SELECT, decode_event
 from aura.schema.errors import Refused
 from aura.schema.events import Event
+from aura.schema.ledger import BodiesWithheld
 
 EVENTS_PER_PAGE = 1000
 
@@ -24,13 +26,21 @@ def as_event_id(text: str) -> str | None:
 class View:
     """Events, through the methods, and projections, through `db`.
 
-    Unless `personal` is set, the methods act as if personal events did not exist.
+    Unless `personal` is set, the methods act as if personal events did not exist, and as if the
+    withheld ones were erased.
     """
 
     def __init__(self, db: sqlite3.Connection, *, personal: bool) -> None:
         self.db = db
         self.personal = personal
         self._audience = "1" if personal else "e.audience = 'shared'"
+
+    @cached_property
+    def withheld(self) -> frozenset[str]:
+        """It needs no projection, so it also holds while those are rebuilt."""
+        sql = f"{_WITH_BODIES} WHERE e.type = ? ORDER BY e.seq DESC LIMIT 1"
+        rows = self.db.execute(sql, [BodiesWithheld.event_type]).fetchall()
+        return frozenset(getattr(decode_event(rows[0]).facts, "events", ()) if rows else ())
 
     def last_seq(self) -> int:
         return self.db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
@@ -51,7 +61,11 @@ class View:
         """Return events in ledger order. `where` is SQL over `events e` and `bodies b`."""
         order = "DESC" if newest_first else "ASC"
         sql = f"{_WITH_BODIES} WHERE {self._audience} AND ({where}) ORDER BY e.seq {order} LIMIT ?"
-        return list(map(decode_event, self.db.execute(sql, (*parameters, limit)).fetchall()))
+        events = list(map(decode_event, self.db.execute(sql, (*parameters, limit)).fetchall()))
+        for event in events if events and not self.personal and self.withheld else ():
+            if event.id in self.withheld:
+                event.body = None
+        return events
 
     def pages(
         self, where: str = "1", parameters: Sequence[object] = (), *, after: int = 0

@@ -110,7 +110,8 @@ class Tour:
             terms = self.person(PreviewSync(remote=remote, workspace=workspace)).terms
             request = Sync(remote=remote, agreed=terms, workspace=workspace)
             machines.append(self.person(request).machine)
-        self.person(Trust(id=machines[0], name=self.say()))
+        for trusted in (True, False, True):
+            self.person(Trust(id=machines[0], trusted=trusted, name=self.say()))
         self.aura.person.call(Forget(id=written[0], workspace=other))
         for workspace in (other, None):
             self.person(Sync(workspace=workspace))

@@ -250,13 +250,14 @@ def _every_row(index: Index, shelf: int, expression: str) -> Iterator[int]:
 
 
 def current(view: View, seqs: Iterable[int], where: str = "1") -> list[Event]:
-    """Return these events, newest first, apart from those that a later reading has replaced."""
-    return view.select(
+    """Return these events, newest first, apart from those that are replaced or withheld."""
+    events = view.select(
         f"""e.seq IN (SELECT value FROM json_each(?)) AND {where}
         AND NOT EXISTS (SELECT 1 FROM search_superseded WHERE id = lower(hex(e.id)))""",
         [json.encode(list(seqs)).decode()],
         newest_first=True,
     )
+    return [event for event in events if event.body]
 
 
 def _has_all(text: str, phrases: list[re.Pattern[str]]) -> bool:

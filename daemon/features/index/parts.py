@@ -118,7 +118,7 @@ def scrub(db: sqlite3.Connection) -> bool:
     shelf, first, successor, position = row
     if successor is None:
         successor, position = _create(db), first - 1
-    events = View(db, personal=False).select(
+    events = View(db, personal=True).select(
         f"e.seq > ? AND e.seq < ? AND b.data IS NOT NULL AND {_SHELF_OF_EVENT} = ?",
         (position, first + _size(shelf, first), shelf),
         limit=EVENTS_PER_STEP,

@@ -97,7 +97,7 @@ class Engine:
 
     async def _embed_some(self, model: Model, root: Path) -> bool:
         """Embed the next few texts of a ledger, and tell whether there were any."""
-        read = partial(self._library.read, root, personal=False)
+        read = partial(self._library.read, root, personal=True)
         for queue in tables.QUEUES:
             waiting = partial(tables.waiting, model=model.id, queue=queue, limit=TEXTS_PER_STEP)
             if (events := await read(waiting)) and (ledger := await self._library.find(root)):

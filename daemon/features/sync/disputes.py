@@ -12,7 +12,7 @@ from aura.daemon.core.package import Item, Part, bullet
 from aura.daemon.core.updates import Change, Turn, Update
 from aura.daemon.features.memory import pins
 from aura.daemon.features.memory.wording import cleaned, folded, required
-from aura.daemon.features.sync import format, queries, topics
+from aura.daemon.features.sync import format, queries, topics, withholding
 from aura.daemon.features.sync.queries import Words
 from aura.daemon.features.sync.reading import travelling
 from aura.daemon.features.sync.shelves import Held
@@ -107,7 +107,7 @@ def _awaiting(scope: Scope, dispute: Dispute, side: Side) -> Awaiting:
         version=dispute.id,
         title=dispute.key,
         text=side.text,
-        actions=("accept", "edit") if words else ("accept",),
+        actions=("accept", "edit", "retire") if words else ("accept",),
         time=iso(side.ms),
         proposer="person",
         scope=scope,
@@ -187,6 +187,8 @@ def _settle(request: Review, signed: Signature, machine: str, batch: Batch) -> R
 
 async def _review(call: Call, request: Review) -> Reviewed | None:
     for scope in () if request.members else SCOPES:
+        if request.action == "undo":  # This section is asked before those of memory and taste.
+            await call.read(partial(withholding.refuse_undo, request=request), scope)
         if await call.read(partial(_meant, request=request), scope):
             link = await link_of(call.library, call.root_of(scope))
             if not link or not link.stored.machine:

@@ -20,6 +20,7 @@ from aura.schema.sync import Standing
 FORMAT = 1
 RECORDS_PER_PAGE = 64
 PAGES_MAX = 2000
+WITNESSED_MAX = 1000
 MANIFEST_BYTES_MAX = 256 << 10
 PAGE_BYTES_MAX = 4 << 20
 MACHINE_BYTES_MAX = 32 << 20
@@ -119,6 +120,8 @@ class Manifest(_Formatted):
     project: Project
     revision: Annotated[int, Meta(ge=1, lt=2**53)]
     pages: Annotated[list[Hash], Meta(max_length=PAGES_MAX)]
+    # The highest revision that this machine had seen of each that it trusts.
+    seen: Annotated[dict[Hash, int], Meta(max_length=WITNESSED_MAX)] = {}
 
 
 def kind_of(topic: str) -> str:

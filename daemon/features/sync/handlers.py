@@ -21,6 +21,7 @@ from aura.daemon.features.taste import queries as tastes
 from aura.daemon.ledger.batch import Batch
 from aura.daemon.ledger.view import View, as_event_id
 from aura.schema.errors import Refused
+from aura.schema.ledger import Scope
 from aura.schema.memory import MemoryReviewed
 from aura.schema.review import ReviewSettings
 from aura.schema.settings import load_settings
@@ -55,6 +56,30 @@ def _places_of_projects(call: Call, top: Path, names: list[str]) -> set[str]:
     return {Address(url, url).place for url in urls if url}
 
 
+def _why_no_remote(scope: Scope, given: str, top: Path, names: list[str]) -> str:
+    if scope == "user":
+        return (
+            "Your own taste needs the address of a private Git repository, as in "
+            "`aura sync --user ADDRESS`."
+        )
+    if names:
+        listed = remote.shown(", ".join(names))
+        if given:
+            return f"There is no such Git remote. Give an address, or one of: {listed}."
+        return f"No Git remote here is named origin. Give an address, or one of: {listed}."
+    if given:
+        return "There is no Git repository at that address, and no remote here. Check the address."
+    if not (top / ".git").exists():
+        return (
+            "This folder is not in a Git repository, and sync goes through a Git remote. Run it "
+            "in a clone, or give an address with `aura sync ADDRESS`."
+        )
+    return (
+        "This repository has no Git remote, and sync goes through one. Add one with "
+        "`git remote add origin ADDRESS`, or give an address with `aura sync ADDRESS`."
+    )
+
+
 def _destination(call: Call, request: Sync | PreviewSync, stored: Stored) -> tuple[str, Address]:
     """Return the remote's name, which is empty for an address, and where it is."""
     top, given = repository.top_of(call.folder), request.remote.strip()
@@ -70,11 +95,7 @@ def _destination(call: Call, request: Sync | PreviewSync, stored: Stored) -> tup
     exists = os.path.exists(url)  # noqa: PTH110 - Path.exists raises for a name that is too long.
     is_missing = Path(url).is_absolute() and not exists and url != stored.url
     if not (given and url) or given.startswith("-") or is_missing:
-        raise Refused(
-            "no_remote",
-            "There is no such Git remote. Give the name or the address of one, as in "
-            "`aura sync origin`. Your own taste needs the address of a private one.",
-        )
+        raise Refused("no_remote", _why_no_remote(request.scope, given, top, names))
     if remote.shown(url) != url:
         raise Refused(
             "holds_secret",

@@ -22,7 +22,7 @@ async def _sync(visit: Visit) -> dict[str, Any]:
                 PreviewSync(scope=scope, remote=remote, progress=progress)
             )
         except Refused as refusal:
-            problem = refusal.message if remote else ""
+            problem = refusal.message if remote or scope == "workspace" else ""
     return {
         "scope": scope,
         "state": state,

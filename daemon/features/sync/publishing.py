@@ -4,9 +4,10 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
 from aura.daemon.features.sync import format, queries, topics
-from aura.daemon.features.sync.queries import Position
+from aura.daemon.features.sync.queries import Position, Words
 from aura.daemon.features.sync.reading import travelling
 from aura.daemon.features.sync.shelves import Held
 from aura.daemon.features.sync.topics import Terms, Topic
@@ -24,8 +25,25 @@ class Edition(NamedTuple):
     is_addition: bool  # Whether it only adds to the last one, which may then stay as history.
 
 
+def _signed_words(view: View, wording: str | None) -> Words | None:
+    """Keep a wording's reason only if it was written and signed in one act, here or elsewhere.
+
+    A proposer's reason may quote evidence, and whoever signs a batch is not shown it.
+    """
+    event = view.find(wording or "")
+    if not (event and (words := queries.words_of(event))):
+        return None
+    if words.reason and event.actor in ("person", "aura"):
+        after = view.select("e.seq = ? AND e.batch = ?", [event.seq + 1, event.batch])
+        # The first release copied the proposer's reason into a person's edit.
+        signing = ("accept", "adopt", *["edit"] * (event.actor == "aura"))
+        if after and getattr(after[0].facts, "action", "") in signing:
+            return words
+    return replace(words, reason="")
+
+
 def _version(view: View, id: str, topic: str, held: Held, review: str) -> format.Version:
-    words, event = queries.words_of(view.find(held.wording or "")), view.get(review)
+    words, event = _signed_words(view, held.wording), view.get(review)
     said = event.body_as(Signature) or Signature()
     version = format.Version(id, topic, held.standing, signed=iso(event.occurred_ms))
     if words or not held.wording:  # Nothing is said about words that are forgotten.
@@ -96,6 +114,7 @@ def edition(view: View, terms: Terms, last: Position) -> Edition:
 
 def _shown(version: format.Version, wording: str | None) -> list[Travelling]:
     more = {"signer_reason": version.reason, "pinned": "yes" * version.pinned}
+    more["paused"] = "yes" * (version.standing == "paused")
     if words := version.words:
         return [travelling(version.topic, words, version.signer, wording or "", **more)]
     details = {name: value for name, value in more.items() if value}

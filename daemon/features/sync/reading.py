@@ -149,10 +149,24 @@ class Reading:
             name = format.one_line(manifest.name)[:NAME_CHARS_MAX]
             seen = self._seen[machine] = Seen(tip, name, manifest.revision, digest)
             if machine in self._trusted:
+                seen.seen = manifest.seen
                 arrivals[machine] = Arrival(Position(tip, manifest.pages), records)
             else:
                 _describe(seen, records)
+        for machine in self._behind():
+            self._refuse(machine, self._seen[machine].tip, Unacceptable("rolled back"))
+            arrivals.pop(machine, None)
         return arrivals
+
+    def _behind(self) -> set[str]:
+        """Return the machines of which a trusted one has seen more than their refs now hold."""
+        witnesses = (each.seen for id, each in self._seen.items() if id in self._trusted)
+        return {
+            id
+            for revisions in witnesses
+            for id, revision in revisions.items()
+            if (ref := self._seen.get(id)) and not ref.refused and ref.revision < revision
+        } - {self._link.stored.machine}
 
     def _check_scope(self, records: Sequence[Record]) -> None:
         kinds = {format.kind_of(r.topic) for r in records if isinstance(r, format.Version)}

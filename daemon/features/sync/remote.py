@@ -184,7 +184,8 @@ class Remote:
             return output.read()
 
     def _trouble(self, command: str, said: str) -> Refused:
-        url = self.address.shown
+        url, cause = self.address.shown, shown(" ".join(said.split()))
+        cause = cause[:CAUSE_CHARS_MAX] + "…" * (len(cause) > CAUSE_CHARS_MAX)
         if _WANTS_PASSWORD.search(said):
             return Refused(
                 "sync_needs_password",
@@ -198,13 +199,13 @@ class Remote:
                 "sync_push_refused",
                 f"The remote {url} refused the push. Ask for the right to push to refs/aura/ "
                 "there. What you signed stays here until then.",
-                cause=shown(" ".join(said.split()))[:CAUSE_CHARS_MAX],
+                cause=cause,
             )
         return Refused(
             "sync_offline",
             f"The remote {url} cannot be reached. Check the network and the address. Nothing is "
             "lost, and sync tries again.",
-            cause=shown(" ".join(said.split()))[:CAUSE_CHARS_MAX],
+            cause=cause,
         )
 
     def tips(self, seconds: int = NETWORK_SECONDS_MAX) -> dict[str, str]:

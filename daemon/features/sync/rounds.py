@@ -135,6 +135,7 @@ class Round:
                 queries.set_position(batch, machine, arrival.position)
 
         await self.write(note_forgettings)
+        self.received += sum(isinstance(each, format.Forgetting) for each in new)
         versions = [each for each in new if isinstance(each, format.Version)]
         grouped = list((await asyncio.to_thread(by_topic, versions)).items())
         for start in range(0, len(grouped), TOPICS_PER_STEP):
@@ -202,7 +203,12 @@ class Round:
             if not (follows and (await asyncio.to_thread(git.sizes, [f"{tip}:manifest.json"]))[0]):
                 new, follows = await edition(Position()) if new.is_addition else new, False
             about = (stored.name, self._link.scope, stored.project, stored.revision)
-            files = key.sign(format.Manifest(format.FORMAT, key.public, *about, new.position.pages))
+            manifest = format.Manifest(format.FORMAT, key.public, *about, new.position.pages)
+            trusted = (await self._read(self._terms)).trusted
+            for id in [id for id in stored.machines if id in trusted][: format.WITNESSED_MAX]:
+                if id != key.machine:
+                    manifest.seen[id] = stored.machines[id].revision
+            files = key.sign(manifest)
             files |= {format.page_path(number): page for number, page in new.pages.items()}
             stored.unsent = True
             await asyncio.to_thread(self._link.save)  # No revision is ever used twice.

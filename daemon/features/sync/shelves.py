@@ -25,6 +25,7 @@ from aura.schema.review import Signature
 from aura.schema.sync import Standing
 from aura.schema.taste import TasteAction, TasteProposed, TasteReviewed, TasteText
 
+_SIGN_A_TASTE = ("adopt", "edit", "resume")
 _LEADS_TO: dict[Standing, TasteAction] = {
     "signed": "resume",
     "paused": "pause",
@@ -148,19 +149,22 @@ class TasteShelf:
     def __init__(self, view: View, wording: str | None) -> None:
         self._view = view
         self._item = tastes.find(view, wording) if wording else None
+        self._reviews: list[tuple[TasteReviewed, str]] = []
+        for event in tastes.events_of(view, self._item) if self._item else ():
+            if isinstance(facts := event.facts, TasteReviewed):
+                kept = self._reviews
+                self._reviews = kept[:-1] if facts.action == "undo" else [*kept, (facts, event.id)]
 
     def held(self) -> Held:
-        if not self._item or self._item.status not in ("active", "paused"):
+        # A taste that an agent quoted from a prompt is active, but nobody has signed it.
+        is_signed = any(r.action in _SIGN_A_TASTE and not r.quoted for r, _ in self._reviews)
+        if not (self._item and is_signed and self._item.status in ("active", "paused")):
             return Held()
         return Held("signed" if self._item.status == "active" else "paused", self._item.wording)
 
     def signed(self, agreed: int) -> list[tuple[Held, str]]:
-        reviews: list[tuple[TasteReviewed, str]] = []
-        for event in tastes.events_of(self._view, self._item) if self._item else ():
-            if isinstance(facts := event.facts, TasteReviewed):
-                reviews = reviews[:-1] if facts.action == "undo" else [*reviews, (facts, event.id)]
-        signing = ((each, id) for each, id in reviews if each.action in ("adopt", "edit"))
-        return [(Held("signed", each.wording or each.item), id) for each, id in signing]
+        signing = ((r, id) for r, id in self._reviews if r.action in ("adopt", "edit"))
+        return [(Held("signed", r.wording or r.item), id) for r, id in signing if not r.quoted]
 
     def add(self, batch: Batch, words: Words, digests: tuple[str, ...]) -> str:
         assert isinstance(words, format.Taste)
@@ -182,6 +186,7 @@ class TasteShelf:
                 facts, Signature(signature.signer, "" if done else signature.reason)
             )
             self._item = taste_lifecycle.reviewed(self._item, event, facts)
+            self._reviews.append((facts, event.id))
             done.append(event.id)
 
         if target.wording and self._item and self.held().wording != target.wording:

@@ -35,6 +35,7 @@ class Seen(Struct, omit_defaults=True):
     # The highest revision that was accepted, and its manifest's hash.
     revision: int = 0
     manifest: str = ""
+    seen: dict[str, int] = {}  # The revisions of others that it vouches for, if it is trusted.
     refused: str = ""
     waiting: int = 0
     sample: list[Travelling] = []

@@ -226,8 +226,13 @@ class Topic:
         signer = name if version.signer in ("", name) else f"{name} (as {version.signer})"
         signature, words = Signature(signer, version.reason), version.words
         earlier = (version.repeats, *version.parents)
-        same = (k for k in self.known if k.facts.id in earlier and k.words == words)
-        wording = next((each.facts.wording for each in same), None) if words else None
+        same = (
+            k.facts.wording
+            for k in self.known
+            if k.facts.id in earlier and k.words and k.facts.wording not in self._view.withheld
+            if words in (k.words, replace(k.words, reason=""))  # A proposer's reason stays here.
+        )
+        wording = next(same, None)
         is_new = bool(words) and not wording
         if words and is_new:
             wording = self.shelf.add(batch, words, version.digests)

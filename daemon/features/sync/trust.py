@@ -2,7 +2,7 @@
 
 from aura.daemon.core.call import Call
 from aura.daemon.core.inbox import InboxSection
-from aura.daemon.features.sync import format, status
+from aura.daemon.features.sync import format, status, topics, withholding
 from aura.daemon.features.sync.disputes import SCOPES
 from aura.daemon.features.sync.rounds import Round
 from aura.daemon.features.sync.state import link_of
@@ -34,9 +34,11 @@ async def trust(call: Call, request: Trust) -> Trusted:
     def decide(batch: Batch) -> None:
         # The name is the machine's own claim, which no agent may read until it is trusted.
         batch.append(TrustChanged(signer.id, request.trusted), Named(name * request.trusted))
+        others = {*topics.terms_of(batch.view, link.stored.machine, True).trusted} - {signer.id}
+        withholding.withhold(batch, others | {signer.id} if request.trusted else others)
         batch.execute("DELETE FROM sync_read WHERE machine = ?", [signer.id])
-        topics = "SELECT topic FROM sync_records WHERE machine = ? AND topic IS NOT NULL"
-        batch.execute(f"INSERT OR IGNORE INTO sync_due {topics}", [signer.id])
+        its = "SELECT topic FROM sync_records WHERE machine = ? AND topic IS NOT NULL"
+        batch.execute(f"INSERT OR IGNORE INTO sync_due {its}", [signer.id])
 
     async with link.at_once():
         work = Round(call.library, link)
@@ -47,6 +49,8 @@ async def trust(call: Call, request: Trust) -> Trusted:
             await work.run()
         elif signer.trusted and (seen := link.stored.machines.get(signer.id)):
             seen.tip, seen.name = "", signer.name  # The next sync describes what it has signed.
+            for other in link.stored.machines.values():  # They may have been refused on its word.
+                other.tip = "" if other.refused == "rolled back" else other.tip
         await work.finish()
     trouble = work.refusal.message if work.refusal else ""
     return Trusted(
