@@ -62,6 +62,12 @@ class _Redirected:
         return self._db.executemany(self._redirect(sql), rows)
 
 
+def _is_virtual(db: sqlite3.Connection, table: str) -> bool:
+    return not db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchall()[
+        0
+    ][0]
+
+
 class Replica:
     """A projection being rebuilt. Its state is in the database, so hold a transaction."""
 
@@ -101,8 +107,13 @@ class Replica:
         self.db.execute("INSERT OR REPLACE INTO projections VALUES (?, '')", [self.projection.name])
 
     def _set_aside(self, tables: Iterable[str]) -> None:
+        """A long table is slow to drop, and any is slow to rename: SQLite rereads its schema."""
         for table in filter(self._view.has_table, tables):
-            self.db.execute(f"ALTER TABLE {table} RENAME TO {_OUTGOING}{os.urandom(6).hex()}")
+            beyond = f"SELECT 1 FROM {table} LIMIT 1 OFFSET {ROWS_DROPPED_PER_STEP}"
+            if _is_virtual(self.db, table) or self.db.execute(beyond).fetchall():
+                self.db.execute(f"ALTER TABLE {table} RENAME TO {_OUTGOING}{os.urandom(6).hex()}")
+            else:
+                self.db.execute(f"DROP TABLE {table}")
 
     def note_erasure(self, events: Sequence[Event]) -> None:
         """Start again if the replica has already read one of these bodies."""
@@ -147,30 +158,34 @@ class Replica:
         """Replay some events, and after the last ones go live. Return whether there are more."""
         if not self.is_wanted():
             return False
-        if not (position := self.position()):
-            self._create()
-        seqs = self._next_seqs(position)
+        seqs = self._next_seqs(position := self.position())
+        is_last = len(seqs) < EVENTS_PER_STEP
+        # What takes a single step is built in place, which spares the renaming.
+        prefix = "" if is_last and not position else _INCOMING
+        if not position:
+            self._create(prefix)
         if events := list(self._view.by_seq(seqs).values()):
-            self.projection.apply(self._redirected(), events)
-        if len(seqs) < EVENTS_PER_STEP:
-            self._go_live()
-            return False
-        self._save(self.projection.version, seqs[-1])
-        return True
+            self.projection.apply(self._redirected() if prefix else self.db, events)
+        if not is_last:
+            self._save(self.projection.version, seqs[-1])
+            return True
+        if prefix:
+            self._replace_live_tables()
+        self.projection.mark_installed(self.db)
+        self.db.execute(f"DELETE FROM {_POSITIONS} WHERE name = ?", [self.projection.name])
+        return False
 
-    def _create(self) -> None:
-        self._set_aside(_INCOMING + table for table in self.projection.tables)
+    def _create(self, prefix: str) -> None:
+        self._set_aside(prefix + table for table in self.projection.tables)
         suffix = os.urandom(3).hex()  # An index keeps its name when its table is renamed.
         for statement in self.projection.schema:
-            statement = _TABLE.sub(rf"\1{_INCOMING}\2", statement)
-            self.db.execute(_INDEX.sub(rf"\1_{suffix}\2{_INCOMING}\3", statement))
+            statement = _TABLE.sub(rf"\1{prefix}\2", statement)
+            self.db.execute(_INDEX.sub(rf"\1_{suffix}\2{prefix}\3", statement))
 
-    def _go_live(self) -> None:
+    def _replace_live_tables(self) -> None:
         self._set_aside(self.projection.tables)
         for table in self.projection.tables:
             self.db.execute(f"ALTER TABLE {_INCOMING}{table} RENAME TO {table}")
-        self.projection.mark_installed(self.db)
-        self.db.execute(f"DELETE FROM {_POSITIONS} WHERE name = ?", [self.projection.name])
 
 
 def wanted_replicas(db: sqlite3.Connection, projections: Iterable[Projection]) -> list[Replica]:
@@ -217,7 +232,7 @@ def drop_some_leftovers(db: sqlite3.Connection, projections: Iterable[Projection
     if not (tables := leftovers(db, projections)):
         return False
     table = tables[0]
-    if db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchone()[0]:
+    if not _is_virtual(db, table):
         columns = db.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
         key = ", ".join(f'"{name}"' for (name,) in columns) or "rowid"
         some = f"SELECT {key} FROM {table} LIMIT {ROWS_DROPPED_PER_STEP}"
