@@ -1,5 +1,6 @@
 """`python -m aura.daemon.server [PORT]` is the daemon. `aura daemon start` runs it."""
 
+import gc
 import logging
 import os
 import sys
@@ -54,6 +55,8 @@ def run(home: Home, port: int | None) -> None:
     handler.setFormatter(_Masking("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("aura").setLevel(logging.INFO)
+    # Loading modules and reading logs create many objects but few cycles, so collect less often.
+    gc.set_threshold(20_000)
     with lock:
         from aura.daemon.server.serving import serve
 

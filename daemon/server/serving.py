@@ -144,8 +144,6 @@ async def _serve(home: Home, listener: socket.socket, umask: int) -> None:
 def serve(home: Home, port: int | None, umask: int) -> None:
     # Switching threads more often keeps a long import from delaying requests.
     sys.setswitchinterval(0.001)
-    # Reading a log creates many objects but few cycles, so garbage collection can run less often.
-    gc.set_threshold(20_000)
     share_heaps()
     with listen(home, port) as listener:
         if sys.platform == "win32":
