@@ -31,12 +31,20 @@ def _told_at(view: View, memory: Memory) -> dict[str, int]:
     }
 
 
-def _effect(view: View, history: History, memory: Memory, like: list[Occurrence]) -> Effect | None:
+def _effect(
+    view: View, history: History, memory: Memory, like: list[Occurrence], *, only_recurring: bool
+) -> Effect | None:
     found, seq = history.found, memory.signed_seq or memory.seq
+    if len(like) < BEFORE_MIN:
+        return None
     signed_ms = view.by_seq([seq])[seq].recorded_ms
     before = found.conversations(e for e in like if found.occasions[e.event].ms <= signed_ms)
     if len(before) < BEFORE_MIN:
         return None
+    reviewed_ms = max((parse_time(e.time) for e in queries.reviews_of(view, memory.id)), default=0)
+    late = {each for each in like if found.occasions[each.event].ms > reviewed_ms}
+    if only_recurring and len(found.conversations(late)) < RECURRENCES_MIN:
+        return None  # Every page asks, and the tellings of a year take long to read.
     told = _told_at(view, memory)
     again = [
         each
@@ -44,8 +52,9 @@ def _effect(view: View, history: History, memory: Memory, like: list[Occurrence]
         if (at := found.occasions[each.event]).ms > told.get(at.conversation, at.ms)
     ]
     after, (shown,) = len(found.conversations(again)), queries.described(view, [memory])
-    reviewed_ms = max((parse_time(e.time) for e in queries.reviews_of(view, memory.id)), default=0)
-    lately = found.conversations(e for e in again if found.occasions[e.event].ms > reviewed_ms)
+    keeps_recurring = len(found.conversations(late.intersection(again))) >= RECURRENCES_MIN
+    if only_recurring and not keeps_recurring:
+        return None
     return Effect(
         memory=memory.id,
         key=shown.key,
@@ -56,11 +65,11 @@ def _effect(view: View, history: History, memory: Memory, like: list[Occurrence]
         told=len(told),
         after=after,
         sources=list(dict.fromkeys(each.event for each in again)),
-        keeps_recurring=len(lately) >= RECURRENCES_MIN,
+        keeps_recurring=keeps_recurring,
     )
 
 
-def effects(view: View, history: History) -> list[Effect]:
+def effects(view: View, history: History, *, only_recurring: bool = False) -> list[Effect]:
     """A new wording under the same key inherits the lead, and its count starts again."""
     anchors: dict[str, list[Occurrence]] = {}
     for memory in queries.among(view, list(history.proposed)):
@@ -69,7 +78,7 @@ def effects(view: View, history: History) -> list[Effect]:
     for subject, cited in anchors.items():
         if (signed := queries.current(view, subject)) and not signed.erased:
             like = max(map(history.found.like, cited), key=len)
-            if effect := _effect(view, history, signed, list(like)):
+            if effect := _effect(view, history, signed, list(like), only_recurring=only_recurring):
                 found.append(effect)
     return sorted(found, key=lambda each: (not each.keeps_recurring, -each.before, each.key))[
         :EFFECTS_MAX

@@ -1,5 +1,6 @@
 """The page that previews what extraction finds."""
 
+from functools import partial
 from typing import Any
 
 from aura.daemon.core.pages import Page, Slot, Visit
@@ -22,8 +23,7 @@ async def _extract(visit: Visit) -> dict[str, Any]:
 
 
 async def _recurring(visit: Visit) -> dict[str, Any]:
-    found = await if_ready(visit.call, effects)
-    return {"recurring": [each for each in found or () if each.keeps_recurring]}
+    return {"recurring": await if_ready(visit.call, partial(effects, only_recurring=True)) or []}
 
 
 SLOTS = (Slot("banners", "extraction/recurring.html", _recurring, person_only=True),)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache
+from operator import mul
 from typing import NamedTuple
 
 from aura.daemon.features.overview.prices import period_of, rates_for
@@ -50,7 +51,7 @@ def zone_at(offset_minutes: int | None) -> tzinfo | None:
 
 
 def _sum(name: str, rows: Sequence[tuple[str, Spent, float | None]]) -> Used:
-    tokens = [sum(spent.tokens[at] for _, spent, _ in rows) for at in range(4)]
+    tokens = list(map(sum, zip((0, 0, 0, 0), *[spent.tokens for _, spent, _ in rows], strict=True)))
     costs = [cost for _, spent, cost in rows if cost is not None and any(spent.tokens)]
     unpriced = sum(sum(spent.tokens) for _, spent, cost in rows if cost is None)
     return Used(
@@ -72,7 +73,7 @@ def _priced(projects: Mapping[str, list[Spent]]) -> Iterator[tuple[str, Spent, f
     known = rates_for((row.model, period_of(row.start_ms)) for _, row in rows if any(row.tokens))
     for project, row in rows:
         rates = known.get((row.model, period_of(row.start_ms)))
-        cost = sum(n * rate for n, rate in zip(row.tokens, rates, strict=True)) if rates else None
+        cost = sum(map(mul, row.tokens, rates)) if rates else None
         yield project, row, cost
 
 
