@@ -1,8 +1,10 @@
-"""A seeded Claude Code session of a given size: a prompt, ten tool calls and a reply, repeated."""
+"""A Claude Code session of a given size, made up or joined from the real logs."""
 
+import json
 import random
 
 from tests.bench.measuring import prose
+from tests.bench.session_peers import real_logs
 from tests.logs import Claude, line, some_uuid
 
 
@@ -23,7 +25,7 @@ def _call(log, rng):
 
 
 def long_session(folder, megabytes=20):
-    """Write the log into a folder, under the name that Claude Code would give it."""
+    """Write a log that repeats a prompt, ten calls and a reply, named as Claude Code would."""
     rng, log, size = random.Random(7), Claude(some_uuid("long")), 0
     while size < megabytes * 1e6:
         written = len(log.records)
@@ -33,3 +35,22 @@ def long_session(folder, megabytes=20):
         log.reply(prose(rng, 500))
         size += sum(len(line(record)) for record in log.records[written:])
     return log.save(folder / f"{log.session}.jsonl")
+
+
+def real_session(session, cwd, megabytes):
+    """Return the largest real logs as one conversation, since none has more than 5 MB alone."""
+    log, seen, size = Claude(session, cwd), set(), 0
+    for path in sorted(real_logs(), key=lambda path: -path.stat().st_size):
+        for record in map(json.loads, path.read_bytes().splitlines()):
+            if size >= megabytes * 1e6:
+                return log
+            if "uuid" in record:
+                if record["uuid"] in seen:  # A resumed conversation repeats the earlier one.
+                    continue
+                record |= {"sessionId": session, "cwd": str(cwd)}
+                record["parentUuid"] = record.get("parentUuid") or log.parent
+                seen.add(record["uuid"])
+                log.parent = record["uuid"]
+            log.records.append(record)
+            size += len(line(record))
+    return log

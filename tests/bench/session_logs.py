@@ -12,10 +12,11 @@ import psutil
 from aura.schema.capture import ImportSession
 from aura.schema.daemon import MakeSignInLink
 from tests.bench import long_dsh
-from tests.bench.long_session import long_session
+from tests.bench.long_session import long_session, real_session
 from tests.bench.measuring import peer, report, seconds
-from tests.bench.session_peers import can_isolate, compare, dsh_loads, isolated
+from tests.bench.session_peers import can_isolate, compare, dsh_loads, isolated, real_logs
 from tests.driver import AURA, SHARED, Driver
+from tests.logs import some_uuid
 
 RUNS = 5
 RECORDED = SHARED / "logs/dsh/recorded/v4-tools.jsonl.zstd"
@@ -30,12 +31,12 @@ SCROLL = """async () => {
 }"""
 
 
-def _replay(folder, log):
+def _replay(folder, log, kind):
     name = "claude-code-transcripts"
     theirs = [peer(name, f"{name}==0.6") / name, "json", log, "-o", folder / "pages"]
     ours = [AURA, "session", "replay", log, "-o", folder / "replay.html"]
     pairs = [[isolated(each, folder).seconds for each in (ours, theirs)] for _ in range(RUNS)]
-    compare("Replay the 20 MB log to HTML", pairs, name, 0.25)
+    compare(f"Replay 20 MB of {kind} log to HTML", pairs, name, 0.25)
 
 
 def _validate(folder):
@@ -109,7 +110,10 @@ def run(folder):
     try:
         (driver.workspace / ".git").mkdir()
         driver.agent.call(ImportSession(path=str(log)))
-        _replay(folder, log)
+        if real_logs():
+            real = real_session(some_uuid("real"), "/srv/shop", 20).save(folder / "real.jsonl")
+            _replay(folder, real, "real")
+        _replay(folder, log, "made-up")
         _open(folder, driver, log)
         _import_memory(folder, driver)
     finally:
