@@ -26,10 +26,7 @@ from aura.schema.settings import (
 
 
 def described(settings: type[Settings]) -> dict[str, dict[str, Any]]:
-    fields: dict[str, dict[str, Any]] = json.schema(settings)["$defs"][settings.__name__][
-        "properties"
-    ]
-    return fields
+    return dict(json.schema(settings)["$defs"][settings.__name__]["properties"])
 
 
 async def show_config(call: Call, request: AnyRequest) -> Configuration:

@@ -5,14 +5,13 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import IO
 
 import psutil
 
 from aura.daemon.core.environment import persons_environment
-from aura.daemon.core.process_trees import end_all, with_descendants
+from aura.daemon.core.process_trees import end_trees
 from aura.schema.errors import Refused
 
 READ_SECONDS_MAX = 30
@@ -93,7 +92,7 @@ def read(
 def end(process: "subprocess.Popen[bytes]") -> None:
     """End Git, and the filter or the hook for which it may be waiting."""
     with suppress(psutil.Error):
-        end_all(partial(with_descendants, [psutil.Process(process.pid)]))
+        end_trees(psutil.Process(process.pid))
 
 
 def text(data: bytes) -> str:

@@ -55,9 +55,7 @@ class Library:
         self.home = home
         self.app = app
         self.origin = origin  # The address of the daemon's pages.
-        # The user's umask, for their files and programs. The daemon itself runs with a stricter
-        # one.
-        self.umask = umask
+        self.umask = umask  # For the user's files and programs. The daemon's own is stricter.
         self.links = Links(home)
         self.relocator = Relocator(self)
         self.connections = Connections.load(home)

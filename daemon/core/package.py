@@ -15,7 +15,7 @@ from aura.schema.sessions import PACKAGE_HEADING
 
 # Below this budget the standing text is cut to its shortest, to leave room for memory.
 TERSE_BELOW_BYTES = 1200
-# Of the room that the shares leave, this much names what is left out.
+# After each part has had its share, this much of the rest is kept for the keys that are left out.
 NAMES_SHARE = 0.1
 
 _GUIDANCE = (

@@ -27,6 +27,11 @@ def with_descendants(roots: Iterable[psutil.Process]) -> set[psutil.Process]:
     return found
 
 
+def end_trees(*roots: psutil.Process) -> list[psutil.Process]:
+    """End processes and their descendants. Return survivors."""
+    return end_all(lambda: with_descendants(roots))
+
+
 def end_all(
     find: Callable[[], Iterable[psutil.Process]], ask: Iterable[int] = (signal.SIGTERM,)
 ) -> list[psutil.Process]:

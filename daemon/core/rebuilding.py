@@ -1,4 +1,4 @@
-"""How far the projections are that an upgrade left behind, for status and the page."""
+"""The progress of rebuilding projections after an upgrade, for status and the page."""
 
 from contextlib import suppress
 from functools import partial

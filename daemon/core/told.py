@@ -1,4 +1,4 @@
-"""The record, by reference, of what each conversation was told."""
+"""Records the ids of the items that each conversation was told."""
 
 import json
 import sqlite3
@@ -25,7 +25,7 @@ class Told(NamedTuple):
     # It has heard of all that was signed up to this event and time. None if it was told nothing.
     seq: int | None
     ms: int | None
-    uses: tuple[str, ...]  # What its prompts called for, the latest first.
+    uses: tuple[str, ...]  # The items that were relevant to its prompts, the latest first.
 
 
 def _apply(db: sqlite3.Connection, events: Sequence[Event]) -> None:

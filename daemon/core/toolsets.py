@@ -27,6 +27,15 @@ def _switches(library: Library) -> dict[str, _Switch]:
     return load_state(library.home.root / SWITCHES_FILE, dict[str, _Switch])
 
 
+def _switch_of(call: Call, toolset: str) -> _Switch:
+    return _switches(call.library).get(toolset, _Switch())
+
+
+def _is_implied(library: Library, toolset: str) -> bool:
+    tests = (feature.implied_toolsets.get(toolset) for feature in library.app.features)
+    return any(is_needed(library) for is_needed in tests if is_needed)
+
+
 def tools_by_toolset() -> dict[str, list[type[AnyRequest]]]:
     found: dict[str, list[type[AnyRequest]]] = {}
     for _, request in sorted(operations().items()):
@@ -38,16 +47,13 @@ def tools_by_toolset() -> dict[str, list[type[AnyRequest]]]:
 def is_enabled(call: Call, toolset: str, conversation: str | None = None) -> bool:
     if toolset == CORE:
         return True
-    found, root = _switches(call.library).get(toolset, _Switch()), str(call.root)
-    implied = dict(call.library.app.all(lambda feature: feature.implied_toolsets.items())).get(
-        toolset
-    )
-    here = found.workspaces.get(root, found.everywhere or bool(implied and implied(call.library)))
+    found, root = _switch_of(call, toolset), str(call.root)
+    here = found.workspaces.get(root, found.everywhere or _is_implied(call.library, toolset))
     return found.conversations.get(root, {}).get(conversation or "", here)
 
 
 def conversations_with(call: Call, toolset: str) -> list[str]:
-    found = _switches(call.library).get(toolset, _Switch())
+    found = _switch_of(call, toolset)
     return [id for id, on in found.conversations.get(str(call.root), {}).items() if on]
 
 
@@ -77,14 +83,13 @@ def switch(
 def require_toolset(call: Call, request: AnyRequest) -> None:
     """Refuse an agent an operation whose toolset is off, through whichever interface."""
     toolset = request.operation.toolset
-    if toolset in (None, CORE) or call.is_person:
+    if not toolset or toolset == CORE or call.is_person:
         return
-    assert toolset
     if call.author.channel == "cli" and toolset in OPEN_TO_SHELLS:
         return
     session = getattr(request, "session", None)
     names = conversations_meant(session) if session else ()
-    chosen = _switches(call.library).get(toolset, _Switch()).conversations.get(str(call.root), {})
+    chosen = _switch_of(call, toolset).conversations.get(str(call.root), {})
     if not is_enabled(call, toolset, next((name for name in names if name in chosen), None)):
         raise Refused(
             "toolset_off",

@@ -32,7 +32,7 @@ class Turn(NamedTuple):
 
 
 class Change(NamedTuple):
-    markdown: str | None  # None for one of so many that it is only counted.
+    markdown: str | None  # None if the change is only to be counted.
     name: str = ""  # What to call it if there is no room for it.
     adds: str | None = None
     withdraws: str | None = None

@@ -35,7 +35,7 @@ def down_to(folder: Path, top: Path) -> list[Path]:
 
 
 class OwnContext:
-    """A host that saves no notes, and of each folder's instruction files reads the first."""
+    """By default a host saves no notes, and reads the first instruction file of each folder."""
 
     instruction_names: ClassVar[tuple[str, ...]] = ("AGENTS.md", "CLAUDE.md")
 

@@ -105,6 +105,13 @@ def exited(code: int, content: Any) -> Result:
     return Result("failed" if code else "ok", content, code)
 
 
+def job_ended(status: str, content: str, exit_code: int | None) -> Result:
+    """Return the result of a call that went on in the background."""
+    if status == "failed" or exit_code:
+        return Result("failed", content, exit_code)
+    return Result("ok" if status == "completed" else "unknown", content, exit_code)
+
+
 def _unoffered(answer: str, offered: tuple[str, ...]) -> str:
     """Return an answer without the choices that it begins with, which hosts join with commas."""
     while answer:
@@ -134,7 +141,7 @@ class Reader:
         self.branch = ""
         self.is_subagent = False
         self.is_scripted = False
-        # From the start of a reflection to the person's next words, every entry is an echo.
+        # From the start of a reflection to the next typed prompt, no entry counts as evidence.
         self.is_reflecting = False
         self.now_ms = 0
         self.calls: dict[str, Call] = {}

@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -165,3 +165,8 @@ class JsonFile:
             self.remove(parent)
         else:
             self.is_vacant = "".join(self.json.text.split()) == "{}"
+
+
+def reading_json(path: Path) -> AbstractContextManager[JsonFile]:
+    """Open a settings file only to look at it."""
+    return Plan(Receipt()).json_file(path)

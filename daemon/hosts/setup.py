@@ -4,10 +4,7 @@ Only the person's own settings are edited, never a project's, so nothing can be 
 accident. The same entries then run in every project, and the daemon knows which are connected.
 """
 
-import json
 import os
-import re
-import shlex
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -15,17 +12,13 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import aura.vendor
-from aura.daemon.hosts.settings_edits import JsonFile, Plan, Receipt
+from aura.daemon.hosts.settings_edits import Plan, Receipt
 from aura.schema.home import Home
 from aura.schema.known_hosts import KNOWN_HOSTS
 from aura.schema.sessions import Host
 from aura.schema.stored import load_state, save_state
 
 VENDOR = Path(aura.vendor.__file__).resolve().parent
-HOOKS: dict[str, dict[str, Any]] = json.loads((VENDOR / "hooks.json").read_bytes())
-_FIRST_HOOKS = ("SessionStart", "UserPromptSubmit")  # Every version has installed these.
-_PLAIN = re.compile(r"[A-Za-z0-9_./:-]+")
-_QUOTE = re.compile("['\u2018-\u201b]")  # PowerShell also ends a string at a curly quote.
 
 
 def aura_program() -> list[str]:
@@ -34,22 +27,6 @@ def aura_program() -> list[str]:
     if script.is_file():
         return [script.as_posix()]
     return [Path(sys.executable).as_posix(), "-P", "-m", "aura.cli"]
-
-
-def for_powershell(arguments: Sequence[str]) -> str:
-    """Return a command line. One that needs no quotes also runs in cmd.exe."""
-    words = [
-        word if _PLAIN.fullmatch(word) else "'" + _QUOTE.sub(r"\g<0>\g<0>", word) + "'"
-        for word in arguments
-    ]
-    return " ".join(words if words[0] == arguments[0] else ["&", *words])
-
-
-def _line(hook: dict[str, Any]) -> str:
-    arguments = hook.get("args")
-    return " ".join(
-        map(str, [hook.get("command"), *(arguments if type(arguments) is list else ())])
-    )
 
 
 class Headless(NamedTuple):
@@ -101,10 +78,6 @@ class Setup:
         """Return what in the host's settings keeps Aura's entries from running, and its fix."""
         return None
 
-    def arguments(self, command: str) -> list[str]:
-        # Codex gives a server hardly any of its environment, so AURA_HOME would be lost.
-        return [*aura_program(), command, "--host", self.host, "--home", self.home.root.as_posix()]
-
     def new_plan(self) -> Plan:
         return Plan(load_state(self._receipts, dict[str, Receipt]).get(str(self.folder), Receipt()))
 
@@ -113,58 +86,19 @@ class Setup:
         receipts.pop(str(self.folder), None)
         save_state(self._receipts, receipts | ({str(self.folder): receipt} if receipt else {}))
 
-    def own_hooks(self, file: JsonFile, event: str) -> list[tuple[str, str, int, str, int]]:
-        return [
-            ("hooks", event, group, "hooks", position)
-            for group in range(len(file.items(("hooks", event))))
-            for position, hook in enumerate(file.items(("hooks", event, group, "hooks")))
-            if isinstance(hook, dict) and f" hook --host {self.host} --home " in _line(hook)
-        ]
 
-    def windows_hook(self) -> dict[str, Any]:
-        """Return the fields of a hook's entry that say what to run on Windows."""
-        return {"command": for_powershell(self.arguments("hook"))}
+class PluginSetup(Setup):
+    """A host that loads Aura's plugin, which runs the hook and registers the tools."""
 
-    def add_hooks(self, file: JsonFile) -> None:
-        """Append them, or update them in place: Codex trusts a hook by its position."""
-        fields = {"command": shlex.join(self.arguments("hook"))}
-        if sys.platform == "win32":
-            fields = self.windows_hook()
-        for event, entry in HOOKS.items():
-            if own := self.own_hooks(file, event):
-                if "args" not in fields and file.json.get((*own[0], "args")) is not None:
-                    file.remove((*own[0], "args"))
-                for name, value in fields.items():
-                    file.put((*own[0], name), value)
-            else:
-                file.put(("hooks", event, -1), {"hooks": [entry | fields]})
+    def plugin_config(self) -> dict[str, Any]:
+        return {"command": aura_program(), "home": self.home.root.as_posix()}
 
-    def remove_hooks(self, file: JsonFile) -> None:
-        for event in reversed(HOOKS):
-            for path in reversed(self.own_hooks(file, event)):
-                file.remove(path if len(file.items(path[:-1])) > 1 else path[:3])
+    def installed_config(self) -> dict[str, Any]:
+        """Return the plugin's settings as the host has them. The person may have edited them."""
+        raise NotImplementedError
 
-    def hook_in(self, path: Path) -> str | list[str] | None:
-        with self.new_plan().json_file(path) as file:
-            own = [self.own_hooks(file, event) for event in _FIRST_HOOKS]
-            if not all(own):
-                return None
-            if file.items((*own[0][0], "args")):
-                return command_of(file.json.get(own[0][0]))
-            return str(file.json.get((*own[0][0], "command")))
-
-    def hooks_missing_in(self, path: Path) -> list[str]:
-        with self.new_plan().json_file(path) as file:
-            missing = [event for event in HOOKS if not self.own_hooks(file, event)]
-        return [] if len(missing) == len(HOOKS) else missing
-
-    def is_own_server(self, entry: object) -> bool:
-        """Tell Aura's entry from one that the person wrote under the same name."""
-        arguments = entry.get("args") if isinstance(entry, dict) else None
-        return isinstance(arguments, list) and arguments[-5:-1] == self.arguments("mcp")[-5:-1]
-
-
-def command_of(entry: object) -> list[str] | None:
-    if isinstance(entry, dict) and "command" in entry:
-        return [str(part) for part in (entry["command"], *entry.get("args", ()))]
-    return None
+    def installed_hook(self) -> list[str] | None:
+        config = self.installed_config()
+        if not (isinstance(command := config.get("command"), list) and command):
+            return None
+        return [*map(str, command), "hook", "--host", self.host, "--home", str(config.get("home"))]

@@ -17,8 +17,8 @@ from aura.cli.connection import Connection
 from aura.cli.invocation import expanded
 from aura.cli.wire import Wire
 from aura.daemon.core.presence import Presence
+from aura.daemon.hosts.hook_setup import for_powershell
 from aura.daemon.hosts.known import HOSTS
-from aura.daemon.hosts.setup import for_powershell
 from aura.schema import replacing
 from aura.schema.browser import login_name
 from aura.schema.errors import Refused

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from aura.daemon.core.call import Call, Handlers
+from aura.daemon.core.conversation_start import contributions, opening
 from aura.daemon.core.dispatch import as_refusal
-from aura.daemon.core.opening import contributions, opening
 from aura.daemon.core.package import size_of
 from aura.daemon.core.pages import page_url
 from aura.daemon.core.presence import WAIT_SECONDS

@@ -80,7 +80,7 @@ def file_findings(batch: Batch, findings: list[Finding], reply: Extracted) -> No
 
 
 def _said(view: View, request: Extract, where: str, values: list[object]) -> list[Event]:
-    """Return the newest prompts and notes. Asked for apart, each reads an index backwards."""
+    """Return the newest prompts and notes. Each kind has its own query, which can use an index."""
     most = request.prompts
     typed = f"{_TYPED} AND e.seq > {view.last_seq() - most * EVENTS_PER_PROMPT_MAX}"
     kinds = {

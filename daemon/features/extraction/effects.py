@@ -80,9 +80,8 @@ def effects(view: View, history: History, *, only_recurring: bool = False) -> li
             like = max(map(history.found.like, cited), key=len)
             if effect := _effect(view, history, signed, list(like), only_recurring=only_recurring):
                 found.append(effect)
-    return sorted(found, key=lambda each: (not each.keeps_recurring, -each.before, each.key))[
-        :EFFECTS_MAX
-    ]
+    found.sort(key=lambda each: (not each.keeps_recurring, -each.before, each.key))
+    return found[:EFFECTS_MAX]
 
 
 async def measured(call: Call) -> list[Effect]:

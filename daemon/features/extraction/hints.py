@@ -20,7 +20,7 @@ from aura.daemon.ledger.view import View
 
 EARLIER_TIMES_MIN = 2
 QUOTED_CHARS_MAX = 120
-# If agents of this many conversations saw no lasting rule in it, it is routine.
+# Once this many conversations were asked to propose a request and did not, no more are asked.
 ASKINGS_MAX = 2
 
 _ASK = "If it should last, propose it with aura_remember, worded to stand alone, with source"

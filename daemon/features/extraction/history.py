@@ -60,7 +60,7 @@ AKIN_MAX, SIMILARITY_MIN = 30, 0.7
 
 _NEW = "e.seq > ? AND +e.type = ?"
 _TOLD = f"""{_NEW} AND (instr(e.facts, '"outcome":"failed"') OR {IS_TYPED})"""
-# A turn that is withdrawn, or brought back, takes its failures along.
+# When a prompt is withdrawn or restored, so are its turn's failures, and all is read again.
 _REREAD = f"""{_NEW} AND instr(e.facts, '"supersedes":') AND instr(e.facts, '"kind":"prompt"')"""
 
 

@@ -18,7 +18,7 @@ from aura.daemon.features.extraction.forgotten_notes import (
     note_imported,
     without_erased,
 )
-from aura.daemon.features.extraction.markdown_import import import_markdown, import_text
+from aura.daemon.features.extraction.markdown_import import check_size, import_markdown, import_text
 from aura.daemon.features.memory.wording import cleaned
 from aura.daemon.hosts.context import Notes, OwnContext, as_text, bytes_of
 from aura.daemon.hosts.known import HOSTS
@@ -27,7 +27,6 @@ from aura.daemon.ledger.redact import mask
 from aura.schema.connections import EVERYWHERE
 from aura.schema.errors import Refused
 from aura.schema.extraction import (
-    INSTRUCTIONS_BYTES_MAX,
     Extracted,
     ImportMarkdown,
     InstructionsText,
@@ -116,9 +115,7 @@ def _read(library: Library, place: Place, path: Path, ms: int, before: Seen) -> 
 
 
 async def _import(call: Call, place: Place, path: Path, notes: Notes, preview: bool) -> Extracted:
-    if len(notes.text.encode()) > INSTRUCTIONS_BYTES_MAX:
-        limit = f"{INSTRUCTIONS_BYTES_MAX:,} bytes"
-        raise Refused("too_large", f"{path} is over {limit}. Import it in parts.")
+    check_size(path, len(notes.text.encode()))
     text, name = await asyncio.to_thread(lambda: (mask(cleaned(notes.text)), mask(notes.name)))
     kept = await without_erased(call, path.as_posix(), text, is_one_note=bool(name))
     file = InstructionsText(f"{KNOWN_HOSTS[place.host].title} notes", kept, path.as_posix())

@@ -1,4 +1,4 @@
-"""Words the best of what recurs as leads, and lets a person dismiss one."""
+"""Turns the best groups of what recurs into leads, and lets a person dismiss one."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -44,7 +44,7 @@ def citation_of(each: Occurrence) -> Citation:
 
 
 def _line(text: str) -> str:
-    """An old event may hold a secret that was not recognised when it was stored."""
+    """Shorten a text to one line. Mask it, as an old event may hold a secret that was missed."""
     line = " ".join(mask(text, guesses=False).split())
     return line if len(line) <= LINE_CHARS_MAX else f"{line[:LINE_CHARS_MAX]}…"
 

@@ -16,7 +16,7 @@ from aura.daemon.features.extraction.statements import (
 )
 from aura.daemon.features.memory.terms import PLAIN, WORK, terms
 
-# From the first, two sayings may be about the same thing. From the second, they ask the same.
+# Two sayings that score ALIKE may be about the same thing. At SAME, they ask for the same.
 ALIKE, SAME = 0.42, 0.68
 SENTENCES_MAX = 12
 # A remark as short as "the linter fails" asks for something, however it is put.

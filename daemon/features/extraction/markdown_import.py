@@ -54,6 +54,12 @@ SAME_FILE_MIN = 0.35
 RULES_CHARS_MAX = 16 * INSTRUCTIONS_BYTES_MAX
 
 
+def check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > INSTRUCTIONS_BYTES_MAX:
+        limit = f"{INSTRUCTIONS_BYTES_MAX:,} bytes"
+        raise Refused("too_large", f"{path} is over {limit}. Import it in parts.")
+
+
 def _read(call: Call, path: Path) -> InstructionsText:
     top, whole = repository.top_of(call.folder), path.resolve()
     if not (call.is_person or whole.is_relative_to(top)):
@@ -64,9 +70,7 @@ def _read(call: Call, path: Path) -> InstructionsText:
     try:
         if not path.is_file():
             raise Refused("bad_path", f"{path} is not a file. Name a file such as CLAUDE.md.")
-        if path.stat().st_size > INSTRUCTIONS_BYTES_MAX:
-            limit = f"{INSTRUCTIONS_BYTES_MAX:,} bytes"
-            raise Refused("too_large", f"{path} is over {limit}. Import it in parts.")
+        check_size(path, path.stat().st_size)
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise Refused("bad_path", f"{path} cannot be read: {error.strerror}.") from error

@@ -24,6 +24,11 @@ class Change(NamedTuple):
     new: str
     eol: Eol = "auto"
 
+    @property
+    def growth(self) -> int:
+        """How many characters longer it makes the LF text."""
+        return len(flattened(self.new)) - (self.end - self.start)
+
 
 class Patch(Struct, array_like=True):
     at: int
@@ -159,7 +164,7 @@ def spliced(document: Document, changes: Sequence[Change]) -> tuple[list[Patch],
             f"{path} would not read back as the edited text in {document.encoding}, so nothing "
             "was written. Give its real encoding, or convert it to UTF-8 first.",
         )
-    growth = sum(len(flattened(each.new)) - (each.end - each.start) for each in changes)
+    growth = sum(each.growth for each in changes)
     if len(after.text.chars) != len(document.text.chars) + growth:
         raise Refused(
             "line_endings_merge",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from aura.daemon.features.files.byte_patches import Change, narrowed
-from aura.daemon.features.files.text import Span, Text, flattened
+from aura.daemon.features.files.text import Span, Text
 
 # A longer line is shown only this far on each side of a change.
 MARGIN_CHARS_MAX = 500
@@ -21,7 +21,7 @@ def _blocks(old: Text, new: Text, changes: Sequence[Change]) -> Iterator[tuple[S
         floor = max(0, change.start - MARGIN_CHARS_MAX)
         start = old.chars.rfind("\n", floor, change.start) + 1 or floor
         starts = (start, start + shift)
-        shift += len(flattened(change.new)) - (change.end - change.start)
+        shift += change.growth
         end = change.end
         if not (_at_line_start(old, end) and _at_line_start(new, end + shift)):
             ceiling = min(len(old.chars), end + MARGIN_CHARS_MAX)

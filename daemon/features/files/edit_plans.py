@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from aura.daemon.features.files import diffs, encodings
@@ -71,9 +71,8 @@ class Plan:
         """Yield each change that was asked for, and where its new text lies."""
         shift = 0
         for change in self.asked:
-            size = len(flattened(change.new))
-            yield change, Span(change.start + shift, change.start + shift + size)
-            shift += size - (change.end - change.start)
+            yield change, Span(change.start + shift, change.end + shift + change.growth)
+            shift += change.growth
 
     def note_in(self, read_history: ReadHistory) -> None:
         if self.after:
@@ -92,30 +91,27 @@ class Plan:
     def summary(self) -> EditedFile:
         old, new = self.texts()
         receipts = []
-        for (change, span), _ in zip(self.written(), range(RECEIPTS_MAX), strict=False):
+        for change, span in islice(self.written(), RECEIPTS_MAX):
             delta = new[span].count("\n") - old.chars.count("\n", change.start, change.end)
             if new[span].startswith("\n") and span.start > new.widened(span).start:
                 span = Span(span.start + 1, span.end)  # That newline ends the line before.
             handle = new.handle(span) if change.new else None
             receipts.append(Receipt(old.line_at(change.start), *new.lines_of(span), delta, handle))
         summary = EditedFile(new.path, "changed", new.version or None, self.document.encoding)
-        if self.is_idle or not (self.before and self.after):
-            summary.status = (
-                "unchanged" if self.is_idle else "deleted" if self.before else "created"
-            )
+        if self.is_idle:
+            summary.status = "unchanged"
+        elif not (self.before and self.after):
+            summary.status = "deleted" if self.before else "created"
         summary.replacements, summary.receipts = len(self.asked), receipts
         summary.unverified = self.unverified
         return summary
 
 
-def no_file(name: str) -> Refused:
-    return Refused("not_found", f"There is no file {name}. Check the path, or create the file.")
-
-
 def load(boundary: Boundary, path: Path, encoding: str | None = None) -> Document:
+    name = boundary.name_of(path)
     if (raw := read_bytes(path)) is None:
-        raise no_file(boundary.name_of(path))
-    return Document(boundary.name_of(path), raw, encoding)
+        raise Refused("not_found", f"There is no file {name}. Check the path, or create the file.")
+    return Document(name, raw, encoding)
 
 
 def _load_for_change(boundary: Boundary, path: Path, encoding: str | None, given: str) -> Document:

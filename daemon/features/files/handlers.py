@@ -5,14 +5,14 @@ import logging
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
 from aura.daemon.core.links import git_folder
-from aura.daemon.features.files import diffs, edit_plans
-from aura.daemon.features.files.edit_plans import Plan
+from aura.daemon.features.files import diffs
+from aura.daemon.features.files.edit_plans import Plan, plan_edit, plan_undo, plan_write
 from aura.daemon.features.files.journal import KEPT_DAYS, FileRecord, Journal
 from aura.daemon.features.files.outline import drop_outlines
 from aura.daemon.features.files.paths import Boundary
@@ -43,15 +43,17 @@ UPKEEP_SECONDS = 900
 log = logging.getLogger("aura")
 
 
-class _Desk:
+class _Shared:
+    """What all requests to one daemon share."""
+
     def __init__(self) -> None:
         self.read_history = ReadHistory()
         self.writing = asyncio.Lock()
 
 
 @cache
-def _desk(library: Library) -> _Desk:
-    return _Desk()
+def _shared(library: Library) -> _Shared:
+    return _Shared()
 
 
 def boundary_of(call: Call) -> Boundary:
@@ -62,7 +64,7 @@ def boundary_of(call: Call) -> Boundary:
 
 
 async def read(call: Call, request: ReadFiles) -> Readings:
-    read_history = _desk(call.library).read_history
+    read_history = _shared(call.library).read_history
     return await asyncio.to_thread(read_files, boundary_of(call), read_history, request)
 
 
@@ -87,7 +89,7 @@ def _repeated(first: Event) -> Edited:
 async def _commit(
     call: Call, make_plans: Callable[[], list[Plan]], undoes: str | None = None
 ) -> Edited:
-    desk, name = _desk(call.library), os.urandom(8).hex()
+    shared, name = _shared(call.library), os.urandom(8).hex()
     journal = Journal((await call.ledger()).files.database)
 
     def perform() -> tuple[list[Plan], Edited]:
@@ -111,7 +113,7 @@ async def _commit(
         raise
     journal.settle(name)
     for plan in plans:
-        plan.note_in(desk.read_history)
+        plan.note_in(shared.read_history)
     reply.applied, reply.diff = True, diffs.clipped(reply.diff, REPLY_DIFF_CHARS_MAX)
     return reply
 
@@ -128,7 +130,7 @@ async def _change(
         return Edited(applied=False, files=[plan.summary() for plan in plans], diff=diff)
 
     async def in_turn() -> Edited:
-        async with _desk(call.library).writing:
+        async with _shared(call.library).writing:
             earlier: Edited | None = None
             if request.idempotency_key:
                 earlier = await call.write(lambda batch: None, repeated=_repeated)
@@ -141,17 +143,13 @@ async def _change(
 
 
 async def edit(call: Call, request: EditFiles) -> Edited:
-    boundary, read_history = boundary_of(call), _desk(call.library).read_history
-    return await _change(
-        call, request, lambda: edit_plans.plan_edit(boundary, read_history, request)
-    )
+    boundary, read_history = boundary_of(call), _shared(call.library).read_history
+    return await _change(call, request, partial(plan_edit, boundary, read_history, request))
 
 
 async def write(call: Call, request: WriteFile) -> Edited:
-    boundary, read_history = boundary_of(call), _desk(call.library).read_history
-    return await _change(
-        call, request, lambda: edit_plans.plan_write(boundary, read_history, request)
-    )
+    boundary, read_history = boundary_of(call), _shared(call.library).read_history
+    return await _change(call, request, partial(plan_write, boundary, read_history, request))
 
 
 async def undo(call: Call, request: UndoEdit) -> Edited:
@@ -173,7 +171,7 @@ async def undo(call: Call, request: UndoEdit) -> Edited:
             "Restore the files from version control.",
         )
 
-    return await _change(call, request, lambda: edit_plans.plan_undo(boundary, records()), event.id)
+    return await _change(call, request, lambda: plan_undo(boundary, records()), event.id)
 
 
 def _journals(library: Library) -> dict[Path, Journal]:
@@ -195,7 +193,7 @@ async def _recover(library: Library, root: Path, journal: Journal, name: str) ->
 
 async def _upkeep(library: Library) -> None:
     while True:
-        _desk(library).read_history.expire()
+        _shared(library).read_history.expire()
         drop_outlines()
         for journal in _journals(library).values():
             await asyncio.to_thread(journal.expire)
@@ -212,14 +210,14 @@ async def service(library: Library) -> AsyncIterator[None]:
         yield
     finally:
         upkeep.cancel()
-        async with _desk(library).writing:  # Lets an edit that is under way finish.
+        async with _shared(library).writing:  # Lets an edit that is under way finish.
             pass
 
 
 async def on_forget(call: Call, request: Forget) -> None:
     """Drop raw bytes that hold the text, as the ledger's masked copy may not have matched it."""
     # Otherwise a diff against an old version could show the text again.
-    _desk(call.library).read_history.clear()
+    _shared(call.library).read_history.clear()
     if request.matching and (journal := _journals(call.library).get(call.root_of(request.scope))):
         for name in await asyncio.to_thread(list, journal.holding(request.matching)):
             journal.discard(name)

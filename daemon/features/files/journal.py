@@ -48,6 +48,11 @@ def _staging_path(record: FileRecord, name: str) -> Path:
     return Path(record.path).with_name(f".aura-{name}-{version_of(os.fsencode(record.path))}")
 
 
+def _owner(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_uid, status.st_gid
+
+
 def _stage(record: FileRecord, staged: Path, raw: bytes) -> None:
     """Write and check a temporary file beside the target, with its owner, mode and attributes."""
     path = Path(record.path)
@@ -55,12 +60,8 @@ def _stage(record: FileRecord, staged: Path, raw: bytes) -> None:
         file.write(raw)
         file.flush()
         if path.exists():
-            status, own = path.stat(), staged.stat()
-            if sys.platform != "win32" and (own.st_uid, own.st_gid) != (
-                status.st_uid,
-                status.st_gid,
-            ):
-                os.chown(staged, status.st_uid, status.st_gid)
+            if sys.platform != "win32" and _owner(staged) != _owner(path):
+                os.chown(staged, *_owner(path))
             shutil.copystat(path, staged)
             os.utime(staged)
         elif record.mode is not None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aura.daemon.features.files.byte_patches import Change
-from aura.daemon.features.files.text import Span, Text, flattened
+from aura.daemon.features.files.text import Span, Text
 from aura.schema.errors import Refused
 
 KEPT_CHARS_MAX = 40 << 20
@@ -39,15 +39,13 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 def shifted(offset: int, changes: Sequence[Change]) -> int:
     """Return where an offset lies after the changes."""
-    passed = (each for each in changes if each.end <= offset)
-    return offset + sum(len(flattened(each.new)) - (each.end - each.start) for each in passed)
+    return offset + sum(each.growth for each in changes if each.end <= offset)
 
 
 class ReadHistory:
     def __init__(self) -> None:
-        self._seen: dict[
-            tuple[str, str], SeenVersion
-        ] = {}  # By path and version, the oldest first.
+        # By path and version, the oldest first.
+        self._seen: dict[tuple[str, str], SeenVersion] = {}
         self._chars = 0
         self._lock = threading.Lock()
 
@@ -68,9 +66,7 @@ class ReadHistory:
     def note_edit(
         self, path: Path, old: Text, new: Text, changes: Sequence[Change], written: Sequence[Span]
     ) -> None:
-        """Move the seen spans to the edited text. The old text is kept for handles that refer to
-        it.
-        """
+        """Move the seen spans to the edited text. The old text stays, for its handles."""
         moved = self.carried(path, old, changes)
         if seen := self.find(path, old.version):
             seen.spans = []  # The caller knows of its own edit, so this is no longer what it saw.

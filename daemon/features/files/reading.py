@@ -63,12 +63,8 @@ class _Reader:
         request: ReadFiles,
         budget: int,
     ) -> None:
-        self.path, self.document, self.read_history, self.request = (
-            path,
-            document,
-            read_history,
-            request,
-        )
+        self.path, self.document = path, document
+        self.read_history, self.request = read_history, request
         self.text = text = document.text
         self.budget = budget
         self.shown: list[Span] = []

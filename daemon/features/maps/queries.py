@@ -158,15 +158,14 @@ def described(view: View, map: str, change: int, *, redo: bool) -> tuple[str, st
     pairs = [
         (row, row_of(view.db, map, row.node)) for row in other_rows(view.db, map, change, redo)
     ]
-    done = [(difference(*(pair[::-1] if redo else pair)), max(pair, key=_text)) for pair in pairs]
+    done = [
+        (difference(*(pair[::-1] if redo else pair)), max(pair, key=lambda row: row.text))
+        for pair in pairs
+    ]
     what, row = min(done, key=lambda each: (each[0] not in ("added", "removed"), each[1].added))
     is_frame = row.node == FRAME
     title = frame_of(view, map).topic if is_frame else nodes_of(view, [(row, 0)])[0].title
     return what, title, sum(each == what for each, _ in done) - 1
-
-
-def _text(row: Row) -> int:
-    return row.text
 
 
 def map_of(view: View, map: str | None, conversation: str | None = None) -> Map:

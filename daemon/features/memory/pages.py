@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from aura.daemon.core import inbox, repository, told
-from aura.daemon.core.opening import opening
+from aura.daemon.core.conversation_start import opening
 from aura.daemon.core.pages import Page, Visit, just_once
 from aura.daemon.features.memory.queries import among, subjects_named, text_of, waiting_ids, worded
 from aura.daemon.features.memory.state import add_effects, history_of

@@ -76,7 +76,7 @@ def _signed_here(view: View) -> set[Subject]:
 
 
 def _memory(file: NonameFile, signed_here: set[Subject]) -> Iterator[Step]:
-    """Where a key is already signed in Aura, NoName's last word comes as its rival, unsigned."""
+    """If a key is already signed in Aura, NoName's last revision of it becomes a candidate."""
     heads = {_subject(row): row for row in file.revisions}
     approved = {row.origin_proposal_id for row in file.revisions if _subject(row) in signed_here}
     for proposal in file.proposals:
@@ -110,9 +110,8 @@ def _taste(file: NonameFile, sources: dict[str, str]) -> Iterator[Step]:
         decide = partial(rows.add_taste, row=taste, sources=sources)
         yield Step("taste versions", taste.id, decide, scope=scopes[taste.id])
     for card in file.cards:
-        if len(kept_in := {scopes.get(id) for id in card.taste_ids}) == 1 and (
-            scope := kept_in.pop()
-        ):
+        kept_in = {scopes.get(id) for id in card.taste_ids}
+        if len(kept_in) == 1 and (scope := kept_in.pop()):
             yield Step("card versions", card.id, partial(rows.add_card, row=card), scope=scope)
         else:
             file.left["Cards whose tastes are missing, or of both scopes"].append(card.id)

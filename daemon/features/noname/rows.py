@@ -119,10 +119,8 @@ def add_review(batch: Batch, row: noname.Review) -> None:
 
 def add_revision(batch: Batch, row: noname.Revision, reason: str) -> None:
     view, (facts, text) = batch.view, _wording(batch, row)
-    candidate, signature = (
-        _candidate(view, row.origin_proposal_id),
-        Signature(row.approved_by, reason),
-    )
+    candidate = _candidate(view, row.origin_proposal_id)
+    signature = Signature(row.approved_by, reason)
     if row.status == "retired":
         events = rules.retire(candidate, memories.current(view, facts.subject), signature)
     else:

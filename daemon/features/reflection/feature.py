@@ -1,6 +1,6 @@
 """What the reflection feature adds to the daemon."""
 
 from aura.daemon.core.feature import Feature
-from aura.daemon.features.reflection import handlers, pages, turns
+from aura.daemon.features.reflection import handlers, pages, turn_end
 
-FEATURE = Feature(handlers=handlers.HANDLERS | turns.HANDLERS, pages=pages.PAGES)
+FEATURE = Feature(handlers=handlers.HANDLERS | turn_end.HANDLERS, pages=pages.PAGES)

@@ -11,7 +11,12 @@ from itertools import accumulate, islice
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.dispatch import perform
 from aura.daemon.features.reflection import instructions
-from aura.daemon.features.reflection.reading import PAGE_BYTES_MAX, Known, pages_of_words, size_of
+from aura.daemon.features.reflection.reading import (
+    PAGE_BYTES_MAX,
+    Known,
+    line_bytes,
+    pages_of_words,
+)
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
 from aura.schema.extraction import Extract
@@ -49,7 +54,7 @@ async def _leads(call: Call, after: int) -> list[str]:
         ]
 
     texts = await call.read(recurring)
-    return texts[: bisect_right(list(accumulate(map(size_of, texts))), PAGE_BYTES_MAX)]
+    return texts[: bisect_right(list(accumulate(map(line_bytes, texts))), PAGE_BYTES_MAX)]
 
 
 def _page(heading: str, lines: list[str], next_page: str) -> ReflectionPage:
@@ -75,7 +80,7 @@ def _measure(view: View, leads: list[str], after: int) -> ReflectionSize:
         prompts=sum(page.prompts for page in words),
         leads=len(leads),
         pages=len(pages),
-        bytes=sum(size_of(page.text) for page in pages),
+        bytes=sum(line_bytes(page.text) for page in pages),
         has_more=through < until,
         page=first,
         request=request_to_reflect(first),

@@ -44,7 +44,8 @@ def quoted(text: str, chars_max: int) -> str:
     return json.encode(text).decode()
 
 
-def size_of(text: str) -> int:
+def line_bytes(text: str) -> int:
+    """Return the size of a line with its line feed."""
     return len(text.encode()) + 1
 
 
@@ -75,7 +76,7 @@ class Known:
             label = "waiting" if status in _WAITING else _STANDING.get(status)
             if label and text.text and memory.proposal(event).layer == "high":
                 line = f"- {label} {quoted(text.key, 60)}: {quoted(text.text, KNOWN_CHARS_MAX)}"
-                if (room := room - size_of(line)) < 0:
+                if (room := room - line_bytes(line)) < 0:
                     return [*lines, "There are more. aura_remember says when one is alike."]
                 lines.append(line)
         return lines
@@ -126,12 +127,12 @@ def pages_of_words(view: View, known: Known, after: int, until: int) -> Iterator
             continue
         line = f"[{event.id}] {quoted(text, PROMPT_CHARS_MAX)}{_context(view, event, text)}"
         heading = f"### A conversation on {iso(event.occurred_ms)[:10]}"
-        if lines and size_of(line) + size_of(heading) > room:
+        if lines and line_bytes(line) + line_bytes(heading) > room:
             yield Words(lines, prompts, event.seq - 1)
             lines, prompts, room = [], 0, PAGE_BYTES_MAX
         added = [line] if lines and event.conversation == conversation else [heading, line]
         lines += added
-        prompts, room = prompts + 1, room - sum(map(size_of, added))
+        prompts, room = prompts + 1, room - sum(map(line_bytes, added))
         conversation = event.conversation
     if lines:
         yield Words(lines, prompts, until)

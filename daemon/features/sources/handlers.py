@@ -81,9 +81,7 @@ async def list_sources(call: Call, request: ListSources) -> Sources:
 
 async def _fetcher(call: Call) -> "Fetcher":
     require_extra("sources", "Reading web pages", "html_to_markdown", "lxml", "protego")
-    await asyncio.to_thread(
-        import_module, "aura.daemon.features.sources.retrieval"
-    )  # This import is slow.
+    await asyncio.to_thread(import_module, f"{__package__}.retrieval")  # This import is slow.
     from aura.daemon.features.sources.downloading import Downloader
     from aura.daemon.features.sources.fetching import Fetcher
 

@@ -26,20 +26,9 @@ LEAD_CHARS_MAX = 160
 HEADING_CHARS_MAX = 160
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_TEXT_BLOCKS = "p pre table ul ol li dl dt dd"
 _CONTAINERS = "div section article blockquote details aside figure header footer form"
-_BLOCKS = (
-    *_HEADINGS,
-    "p",
-    "pre",
-    "table",
-    "ul",
-    "ol",
-    "li",
-    "dl",
-    "dt",
-    "dd",
-    *_CONTAINERS.split(),
-)
+_BLOCKS = (*_HEADINGS, *_TEXT_BLOCKS.split(), *_CONTAINERS.split())
 # The first of the terms that share a definition, in a list that is more than a few labels.
 _OPENS_A_DEFINITION = etree.XPath(
     "not(preceding-sibling::*[1][self::dt]) and (following-sibling::*[8] or "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psutil
 
 from aura.daemon.core import git
-from aura.daemon.core.process_trees import end_all, with_descendants
+from aura.daemon.core.process_trees import end_trees
 from aura.daemon.features.workbench import git_history, git_status
 from aura.daemon.features.workbench.output import Output
 from aura.schema.errors import Refused
@@ -169,5 +169,5 @@ class Job:
         self.output.finish(code)
 
     def end(self) -> None:
-        if (process := self._process) and self.output.exit_code is None:
-            end_all(lambda: with_descendants([process]))
+        if self._process and self.output.exit_code is None:
+            end_trees(self._process)

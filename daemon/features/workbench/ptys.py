@@ -14,7 +14,7 @@ if sys.platform == "win32":
 
     import psutil
 
-    from aura.daemon.core.process_trees import end_all, with_descendants
+    from aura.daemon.core.process_trees import end_trees
 
     def shell_command(command: str | None) -> list[str]:
         shell = [shutil.which("pwsh") or "powershell.exe", "-NoLogo"]
@@ -49,7 +49,7 @@ if sys.platform == "win32":
             return int(self._process.wait() or 0)
 
         def end(self) -> None:
-            end_all(lambda: with_descendants([self._shell]))
+            end_trees(self._shell)
 
         def release(self) -> None:
             self._process.close()
@@ -74,19 +74,13 @@ else:
             self._is_open, self._closing = True, threading.Lock()
             watched, lifeline = os.pipe()
             self._lifeline = os.fdopen(lifeline, "wb")
-            supervisor = [
-                sys.executable,
-                "-P",
-                "-m",
-                "aura.daemon.features.workbench.shell_supervisor",
-                str(watched),
-            ]
+            supervisor = [sys.executable, "-P", "-m", f"{__package__}.shell_supervisor"]
             try:
                 modes = termios.tcgetattr(theirs)
                 modes[0] |= 0x4000  # IUTF8, so that Backspace removes a whole character.
                 termios.tcsetattr(theirs, termios.TCSANOW, modes)
                 self._supervisor = subprocess.Popen(
-                    [*supervisor, *command],
+                    [*supervisor, str(watched), *command],
                     stdin=theirs,
                     stdout=theirs,
                     stderr=theirs,

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
-from aura.daemon.core.process_trees import end_all, with_descendants
+from aura.daemon.core.process_trees import end_trees, with_descendants
 from aura.daemon.features.workbench import tool_calls
 from aura.daemon.ledger.redact import mask
 from aura.daemon.ledger.view import View
@@ -164,6 +164,6 @@ def stop(wanted: list[Traced], listed: list[Traced]) -> None:
     """Stop services. psutil sends no signal if a process id has since been reused."""
     spared = {psutil.Process(), *(each.line[0] for each in listed if each not in wanted)}
     roots = [_supervisor(each.line, spared) for each in wanted]
-    if survivors := end_all(lambda: with_descendants(roots)):
+    if survivors := end_trees(*roots):
         pids = ", ".join(str(process.pid) for process in survivors)
         raise Refused("not_stopped", f"Process {pids} did not stop. It may be another user's.")

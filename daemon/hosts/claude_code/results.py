@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from aura.daemon.hosts.content import file_diff, side_file, text_of
-from aura.daemon.hosts.reader import Result
+from aura.daemon.hosts.reader import Result, job_ended
 from aura.daemon.hosts.records import Record, array, integer, obj, objects, string
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b")
@@ -42,11 +42,8 @@ def notice_of(text: str) -> tuple[str, Result] | None:
     status = fields.get("status")
     if status not in ("completed", "failed", "killed", "stopped"):
         return None
-    result = Result("ok" if status == "completed" else "unknown", text)
-    if code := _NOTICE_CODE.search(fields.get("summary", "")):
-        result.exit_code = int(code[1])
-    if status == "failed" or result.exit_code:
-        result.outcome = "failed"
+    code = _NOTICE_CODE.search(fields.get("summary", ""))
+    result = job_ended(status, text, int(code[1]) if code else None)
     return fields.get("tool-use-id") or fields.get("task-id", ""), result
 
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from aura.daemon.hosts.settings_edits import Plan
-from aura.daemon.hosts.setup import Headless, Setup, command_of
+from aura.daemon.hosts.hook_setup import HookSetup, command_of
+from aura.daemon.hosts.settings_edits import Plan, reading_json
+from aura.daemon.hosts.setup import Headless
 from aura.schema.catalog import operations
 from aura.schema.toolsets import CORE
 
@@ -15,15 +16,12 @@ _SERVER = ("mcpServers", "aura")
 _ALLOWED = ("permissions", "allow")
 
 
-class ClaudeCodeSetup(Setup):
+class ClaudeCodeSetup(HookSetup):
     host = "claude-code"
     asks_before_tools = True
+    hooks_name = "settings.json"
     program = "claude"
     next_step = "Start a new Claude Code conversation."
-
-    @property
-    def _settings(self) -> Path:
-        return self.folder / "settings.json"
 
     @property
     def _state(self) -> Path:
@@ -32,7 +30,7 @@ class ClaudeCodeSetup(Setup):
         return (Path.home() if beside else self.folder) / ".claude.json"
 
     def install(self, plan: Plan, allow_tools: bool) -> None:
-        with plan.json_file(self._settings) as file:
+        with plan.json_file(self.hooks_file) as file:
             self.add_hooks(file)
             core = [name for name, kind in operations().items() if kind.operation.toolset == CORE]
             for name in sorted(core) if allow_tools else ():
@@ -40,15 +38,14 @@ class ClaudeCodeSetup(Setup):
                     file.put((*_ALLOWED, -1), rule)
                     plan.receipt.allowed_tools.append(rule)
         with plan.json_file(self._state) as file:
-            command, *arguments = self.arguments("mcp")
             if (entry := file.json.get(_SERVER)) is None:
-                file.put(_SERVER, {"type": "stdio", "command": command, "args": arguments})
+                file.put(_SERVER, {"type": "stdio", **self.server_entry()})
             elif self.is_own_server(entry):
-                file.put((*_SERVER, "command"), command)
-                file.put((*_SERVER, "args"), arguments)
+                for name, value in self.server_entry().items():
+                    file.put((*_SERVER, name), value)
 
     def uninstall(self, plan: Plan) -> None:
-        with plan.json_file(self._settings) as file:
+        with plan.json_file(self.hooks_file) as file:
             for position, rule in reversed(list(enumerate(file.items(_ALLOWED)))):
                 if rule in plan.receipt.allowed_tools:
                     file.remove((*_ALLOWED, position))
@@ -62,20 +59,13 @@ class ClaudeCodeSetup(Setup):
         command, *arguments = self.arguments("hook")
         return {"command": command, "args": arguments}
 
-    def installed_hook(self) -> str | list[str] | None:
-        return self.hook_in(self._settings)
-
-    def missing_hooks(self) -> list[str]:
-        return self.hooks_missing_in(self._settings)
-
     def installed_server(self) -> list[str] | None:
-        with self.new_plan().json_file(self._state) as file:
+        with reading_json(self._state) as file:
             return command_of(file.json.get(_SERVER))
 
     def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
-        command, *arguments = self.arguments("mcp")
         servers = scratch / "servers.json"
-        server = {"command": command, "args": arguments, "alwaysLoad": True}
+        server = {**self.server_entry(), "alwaysLoad": True}
         servers.write_text(json.dumps({"mcpServers": {"aura": server}}), encoding="utf-8")
         offered = {f"aura_{name}" for name, kind in operations().items() if kind.operation.toolset}
         allowed, denied = (
@@ -86,7 +76,10 @@ class ClaudeCodeSetup(Setup):
         return Headless(["--print", "--strict-mcp-config", f"--mcp-config={servers}", *limits], {})
 
     def obstacle(self) -> tuple[str, str] | None:
-        with self.new_plan().json_file(self._settings) as file:
+        with reading_json(self.hooks_file) as file:
             if file.json.get(("disableAllHooks",)):
-                return "All hooks are disabled.", f'Remove "disableAllHooks" from {self._settings}.'
+                return (
+                    "All hooks are disabled.",
+                    f'Remove "disableAllHooks" from {self.hooks_file}.',
+                )
         return None

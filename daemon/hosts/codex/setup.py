@@ -11,8 +11,9 @@ from typing import Any
 
 import tomlkit
 
-from aura.daemon.hosts.settings_edits import Plan, read_text, unreadable
-from aura.daemon.hosts.setup import HOOKS, Headless, Setup, command_of
+from aura.daemon.hosts.hook_setup import HOOKS, HookSetup, command_of
+from aura.daemon.hosts.settings_edits import Plan, read_text, reading_json, unreadable
+from aura.daemon.hosts.setup import Headless
 from aura.schema.errors import Refused
 from aura.schema.known_hosts import KNOWN_HOSTS
 from aura.schema.settings import load_settings
@@ -62,14 +63,11 @@ def _with_server(text: str, entry: dict[str, Any] | None) -> str:
     return text[: len(text) - len(bare)] + tomlkit.dumps(document)
 
 
-class CodexSetup(Setup):
+class CodexSetup(HookSetup):
     host = "codex"
+    hooks_name = "hooks.json"
     program = "codex"
     next_step = _TRUST
-
-    @property
-    def _hooks(self) -> Path:
-        return self.folder / "hooks.json"
 
     @property
     def _config(self) -> Path:
@@ -95,13 +93,12 @@ class CodexSetup(Setup):
         return [*named, *(name for name in needed if name not in named)]
 
     def install(self, plan: Plan, allow_tools: bool) -> None:
-        with plan.json_file(self._hooks) as file:
+        with plan.json_file(self.hooks_file) as file:
             self.add_hooks(file)
         old, config = self._read()
         text, found = old or "", _table(config, "mcp_servers").get("aura")
-        command, *arguments = self.arguments("mcp")
         variables = self._variables(_table(config, "mcp_servers", "aura").get("env_vars"))
-        entry = {"command": command, "args": arguments, "env_vars": variables}
+        entry = {**self.server_entry(), "env_vars": variables}
         if found is None:
             block = "\n" * bool(text) + tomlkit.dumps({"mcp_servers": {"aura": entry}})
             plan.receipt.appended = block.replace("\n", "\r\n") if "\r\n" in text else block
@@ -114,7 +111,7 @@ class CodexSetup(Setup):
         plan.change(self._config, old, text)
 
     def uninstall(self, plan: Plan) -> None:
-        with plan.json_file(self._hooks) as file:
+        with plan.json_file(self.hooks_file) as file:
             self.remove_hooks(file)
         old, config = self._read()
         if old and self.is_own_server(_table(config, "mcp_servers").get("aura")):
@@ -123,12 +120,6 @@ class CodexSetup(Setup):
                 cut = old.replace(plan.receipt.appended, "", 1)
                 text = cut if _parsed(cut) == _parsed(text) else text
             plan.change(self._config, old, text)
-
-    def installed_hook(self) -> str | list[str] | None:
-        return self.hook_in(self._hooks)
-
-    def missing_hooks(self) -> list[str]:
-        return self.hooks_missing_in(self._hooks)
 
     def installed_server(self) -> list[str] | None:
         return command_of(_table(self._read()[1], "mcp_servers", "aura"))
@@ -161,7 +152,7 @@ class CodexSetup(Setup):
             return "Hooks are switched off.", f"Remove features.hooks from {self._config}."
         if _table(config, "mcp_servers", "aura").get("enabled") is False:
             return "Aura's server is disabled.", f"Remove its `enabled = false` in {self._config}."
-        with self.new_plan().json_file(self._hooks) as file:
+        with reading_json(self.hooks_file) as file:
             own = [path for event in HOOKS for path in self.own_hooks(file, event)]
         trusted = [
             key

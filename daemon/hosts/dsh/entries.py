@@ -7,7 +7,7 @@ from collections.abc import Callable
 from aura.daemon.hosts.content import diff_of, text_of
 from aura.daemon.hosts.dsh.lifecycle import Lifecycle
 from aura.daemon.hosts.dsh.rows import Row, all_data
-from aura.daemon.hosts.reader import Call, Reader, Result
+from aura.daemon.hosts.reader import Call, Reader, Result, job_ended
 from aura.daemon.hosts.records import Record, count, names, obj, objects, parsed, string
 from aura.daemon.hosts.speakers import SETTING_COMMANDS
 from aura.schema.sessions import Kind, Tokens
@@ -155,9 +155,8 @@ class Entries:
             result.outcome = "unknown" if code == "TOOL_OUTCOME_UNKNOWN" else "failed"
         if self._reader.keeps_entries:
             for diff in objects(obj(parsed(bytes(row.data.meta))).get("diffs")):
-                result.diff += diff_of(
-                    *(string(diff.get(k)) for k in ("path", "oldText", "newText"))
-                )
+                path, old, new = (string(diff.get(k)) for k in ("path", "oldText", "newText"))
+                result.diff += diff_of(path, old, new)
         self._answer(call_id, result)
 
     def _dispatch(self, row: Row, line: bytes) -> None:
@@ -199,11 +198,8 @@ class Entries:
 
     def _settle(self, call_id: str, job: Record) -> None:
         detail, status = string(job.get("detail")), string(job.get("status"))
-        result = Result("ok" if status == "completed" else "unknown", f"Job {status}: {detail}")
-        if code := _JOB_CODE.search(detail):
-            result.exit_code = int(code[1])
-        if status == "failed" or result.exit_code:
-            result.outcome = "failed"
+        code = _JOB_CODE.search(detail)
+        result = job_ended(status, f"Job {status}: {detail}", int(code[1]) if code else None)
         self._reader.answer(call_id, self._jobs.pop(call_id), result)
 
     def _end_turn(self, row: Row, line: bytes) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from aura.daemon.hosts.records import obj, objects, parsed, string
 from aura.daemon.hosts.settings_edits import Plan, read_text, unreadable
-from aura.daemon.hosts.setup import VENDOR, Headless, Setup, aura_program
+from aura.daemon.hosts.setup import VENDOR, Headless, PluginSetup
 from aura.schema.errors import Refused
 
 _MARK = "# added by `aura connect dsh`"
@@ -21,7 +22,7 @@ _LIST = re.compile(
 )
 
 
-class DshSetup(Setup):
+class DshSetup(PluginSetup):
     host = "dsh"
     program = "dsh"
     next_step = "Restart DSH."
@@ -32,7 +33,7 @@ class DshSetup(Setup):
 
     def install(self, plan: Plan, allow_tools: bool) -> None:
         """The row goes first, so that the person's own rows can override it."""
-        config = {"command": aura_program(), "home": self.home.root.as_posix()}
+        config = self.plugin_config()
         plugin = {"id": "aura", "name": (VENDOR / "dsh" / "index.js").as_posix(), "config": config}
         row = json.dumps({"insert": [plugin]}, ensure_ascii=False)
         old = read_text(self._patch)
@@ -53,18 +54,13 @@ class DshSetup(Setup):
         old = read_text(self._patch)
         plan.change(self._patch, old, _OWN.sub("", old or ""))
 
-    def _plugin(self) -> dict[str, Any] | None:
-        if not (own := _OWN.search(read_text(self._patch) or "")):
-            return None
-        try:
-            return dict(json.loads(own["row"])["insert"][0])
-        except (ValueError, LookupError, TypeError):
-            return None
+    def _plugin(self) -> dict[str, Any]:
+        own = _OWN.search(read_text(self._patch) or "")
+        inserted = objects(obj(parsed(own["row"])).get("insert")) if own else []
+        return inserted[0] if inserted else {}
 
-    def installed_hook(self) -> list[str] | None:
-        if not (config := (self._plugin() or {}).get("config")):
-            return None
-        return [*config["command"], "hook", "--host", self.host, "--home", config["home"]]
+    def installed_config(self) -> dict[str, Any]:
+        return obj(self._plugin().get("config"))
 
     def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
         if obstacle := self.obstacle():  # It is the plugin that takes the other tools away.
@@ -72,6 +68,6 @@ class DshSetup(Setup):
         return Headless(["--profile", "headless", "-"], {"AURA_ONLY_TOOLS": ",".join(tools)})
 
     def obstacle(self) -> tuple[str, str] | None:
-        if (plugin := self._plugin()) and not Path(plugin["name"]).is_file():
-            return f"The plugin {plugin['name']} is gone.", "Run `aura connect dsh` again."
+        if (plugin := self._plugin()) and not Path(name := string(plugin.get("name"))).is_file():
+            return f"The plugin {name} is gone.", "Run `aura connect dsh` again."
         return None

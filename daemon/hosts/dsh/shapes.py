@@ -1,4 +1,4 @@
-"""What DSH requires of a header or a message on its own. Each check yields what is wrong."""
+"""What DSH requires of a header or a message on its own. Each check says what is wrong."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath, PureWindowsPath

@@ -86,7 +86,7 @@ class OpenCodeReader(Reader):
 
     def _title(self, record: Record) -> None:
         if (title := string(record["title"])) and not _PLACEHOLDER_TITLE.fullmatch(title):
-            # The first title tells of the first prompt, so it is left out whenever that is.
+            # The first title sums up the first prompt. With its time, a pause leaves out both.
             self.now_ms = record["time"] if self._titles else self._began_ms
             self._titles += 1
             self.name(f"{self.session}:{record['id']}", "title", title, is_named=self._titles > 1)
@@ -180,9 +180,8 @@ def _outcome(state: Record, extra: Record) -> Result:
         return exited(code, content)
     if "exit" in extra:  # The command was killed.
         cause = _CUT_SHORT.search(output[-1000:])
-        return Result(
-            "failed", content, reason=cause and ("interrupted" if cause[1] else "timeout") or ""
-        )
+        reason = "" if not cause else "interrupted" if cause[1] else "timeout"
+        return Result("failed", content, reason=reason)
     return Result("ok", content)
 
 

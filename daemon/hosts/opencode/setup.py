@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from aura.daemon.hosts.discovery import changed_file
-from aura.daemon.hosts.records import array, obj, parsed, string
+from aura.daemon.hosts.records import obj, parsed, string
 from aura.daemon.hosts.settings_edits import Plan, is_blank, read_text
-from aura.daemon.hosts.setup import VENDOR, Headless, Setup, aura_program
+from aura.daemon.hosts.setup import VENDOR, Headless, PluginSetup
 from aura.schema.errors import Refused
 
 _MARK = "// Added by `aura connect opencode`."
@@ -18,7 +18,7 @@ _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _CONFIG = re.compile(r"^const config = (\{.*\})\s*$", re.MULTILINE)
 
 
-class OpenCodeSetup(Setup):
+class OpenCodeSetup(PluginSetup):
     host = "opencode"
     program = "opencode"
     next_step = "Restart OpenCode."
@@ -39,7 +39,7 @@ class OpenCodeSetup(Setup):
                 f"{self._loader} is not Aura's file. Nothing was changed. Rename it and try again.",
             )
         plugin = VENDOR / "opencode" / "index.js"
-        config = {"command": aura_program(), "home": self.home.root.as_posix()}
+        config = self.plugin_config()
         lines = [
             _MARK,
             f"import {{ start }} from {json.dumps(plugin.as_uri())}",
@@ -52,14 +52,9 @@ class OpenCodeSetup(Setup):
         if _MARK in (old := read_text(self._loader) or ""):
             plan.change(self._loader, old, "")
 
-    def _config(self) -> dict[str, Any]:
+    def installed_config(self) -> dict[str, Any]:
         found = _CONFIG.search(text := read_text(self._loader) or "")
         return obj(parsed(found[1])) if found and _MARK in text else {}
-
-    def installed_hook(self) -> list[str] | None:
-        if not (command := array((config := self._config()).get("command"))):
-            return None
-        return [*map(str, command), "hook", "--host", self.host, "--home", str(config.get("home"))]
 
     def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
         config = obj(parsed(os.environ.get(_CONFIG_VARIABLE, "{}")))
@@ -68,7 +63,7 @@ class OpenCodeSetup(Setup):
         return Headless(["run", "--agent", "aura"], {_CONFIG_VARIABLE: json.dumps(config)})
 
     def obstacle(self) -> tuple[str, str] | None:
-        if not Path(plugin := string(self._config().get("plugin"))).is_file():
+        if not Path(plugin := string(self.installed_config().get("plugin"))).is_file():
             return f"The plugin {plugin} is gone.", "Run `aura connect opencode` again."
         if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
             return "OPENCODE_PURE keeps OpenCode from loading plugins.", "Unset it."

@@ -164,3 +164,21 @@ def test_a_file_that_cannot_be_read_is_named_and_nothing_changes(tmp_path, host,
         install(setup)
 
     assert contents(setup) == {name: data}
+
+
+@pytest.mark.parametrize("plugin", [{"config": {"home": "/h"}}, {"name": 1, "config": "x"}])
+def test_a_dsh_row_that_was_edited_by_hand_counts_as_missing(tmp_path, plugin):
+    setup = made("dsh", tmp_path)
+    row = f"- {json.dumps({'insert': [plugin]})} # added by `aura connect dsh`\n"
+    (setup.folder / "cordis.patch.yml").write_text(row)
+
+    assert setup.installed_hook() is None
+    assert setup.obstacle()[1] == "Run `aura connect dsh` again."
+
+
+def test_a_server_entry_whose_arguments_are_no_list_has_none(tmp_path):
+    setup = made("claude-code", tmp_path)
+    servers = {"mcpServers": {"aura": {"command": "aura", "args": None}}}
+    (setup.folder / ".claude.json").write_text(json.dumps(servers))
+
+    assert setup.installed_server() == ["aura"]

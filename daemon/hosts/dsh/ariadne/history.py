@@ -38,7 +38,7 @@ _Changes = Iterator[tuple[Facts, Body]]
 
 
 def _opaque(*parts: str) -> str:
-    """Longer than the ids that Aura makes, so that no log can name one of those."""
+    """Return an id that is longer than Aura's own, so that a log cannot collide with those."""
     return blake2b("\0".join(parts).encode(), digest_size=6).hexdigest()
 
 
@@ -173,7 +173,7 @@ class History:
             yield RunStarted(self._map, run=self._run, imported=True), Body()
         progress = before.progress if before else started(run.progress.shape)
         moves, reached = moves_between(progress, run, self._run)
-        if not (found := list(violations(reached, run.progress, plan))):
+        if not (found := violations(reached, run.progress, plan)):
             yield from moves
             return
         for code, message in found if is_judged and (before or run.id != LEGACY) else ():

@@ -61,11 +61,10 @@ def _state_faults(plan: Plan, step: Step, state: State) -> Faults:
         yield PlanFault("bad_state", where, message)
     if state.attempts < 0:
         yield PlanFault("bad_attempts", where, "`attempts` must be a whole number, 0 or more.")
+    is_decided = step.kind == "decision" and state.status == "completed"
     if step.kind != "decision" and state.route_key.strip():
         yield PlanFault("bad_route_key", where, "Only a decision has a routeKey.")
-    elif (step.kind, state.status) == ("decision", "completed") and _route(
-        plan, step, state
-    ) is None:
+    elif is_decided and _route(plan, step, state) is None:
         yield PlanFault("bad_route_key", where, "A completed decision needs one of its routeKeys.")
     yield from text_faults(where, "summary", state.summary.strip(), SUMMARY_CHARS_MAX)
     yield from list_faults(where, "outputRefs", state.output_refs, OUTPUT_CHARS_MAX)
@@ -120,7 +119,7 @@ def _place_faults(progress: Progress, ids: list[str], current: int | None) -> Fa
 
 
 def state_faults(raw: Record, plan: Plan, generated: object) -> tuple[list[State], list[PlanFault]]:
-    """Find what can be found even if the plan is not valid."""
+    """Check the run's own fields and each node's state. The plan need not be valid for that."""
     ids, given = [step.id or "" for step in plan.graph.nodes], obj(raw.get("nodeStates"))
     faults = [PlanFault(code, "run", text) for code, text in _head_faults(raw, ids, generated)]
     states = [
@@ -135,7 +134,7 @@ def state_faults(raw: Record, plan: Plan, generated: object) -> tuple[list[State
 
 
 def read_run(raw: Record, plan: Plan, generated: object) -> tuple[StoredRun, list[PlanFault]]:
-    """The plan must be valid. The run means nothing if it has faults other than of length."""
+    """The plan must be valid. Use the run only if it has no fault but texts that are too long."""
     states, faults = state_faults(raw, plan, generated)
     ids, steps = [step.id or "" for step in plan.graph.nodes], plan.graph.nodes
     current = ids.index(raw["currentNodeId"]) if raw.get("currentNodeId") in ids else None

@@ -6,7 +6,7 @@ from typing import cast
 
 from aura.daemon.hosts.dsh.ariadne.run import State, StoredRun
 from aura.schema.events import Body
-from aura.schema.plans import Plan
+from aura.schema.plans import Plan, Step
 from aura.schema.review import Signature
 from aura.schema.run_rules import Progress, advance, objection
 from aura.schema.runs import (
@@ -26,6 +26,7 @@ from aura.schema.runs import (
 
 Move = tuple[RunFacts, Body]
 
+_ILLEGAL = "run_illegal_step"
 _RESULTS = ("completed", "failed", "blocked")
 
 
@@ -72,40 +73,31 @@ def moves_between(before: Progress, target: StoredRun, id: str) -> tuple[list[Mo
     return moves, now
 
 
-def violations(reached: Progress, goal: Progress, plan: Plan) -> Iterator[tuple[str, str]]:
-    """Yield a code and a message for each way in which the goal is beyond what was reached."""
-    is_explained = False
-    for n, step in enumerate(plan.graph.nodes):
-        was, now = reached.states[n], goal.states[n]
-        what = f"{step.kind.capitalize()} {step.id!r}"
-        if now in _RESULTS and was not in _RESULTS:
-            code, seen = (
-                ("checkpoint", "waiting") if step.kind == "checkpoint" else ("node", "running")
-            )
-            yield (
-                f"skipped_{code}",
-                f"{what} is {now}, but the snapshot before did not show it {seen}.",
-            )
-        elif was != now:
-            yield (
-                "run_illegal_step",
-                f"{what} is {now}, but a legal step could only leave it {was}.",
-            )
-        elif reached.tries[n] != goal.tries[n]:
-            yield (
-                "run_illegal_step",
-                f"{what} has {goal.tries[n]} attempts, not {reached.tries[n]}.",
-            )
-        elif reached.routes[n] != goal.routes[n]:
-            yield "run_illegal_step", f"{what} changed its route after it was completed."
-        else:
-            continue
-        is_explained = True
-    if not is_explained and (reached.status, reached.path) != (goal.status, goal.path):
-        yield (
-            "run_illegal_step",
-            f"No legal step takes the run from {reached.status} to {goal.status}.",
-        )
+def _step_violation(
+    reached: Progress, goal: Progress, n: int, step: Step
+) -> tuple[str, str] | None:
+    was, now = reached.states[n], goal.states[n]
+    what = f"{step.kind.capitalize()} {step.id!r}"
+    if now in _RESULTS and was not in _RESULTS:
+        kind, seen = ("checkpoint", "waiting") if step.kind == "checkpoint" else ("node", "running")
+        message = f"{what} is {now}, but the snapshot before did not show it {seen}."
+        return f"skipped_{kind}", message
+    if was != now:
+        return _ILLEGAL, f"{what} is {now}, but a legal step could only leave it {was}."
+    if reached.tries[n] != goal.tries[n]:
+        return _ILLEGAL, f"{what} has {goal.tries[n]} attempts, not {reached.tries[n]}."
+    if reached.routes[n] != goal.routes[n]:
+        return _ILLEGAL, f"{what} changed its route after it was completed."
+    return None
+
+
+def violations(reached: Progress, goal: Progress, plan: Plan) -> list[tuple[str, str]]:
+    """Return a code and a message for each way in which the goal is beyond what was reached."""
+    steps = enumerate(plan.graph.nodes)
+    found = [fault for n, step in steps if (fault := _step_violation(reached, goal, n, step))]
+    if not found and (reached.status, reached.path) != (goal.status, goal.path):
+        return [(_ILLEGAL, f"No legal step takes the run from {reached.status} to {goal.status}.")]
+    return found
 
 
 def adoption(before: Progress, target: StoredRun, id: str) -> Iterator[Move]:
