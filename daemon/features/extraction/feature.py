@@ -3,6 +3,7 @@
 from aura.daemon.core.feature import Feature
 from aura.daemon.features.extraction import (
     effects,
+    forgotten_notes,
     hints,
     history,
     host_notes,
@@ -18,6 +19,7 @@ FEATURE = Feature(
     updates=[hints.update_section],
     conversation_start=[history.warm_up],
     on_forget=[history.on_forget],
+    on_moved=[host_notes.on_moved, forgotten_notes.on_moved],
     memory_effects=[effects.measured],
     pages=pages.PAGES,
     slots=pages.SLOTS,

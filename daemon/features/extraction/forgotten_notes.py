@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 
 from aura.daemon.core.call import Call
+from aura.daemon.core.library import Library
+from aura.daemon.core.workspace_moves import Move
 from aura.daemon.features.memory.queries import proposal
 from aura.daemon.features.memory.wording import digest
 from aura.daemon.ledger.view import View
@@ -16,7 +18,7 @@ from aura.schema.memory import MemoryProposed
 from aura.schema.stored import load_state, save_state
 
 MARK_CHARS = 8
-_Imported = dict[str, set[str]]  # By workspace and file.
+_Imported = dict[str, dict[str, set[str]]]  # By workspace, then by file.
 
 
 def mark_of(line: str) -> str:
@@ -32,8 +34,8 @@ def governs(line: str) -> bool:
     return line[:1] == "#" or line.rstrip(" *").endswith((":", "："))
 
 
-def _state_file(call: Call) -> Path:
-    return call.library.home.root / "imported_notes.json"
+def _state_file(library: Library) -> Path:
+    return library.home.root / "imported_notes.json"
 
 
 def _erased(view: View, path: str, imported: set[str]) -> set[str]:
@@ -53,7 +55,8 @@ def _erased(view: View, path: str, imported: set[str]) -> set[str]:
 
 
 async def without_erased(call: Call, path: str, text: str, *, is_one_note: bool) -> str:
-    imported = load_state(_state_file(call), _Imported).get(f"{call.root} {path}", set())
+    state = load_state(_state_file(call.library), _Imported)
+    imported = state.get(str(call.root), {}).get(path, set())
     erased = marks_in(text) & await call.read(lambda view: _erased(view, path, imported))
     if erased and is_one_note:
         return ""
@@ -69,7 +72,18 @@ async def without_erased(call: Call, path: str, text: str, *, is_one_note: bool)
 
 def note_imported(call: Call, path: str, text: str, stored: str) -> None:
     """Take note of the lines that went into the ledger, and drop those that left the file."""
-    state, name = load_state(_state_file(call), _Imported), f"{call.root} {path}"
-    marks = (state.get(name, set()) | marks_in(stored)) & marks_in(text)
-    if marks != state.get(name, set()):
-        save_state(_state_file(call), state | {name: marks})
+    state = load_state(_state_file(call.library), _Imported)
+    files = state.setdefault(str(call.root), {})
+    before = files.get(path, set())
+    files[path] = (before | marks_in(stored)) & marks_in(text)
+    if files[path] != before:
+        save_state(_state_file(call.library), state)
+
+
+def on_moved(library: Library, move: Move) -> None:
+    """The old folder keeps its digests, since a host may give its notes to the next project."""
+    state = load_state(_state_file(library), _Imported)
+    if old := state.get(str(move.old)):
+        files = state.setdefault(str(move.new), {})
+        files |= {path: marks | files.get(path, set()) for path, marks in old.items()}
+        save_state(_state_file(library), state)

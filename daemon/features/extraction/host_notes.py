@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from msgspec import Struct
 from aura.daemon.core.background import in_background
 from aura.daemon.core.call import Call, Handlers
 from aura.daemon.core.library import Library
+from aura.daemon.core.workspace_moves import Move
 from aura.daemon.features.extraction.forgotten_notes import (
     governs,
     mark_of,
@@ -72,6 +74,11 @@ def _state_file(library: Library) -> Path:
     return library.home.root / "host_notes.json"
 
 
+@cache
+def _state(library: Library) -> State:
+    return load_state(_state_file(library), State)
+
+
 def _files(place: Place) -> Iterator[tuple[Path, int]]:
     with suppress(OSError, RuntimeError, ValueError):  # A setting may name any folder.
         for path in place.context.note_files(place.root):
@@ -128,6 +135,13 @@ async def _import(call: Call, place: Place, path: Path, notes: Notes, preview: b
     return found
 
 
+def _host_folders(library: Library) -> list[tuple[HostName, str]]:
+    """Return each connected host's folder, and each known host's usual one."""
+    folders = [(each.host, each.folder) for each in library.connections.connected]
+    folders += [(host, str(basics.folder())) for host, basics in KNOWN_HOSTS.items()]
+    return list(dict.fromkeys(folders))
+
+
 async def import_file_or_notes(call: Call, request: ImportMarkdown) -> Extracted:
     if not request.notes_of:
         return await import_markdown(call, request)
@@ -136,10 +150,8 @@ async def import_file_or_notes(call: Call, request: ImportMarkdown) -> Extracted
         raise Refused(
             "excluded", f"{gap.scope} is excluded. Run `aura workspace include` there first."
         )
-    state = load_state(_state_file(library), State)
-    folders = [(each.host, each.folder) for each in library.connections.connected]
-    folders += [(host, str(basics.folder())) for host, basics in KNOWN_HOSTS.items()]
-    places = (Place(*each, call.root) for each in dict.fromkeys(folders))
+    state = _state(library)
+    places = (Place(*each, call.root) for each in _host_folders(library))
     for place in (place for place in places if place.host in request.notes_of):
         for path, ms in await asyncio.to_thread(list, _files(place)):
             before = state.get(place.name, {}).get(str(path), Seen())
@@ -191,16 +203,21 @@ async def _look(library: Library, place: Place, state: State, new_since_ms: int)
     return changed
 
 
+def _drop_unfollowed(state: State, places: list[Place]) -> bool:
+    """Tell whether any place was dropped. One with withheld lines stays, so that they stay out."""
+    unfollowed = state.keys() - {place.name for place in places}
+    dropped = [n for n in unfollowed if not any(seen.withheld for seen in state[n].values())]
+    for name in dropped:
+        del state[name]
+    return bool(dropped)
+
+
 async def _follow(library: Library) -> None:
-    state: State | None = None
     last_round_ms = now_ms()
     while True:
         began_ms, places = now_ms(), _places(library)
         try:
-            state = load_state(_state_file(library), State) if state is None else state
-            names = {place.name for place in places}
-            changed = bool(state.keys() - names)
-            state = {name: files for name, files in state.items() if name in names}
+            changed = _drop_unfollowed(state := _state(library), places)
             for number, place in enumerate(places, 1):
                 changed |= await _look(library, place, state, last_round_ms)
                 await asyncio.sleep(0 if number % PLACES_PER_LOOK else LOOK_SECONDS)
@@ -215,6 +232,16 @@ async def _follow(library: Library) -> None:
 
 def service(library: Library) -> AbstractAsyncContextManager[None]:
     return in_background(_follow(library))
+
+
+def on_moved(library: Library, move: Move) -> None:
+    state = _state(library)
+    for host, folder in _host_folders(library):
+        if old := state.get(Place(host, folder, move.old).name):
+            files = state.setdefault(Place(host, folder, move.new).name, {})
+            for path, seen in old.items():
+                files.setdefault(path, seen).withheld |= seen.withheld
+            save_state(_state_file(library), state)
 
 
 HANDLERS: Handlers = {ImportMarkdown: import_file_or_notes}

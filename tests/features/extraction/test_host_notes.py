@@ -155,3 +155,38 @@ def test_a_forgotten_note_stays_out_when_its_file_changes(fresh, by):
 
     assert texts(fresh) == [f"{'Merger' if by == 'id' else '(erased)'}: Indent with tabs."]
     assert by == "id" or fresh.files_holding("erger") == []
+
+
+@pytest.mark.parametrize("event", ["move", "disconnect"])
+def test_forgotten_and_paused_notes_stay_out_after(fresh, tmp_path, event):
+    old, new, notes = tmp_path / "old", tmp_path / "new", tmp_path / "notes" / "MEMORY.md"
+    (old / ".claude").mkdir(parents=True)
+    notes.parent.mkdir()
+    settings = json.dumps({"autoMemoryDirectory": str(notes.parent)})
+    (old / ".claude" / "settings.local.json").write_text(settings)
+    state = fresh.home.root / "host_notes.json"
+
+    def add(line):
+        before = state.read_text()
+        with notes.open("a") as file:
+            file.write(f"- {line}\n")
+        eventually(lambda: state.read_text() != before)
+
+    fresh.ok("connect", "claude-code", "--yes", cwd=old, terminal=True)
+    eventually(state.exists)
+    add("The merger is secret.")
+    fresh.ok("forget", "--matching", "merger", "--yes", cwd=old, terminal=True)
+    fresh.ok("pause", terminal=True)
+    add("The layoffs are in May.")
+    fresh.ok("resume", terminal=True)
+    add("Indent with tabs.")
+
+    if event == "move":
+        old.rename(new)
+    else:
+        fresh.ok("disconnect", "claude-code", "--yes", cwd=(new := old), terminal=True)
+        fresh.ok("connect", "codex", "--yes", cwd=old, terminal=True)
+        eventually(lambda: '"codex ' in state.read_text())
+    fresh.ok("import", "markdown", "--notes", cwd=new)
+
+    assert [item["text"] for item in fresh.ok("inbox", cwd=new)["items"]] == ["Indent with tabs."]
