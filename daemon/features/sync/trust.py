@@ -52,6 +52,8 @@ async def trust(call: Call, request: Trust) -> Trusted:
             for other in link.stored.machines.values():  # They may have been refused on its word.
                 other.tip = "" if other.refused == "rolled back" else other.tip
         await work.finish()
+        if ids := await call.read(withholding.with_repeats, request.scope):
+            await work.write(lambda batch: withholding.set_withheld(batch, ids), call.author)
     trouble = work.refusal.message if work.refusal else ""
     return Trusted(
         id=signer.id, name=name, trusted=request.trusted, received=work.received, trouble=trouble

@@ -1,6 +1,7 @@
 """Keeps from agents what a machine signed before the person withdrew their trust in it."""
 
 from collections.abc import Container, Iterator
+from itertools import chain
 
 from aura.daemon.features.erasing.copies import copies_of
 from aura.daemon.features.memory import lineage, pins, rules
@@ -23,23 +24,13 @@ def _signer(event: Event) -> str | None:
     return event.body.signer if isinstance(event.body, Signature) else None
 
 
-def _with_repeats(view: View, wording: Event) -> Iterator[str]:
-    """Yield a wording's id, and those of the entries of conversations that repeated it later."""
-    yield wording.id
-    for found in copies_of(view, [wording], view.last_seq()) if wording.body else ():
-        yield from (
-            e.id for e in found if isinstance(e.facts, EntryCaptured) and e.seq > wording.seq
-        )
-
-
 def _only_from(view: View, trusted: Container[str]) -> Iterator[str]:
     """Yield the events whose text no machine among `trusted` has signed."""
     every = [(e, queries.version_of(e)) for e in queries.records(view, "topic IS NOT NULL")]
     theirs = [(event, facts) for event, facts in every if machine_of(facts.id) not in trusted]
     ours = [(event, facts) for event, facts in every if machine_of(facts.id) in trusted]
     wordings = {facts.wording for _, facts in theirs} - {facts.wording for _, facts in ours}
-    for wording in view.by_id(filter(None, wordings)).values():
-        yield from _with_repeats(view, wording)
+    yield from filter(None, wordings)
     yield from (id for event, facts in theirs for id in (event.id, facts.signature) if id)
     # One arrival can cause several reviews, and each has its signer's name.
     names = {_signer(event) for event, _ in theirs} - {_signer(event) for event, _ in ours}
@@ -51,12 +42,37 @@ def _only_from(view: View, trusted: Container[str]) -> Iterator[str]:
             yield event.id
 
 
+def _is_entry(event: Event) -> bool:
+    return isinstance(event.facts, EntryCaptured)
+
+
+def set_withheld(batch: Batch, ids: set[str]) -> None:
+    if ids != batch.view.withheld:
+        batch.append(BodiesWithheld(tuple(sorted(ids))))
+
+
 def withhold(batch: Batch, trusted: Container[str]) -> None:
+    """Withhold what only others have signed. Its repeats stay as they were; see `with_repeats`."""
     view = batch.view
     machines = view.db.execute("SELECT DISTINCT machine FROM sync_records").fetchall()
-    ids = set() if all(id in trusted for (id,) in machines) else set(_only_from(view, trusted))
-    if ids != view.withheld:
-        batch.append(BodiesWithheld(tuple(sorted(ids))))
+    if all(id in trusted for (id,) in machines):
+        return set_withheld(batch, set())
+    repeats = (id for id, event in view.by_id(view.withheld).items() if _is_entry(event))
+    set_withheld(batch, {*_only_from(view, trusted), *repeats})
+
+
+def with_repeats(view: View) -> set[str]:
+    """Return what is withheld, with the entries of conversations that repeated it since it came.
+
+    This searches for each wording, and so must not run on the writer's thread.
+    """
+    own = [event for event in view.by_id(view.withheld).values() if not _is_entry(event)]
+    newest = view.select("e.type = ?", [EntryCaptured.event_type], limit=1, newest_first=True)
+    found = {event.id for event in own}
+    for wording in (e for e in own if newest and e.seq < newest[0].seq and queries.words_of(e)):
+        copies = chain(*copies_of(view, [wording], newest[0].seq))
+        found.update(each.id for each in copies if _is_entry(each) and each.seq > wording.seq)
+    return found
 
 
 def _brought_back(view: View, request: Review) -> list[str | None]:
