@@ -63,7 +63,7 @@ def _record(view: View, terms: Terms, event: Event) -> format.Record | None:
     assert isinstance(facts, VersionRecorded)
     if not terms.shares(facts.topic):
         return None
-    held = Held(facts.standing, facts.wording, facts.pinned, getattr(event.body, "digests", ()))
+    held = topics.known_of(event, None).held
     version = _version(view, facts.id, facts.topic, held, facts.signature or event.id)
     version.parents, first = facts.parents, queries.first_with(view, facts.wording)
     version.repeats = None if first == facts.id else first

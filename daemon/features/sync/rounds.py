@@ -224,16 +224,16 @@ class Round:
             await self.write(lambda batch: queries.set_position(batch, key.machine, new.position))
         stored.unsent = False
 
-    def is_unsent(self, view: View) -> bool:
+    def _is_unsent(self, view: View) -> bool:
         machine = self._stored.machine
         last = queries.positions(view).get(machine, Position())
         now = (queries.count_records(view, machine), publishing.basis(view, self._terms(view)))
         return bool(queries.new_reviews(view)) or now != (last.records, last.basis)
 
     async def has_news(self) -> bool:
-        return await self._read(self.is_unsent)
+        return await self._read(self._is_unsent)
 
-    async def run(self) -> "Round":
+    async def run(self) -> None:
         """Sync once. What goes wrong is kept as the link's trouble."""
         stored = self._stored
         try:
@@ -255,7 +255,6 @@ class Round:
         finally:
             await self.finish()
         self._link.due_at = time.monotonic() + (RETRY_SECONDS if self.refusal else EVERY_SECONDS)
-        return self
 
     async def finish(self) -> None:
         if self._has_erased:

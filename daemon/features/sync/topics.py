@@ -69,18 +69,16 @@ class Known(NamedTuple):
         return rules.Version(self.facts.id, self.facts.parents, claim)
 
 
+def known_of(event: Event, words: Words | None) -> Known:
+    facts = queries.version_of(event)
+    held = Held(facts.standing, facts.wording, facts.pinned, getattr(event.body, "digests", ()))
+    return Known(event.id, facts, held, words)
+
+
 def known_from(view: View, events: Sequence[Event]) -> list[Known]:
-    every = [(event, queries.version_of(event)) for event in events]
-    wordings = view.by_id(facts.wording for _, facts in every if facts.wording)
-    return [
-        Known(
-            event.id,
-            facts,
-            Held(facts.standing, facts.wording, facts.pinned, getattr(event.body, "digests", ())),
-            queries.words_of(wordings.get(facts.wording or "")),
-        )
-        for event, facts in every
-    ]
+    ids = [queries.version_of(event).wording or "" for event in events]
+    words = map(queries.words_of, map(view.by_id(ids).get, ids))
+    return list(map(known_of, events, words))
 
 
 def signature_of(view: View, known: Known) -> tuple[Signature, int]:
@@ -179,12 +177,6 @@ class Topic:
         ids = {version.id for version in rules.standing(self._counted())}
         return sorted((k for k in self.known if k.facts.id in ids), key=lambda k: k.facts.id)
 
-    def _record(
-        self, batch: Batch, facts: VersionRecorded, note: VersionNote, words: Words | None
-    ) -> None:
-        held = Held(facts.standing, facts.wording, facts.pinned, note.digests)
-        self.known.append(Known(batch.append(facts, note).id, facts, held, words))
-
     def sign(self, batch: Batch, held: Held, review: str | Signature, words: Words | None) -> None:
         """Record a version of this machine's, which replaces all that count.
 
@@ -196,7 +188,8 @@ class Topic:
         facts = VersionRecorded(
             id, self.name, parents, held.standing, held.wording, signature, held.pinned
         )
-        self._record(batch, facts, VersionNote(said.signer, said.reason, held.digests), words)
+        note = VersionNote(said.signer, said.reason, held.digests)
+        self.known.append(known_of(batch.append(facts, note), words))
 
     def unrecorded(self, review: str) -> list[tuple[Held, str]]:
         """Return what the person has signed that is no version yet, each with its review."""
@@ -246,7 +239,7 @@ class Topic:
         )
         note = VersionNote(signer, "" if review else version.reason, held.digests)
         self._signers[version.id] = signer
-        self._record(batch, facts, note, words)
+        self.known.append(known_of(batch.append(facts, note), words))
 
     def signer(self, known: Known) -> str:
         return self._signers.get(known.facts.id) or signature_of(self._view, known)[0].signer

@@ -34,8 +34,8 @@ def _only_from(view: View, trusted: Container[str]) -> Iterator[str]:
     yield from (id for event, facts in theirs for id in (event.id, facts.signature) if id)
     # One arrival can cause several reviews, and each has its signer's name.
     names = {_signer(event) for event, _ in theirs} - {_signer(event) for event, _ in ours}
-    for page in view.pages("e.actor = 'aura' AND e.actor != 'host'") if names else ():
-        yield from (event.id for event in page if _signer(event) and _signer(event) in names)
+    arrived = view.every("e.actor = 'aura' AND e.actor != 'host'")
+    yield from (event.id for event in arrived if _signer(event) and _signer(event) in names)
     machines = {machine_of(facts.id) for _, facts in theirs}
     for event in view.select("e.type = ?", [TrustChanged.event_type], limit=-1):
         if getattr(event.facts, "machine", "") in machines:
