@@ -9,11 +9,12 @@ from aura.daemon.core.dispatch import person_only
 from aura.daemon.features.index.documents import TRAIT_BITS, facet
 from aura.daemon.features.index.parts import WORK
 from aura.daemon.features.index.postings import Filters, Index
-from aura.daemon.features.index.query import all_of, any_of, tokens_of
+from aura.daemon.features.index.query import all_of, tokens_of
 from aura.daemon.features.index.words import split
 from aura.daemon.features.reading.notes import only_noted
-from aura.daemon.features.reading.work import changed_files, relative
+from aura.daemon.features.reading.work import relative
 from aura.daemon.features.sessions import queries
+from aura.daemon.features.sessions.file_changes import FileChanges
 from aura.daemon.features.sessions.session import Session
 from aura.daemon.ledger.view import View
 from aura.schema.errors import Refused
@@ -29,18 +30,19 @@ def _period(request: ListSessions) -> tuple[int, int]:
     return since, until
 
 
-def _naming(view: View, name: str) -> set[bytes] | None:
-    """Return the conversations with a call that has a file's name, or None if it has no words."""
-    if not (words := tokens_of(split(name))):
-        return None
-    index = Index(view.db, view.last_seq(), Filters((any_of([facet("kind", "tool_call")]),)))
-    rows = index.newest_on(WORK, all_of(words), view.last_seq())
-    return queries.holding(view, (row >> TRAIT_BITS for row in rows))
+def _calls_naming(view: View, name: str) -> dict[bytes, list[int]]:
+    """Return each conversation's calls, and its subagents', that have the words of a name."""
+    is_call = all_of([facet("kind", "tool_call")])
+    words = all_of(tokens) if (tokens := tokens_of(split(name))) else is_call
+    index = Index(view.db, view.last_seq(), Filters((is_call,)))
+    rows = index.newest_on(WORK, words, view.last_seq())
+    return queries.by_conversation(view, (row >> TRAIT_BITS for row in rows))
 
 
-def _has_changed(view: View, session: Session, name: PurePath) -> bool:
+def _has_changed(view: View, session: Session, name: PurePath, seqs: list[int]) -> bool:
     """A relative name is any whole run of a path's parts, so it may be a folder or a file's end."""
-    paths = changed_files(view, session, holding=name.name)
+    changes = FileChanges(view)
+    paths = [path for call in view.by_seq(seqs).values() for path in changes.changed_by(call)]
     inside = paths if name.is_absolute() else [relative(path, session.cwd) for path in paths]
     return any(f"/{name.as_posix().strip('/')}/" in f"/{path}/" for path in inside)
 
@@ -69,14 +71,15 @@ async def _found_in(call: Call, root: Path, request: ListSessions) -> list[Liste
     file = PurePath(relative(request.file or "", call.folder.as_posix()))
 
     def read(view: View) -> list[ListedSession]:
-        logged = queries.latest(view, request.host or "", *period, _naming(view, file.name))
-        noted = sorted(() if request.host else only_noted(view, *period), key=_age)
+        calls = _calls_naming(view, file.name) if file.name else None
+        logged = queries.latest(view, request.host or "", *period, calls)
+        noted = sorted(() if request.host or file.name else only_noted(view, *period), key=_age)
         found = (
             _listed(session, root)
             for session in merge(logged, noted, key=_age)
             if all(word in session.title.casefold() for word in words)
             if not request.branch or request.branch in session.branches
-            if not file.name or _has_changed(view, session, file)
+            if not calls or _has_changed(view, session, file, calls[bytes.fromhex(session.id)])
         )
         return list(islice(found, request.offset + request.limit + 1))
 

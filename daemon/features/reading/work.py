@@ -32,13 +32,12 @@ def relative(path: str, folder: str) -> str:
     return str(PurePosixPath(path).relative_to(folder)) if inside else path
 
 
-def changed_files(view: View, session: Session, holding: str = "") -> dict[str, Event]:
+def changed_files(view: View, session: Session) -> dict[str, Event]:
     """Return the last call that changed each path, the latest first."""
     changes, found = FileChanges(view), dict[str, Event]()
     for call, _ in queries.calls(view, session.id):
-        if (body := call.body_as(EntryBody)) and holding in body.content():
-            for path in sorted(changes.changed_by(call)):
-                found.setdefault(path, call)
+        for path in sorted(changes.changed_by(call)):
+            found.setdefault(path, call)
     return found
 
 

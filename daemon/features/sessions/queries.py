@@ -60,13 +60,17 @@ def latest(
                 yield session
 
 
-def holding(view: View, seqs: Iterable[int]) -> set[bytes]:
-    """Return the conversations of some events, and those for which they work as subagents."""
-    sql = """WITH RECURSIVE line (member) AS (
-        SELECT conversation FROM events WHERE seq IN (SELECT value FROM json_each(?))
-        UNION SELECT parent FROM session_parents JOIN line ON conversation = member
-    ) SELECT member FROM line"""
-    return {key for (key,) in view.db.execute(sql, [json.dumps(list(seqs))])}
+def by_conversation(view: View, seqs: Iterable[int]) -> dict[bytes, list[int]]:
+    """Group events by conversation. A subagent's also count for those above it."""
+    sql = """WITH RECURSIVE line (member, seqs) AS (
+        SELECT conversation, json_group_array(seq) FROM events
+        WHERE seq IN (SELECT value FROM json_each(?)) GROUP BY +conversation
+        UNION SELECT parent, seqs FROM session_parents JOIN line ON conversation = member
+    ) SELECT * FROM line"""
+    found: dict[bytes, list[int]] = {}
+    for key, listed in view.db.execute(sql, [json.dumps(list(seqs))]):
+        found.setdefault(key, []).extend(json.loads(listed))
+    return found
 
 
 def all_ids(view: View) -> list[str]:
