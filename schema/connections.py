@@ -80,7 +80,7 @@ class Connections(Struct):
 
     @property
     def exclusions(self) -> list[Gap]:
-        """Those that have ended are included."""
+        """Return present and past exclusions."""
         return [gap for gap in self.gaps if gap.scope != EVERYWHERE]
 
     def exclusion(self, root: Path) -> Gap | None:

@@ -12,7 +12,7 @@ HOSTS: tuple[Host, ...] = get_args(Host)
 UPDATE_COMMAND = "aura connect --update"
 PROMPT_CHARS_MAX = 8000  # The hook sends the start and the end of a longer one.
 
-# It chooses among signed memories, and is not stored.
+# A prompt is used only to choose among signed memories, and is not stored.
 Prompt = Annotated[str, Meta(max_length=PROMPT_CHARS_MAX)]
 ProcessId = Annotated[int, Meta(ge=1, lt=2**31)]
 

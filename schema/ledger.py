@@ -137,7 +137,7 @@ class Place(Struct):
     matched: int = 0
     erased: int = 0
     sample: list[Mention] = []
-    # Events that have the same text of their own, and so keep it: how many, and the first few.
+    # Other events that hold the same text and are not erased: how many, and the first few.
     kept: int = 0
     also_in: list[Mention] = []
     problem: str | None = None  # Why the ledger could not be searched.
@@ -148,7 +148,7 @@ class Forgotten(Reply):
     matched: int
     sample: list[Mention]
     cited_by: list[Mention]
-    # Events that have the same text of their own, and so keep it.
+    # Other events that hold the same text and are not erased.
     also_in: list[Mention]
     up_to_seq: int
     places: list[Place] = []  # Only the ledgers of which there is something to say.
@@ -176,7 +176,7 @@ class Forget(Request[Forgotten]):
     scope: Scope = "workspace"
     # Events stored under earlier masking rules that hold what today's would mask.
     secrets: bool = False
-    # With `id`, also the events that have its text of their own.
+    # With `id`, also other events that hold the same text.
     copies: bool = False
     confined: bool = False
     seen: dict[str, int] | None = None

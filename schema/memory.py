@@ -268,7 +268,7 @@ class Origin(Struct):
 
 
 class Effect(Struct, kw_only=True):
-    """How often the thing that a signed memory came from recurred, in conversations."""
+    """In how many conversations the lead behind a signed memory occurred."""
 
     memory: str
     key: str
@@ -276,8 +276,8 @@ class Effect(Struct, kw_only=True):
     version: str
     pinned: bool
     before: int  # Before it was signed.
-    told: int  # Those that were told it since.
-    after: int  # Those of them in which it recurred all the same.
+    told: int  # Conversations that were told the memory since.
+    after: int  # Those of them in which the lead still occurred.
     sources: list[str]  # These recurrences.
     keeps_recurring: bool
 
@@ -289,7 +289,7 @@ class Version(Struct):
     reviews: list[Signed]
     evidence: list[Evidence]
     origin: Origin | None = None
-    # What taking back its signature would make signed memory again.
+    # The memories that an undo of its signature would restore.
     restores: list[Related] = []
     # What an undo would do to its pin, if it would leave the signature alone.
     undo_would: MemoryAction | None = None

@@ -48,8 +48,7 @@ class ListedSession(Struct):
     workspace: str
 
     def details(self) -> str:
-        calls = f"{self.calls} call{'s' * (self.calls != 1)}"
-        calls = calls if self.host else "only notes"
+        calls = f"{self.calls} call{'s' * (self.calls != 1)}" if self.host else "only notes"
         failed = f"{self.failures} failed" * bool(self.failures)
         return ", ".join(filter(None, (self.host, " ".join(self.branch.split()), calls, failed)))
 

@@ -144,13 +144,11 @@ class Awaiting(Struct, kw_only=True, omit_defaults=True):
     batch: str = ""
     # The page, such as `maps?id=...`, that says more.
     route: str = ""
-    workspace: str | None = None  # In the inbox of them all, unless it would hold in every one.
+    workspace: str | None = None  # Set in the inbox of all workspaces, except for user taste.
 
     def is_in(self, batch: str) -> bool:
-        return self.kind == "memory" and batch.casefold() in (
-            EVERY_CANDIDATE,
-            self.batch.casefold(),
-        )
+        batches = EVERY_CANDIDATE, self.batch.casefold()
+        return self.kind == "memory" and batch.casefold() in batches
 
 
 class InboxReply(Reply):

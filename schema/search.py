@@ -47,7 +47,7 @@ class Hit(Struct, omit_defaults=True, gc=False):
     command: str | None = None  # On a result: what its call ran, read or looked for.
     failed: bool = False
     score: float = 0  # Only for comparing the hits of one query.
-    workspace: str | None = None  # In a search of them all, unless it holds in every one.
+    workspace: str | None = None  # Set in a search of all workspaces, except for user taste.
 
     def label(self) -> str:
         """Say what this is, in such a way that only signed text reads as memory or taste."""

@@ -89,17 +89,18 @@ def iso(ms: int) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def local_time(time: str) -> str:
-    """Write what `iso` returned to the minute, in the zone in which `parse_time` reads."""
+def _local(time: str) -> datetime:
     moment = datetime.fromisoformat(time)
     with suppress(ValueError, OverflowError, OSError):  # At the calendar's ends it stays in UTC.
         moment = moment.astimezone()
-    return f"{moment:%Y-%m-%d %H:%M}"
+    return moment
+
+
+def local_time(time: str) -> str:
+    """Write what `iso` returned to the minute, in the zone in which `parse_time` reads."""
+    return f"{_local(time):%Y-%m-%d %H:%M}"
 
 
 def zoned_time(time: str) -> str:
     """Write what `local_time` does, with the offset, for a reader who may be in another zone."""
-    moment = datetime.fromisoformat(time)
-    with suppress(ValueError, OverflowError, OSError):
-        moment = moment.astimezone()
-    return moment.isoformat(" ", timespec="minutes")
+    return _local(time).isoformat(" ", timespec="minutes")

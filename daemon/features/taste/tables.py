@@ -29,9 +29,8 @@ def items(db: sqlite3.Connection, condition: str, *parameters: object) -> list[I
 
 def item_of(db: sqlite3.Connection, event_id: str) -> Item | None:
     """Return the taste or card of which an event is a wording or a version."""
-    return next(
-        iter(items(db, "id = (SELECT item FROM taste_events WHERE id = ?)", event_id)), None
-    )
+    found = items(db, "id = (SELECT item FROM taste_events WHERE id = ?)", event_id)
+    return found[0] if found else None
 
 
 def _put(db: sqlite3.Connection, item: Item) -> None:
