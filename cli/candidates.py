@@ -1,17 +1,23 @@
 """Formats the candidates that an extraction or a Markdown import found."""
 
+from collections.abc import Sequence
+
 from aura.cli.invocation import Invocation
 from aura.cli.wording import counted, indented
 from aura.schema.errors import Refused
-from aura.schema.extraction import Extracted, ImportMarkdown
+from aura.schema.extraction import Candidate, Extracted, ImportMarkdown
 from aura.schema.known_hosts import KNOWN_HOSTS, HostName
 
 
-def described(found: Extracted, *, to_create: str) -> str:
-    lines = [
+def listed(candidates: Sequence[Candidate]) -> list[str]:
+    return [
         f"{c.key}  ({c.rule}, {c.layer}{', updates this key' * c.updates})\n{indented(c.text)}"
-        for c in found.candidates
+        for c in candidates
     ]
+
+
+def described(found: Extracted, *, to_create: str) -> str:
+    lines = listed(found.candidates)
     if found.created:
         outcome = f"Created {counted(found.created, 'candidate')}. Sign them with `aura review`."
         outcome += " `aura review --batch` shows them as one list." * (found.created > 1)
@@ -20,7 +26,7 @@ def described(found: Extracted, *, to_create: str) -> str:
             f"Found {counted(len(found.candidates), 'candidate')}, and created none. {to_create}"
         )
     else:
-        outcome = "Found nothing new to propose."
+        outcome = f"Found nothing {'else' if found.leads else 'new'} to propose."
     known = [f"Left out {found.known:,} that had been proposed before."] * bool(found.known)
     removed = [
         f"Signed, but no longer in the file: {', '.join(found.removed)}. They hold until you "

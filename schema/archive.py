@@ -49,6 +49,8 @@ class Log(Request[Logged]):
 class Nearby(Struct):
     id: str
     text: str  # One line, which says what kind of entry it is.
+    kind: str = ""  # Set if the text begins with words for it, and a colon.
+    failed: bool = False
 
     def __str__(self) -> str:
         return f"[{self.id}] {self.text}"

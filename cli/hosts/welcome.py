@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from aura.cli.candidates import described, import_notes
+from aura.cli.candidates import import_notes, listed
 from aura.cli.hosts import reflecting
 from aura.cli.invocation import Invocation
 from aura.cli.progress import progress_bar
@@ -19,6 +19,7 @@ from aura.schema.extraction import Extract, ImportMarkdown
 from aura.schema.reflection import MeasureReflection
 
 INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+CANDIDATES_SHOWN_MAX = 12
 
 
 class Offers:
@@ -64,12 +65,13 @@ def offer_history(aura: Invocation, offers: Offers, setup: Setup) -> int:
 
 def offer_candidates(aura: Invocation, root: Path, *, from_history: bool) -> None:
     if from_history:
-        _offer(aura, "those conversations", Extract(), Extract(create=True))
+        _offer(aura, "those conversations", "aura extract", Extract(), Extract(create=True))
     # One of these is often a link to another.
     for path in dict.fromkeys((root / name).resolve() for name in INSTRUCTION_FILES):
         if path.is_file():
             create = ImportMarkdown(path=str(path))
-            _offer(aura, path.name, replace(create, preview=True), create)
+            command = f'aura import markdown "{path}" --dry-run'
+            _offer(aura, path.name, command, replace(create, preview=True), create)
 
 
 def offer_reflection(aura: Invocation, setup: Setup) -> None:
@@ -90,6 +92,7 @@ def offer_reflection(aura: Invocation, setup: Setup) -> None:
 def _offer(
     aura: Invocation,
     source: str,
+    command: str,
     preview: Extract | ImportMarkdown,
     create: Extract | ImportMarkdown,
 ) -> None:
@@ -100,8 +103,11 @@ def _offer(
             aura.tell(f"Found {leads} in what recurs across {source}. See `aura extract`.")
         counts = f"{counted(len(found.candidates), 'memory candidate')} from {source}"
         if found.candidates and _ask(f"Preview {counts}?", True):
-            aura.tell(described(found, to_create=""))
-            if _ask("Put them in the inbox, for you to sign or reject?", True):
+            aura.tell("\n".join(listed(found.candidates[:CANDIDATES_SHOWN_MAX])))
+            if more := len(found.candidates[CANDIDATES_SHOWN_MAX:]):
+                aura.tell(f"\nAnd {more:,} more. `{command}` shows them all.")
+            # A long file would bury the few candidates that came from the person's own words.
+            if _ask(f"\nPut {counts} in the inbox, for you to sign or reject?", not more):
                 created = counted(aura.call(create).created, "candidate")
                 aura.tell(f"Created {created}. Sign them with `aura open` or `aura review`.")
     except Refused as refusal:

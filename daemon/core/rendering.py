@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup, escape
 
 import aura.templates
+from aura.daemon.core.safe_markdown import with_code
 from aura.daemon.core.word_diff import word_difference
 from aura.schema.sessions import HOST_NAMES
 from aura.schema.times import iso, now_ms
@@ -115,7 +116,7 @@ def environment(language: Language) -> "Environment":
     env.globals.update(_=phrases.say, n_=phrases.count, label=phrases.label, href=href)
     env.globals.update(host_names=HOST_NAMES)
     env.globals.update(language=language, offline=language == "both", difference=word_difference)
-    env.filters["time"] = _time
+    env.filters.update(time=_time, with_code=with_code)
     return env
 
 

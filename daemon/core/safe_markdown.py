@@ -13,7 +13,25 @@ MARKDOWN_CHARS_MAX = 50_000
 HIGHLIGHT_CHARS_MAX = 10_000
 
 _LINK = re.compile(r'<a href="([^"]*)"')
+_CODE = re.compile(
+    r"^[ ]*(?P<fence>`{3,}+|~{3,}+)(?P<name>[^`\n]*+)\n(?P<lines>(?:(?![ ]*(?P=fence)).*+\n)++)"
+    r"[ ]*(?P=fence)[ ]*$\n?|(?<!`)`(?P<span>[^`\n]++)`(?!`)",
+    re.MULTILINE,
+)
 _MAY_BE_MARKDOWN = re.compile(r"[\n*_`\[<#~|\\&]|^[\s\d>+-]")
+
+
+def with_code(text: str) -> Markup:
+    """Set code apart, and leave all else as it was written. No word is hidden from a signer."""
+    return Markup(_CODE.sub(_code, str(escape(text))))
+
+
+def _code(found: re.Match[str]) -> str:
+    if found["span"]:
+        return f"<code>{found['span']}</code>"
+    name = found["name"].strip()
+    label = f"<small>{name}</small>" if name else ""
+    return f'<code class="block">{label}{found["lines"][:-1]}</code>'
 
 
 def prose(text: str) -> Markup:

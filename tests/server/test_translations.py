@@ -4,6 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import get_args
 
 from babel.messages.pofile import read_po
 from jinja2.ext import extract_from_ast
@@ -12,6 +13,10 @@ from aura.daemon.app import APP
 from aura.daemon.core.rendering import TEMPLATES, chinese, environment, language_for
 from aura.daemon.core.wording import PLACEHOLDER, reword, wordings
 from aura.daemon.features.index.documents import kinds
+from aura.daemon.features.memory.together import _REPLACED
+from aura.daemon.features.taste.handlers import _WITHDRAWN
+from aura.schema.extraction import REASONS
+from aura.schema.sessions import Kind
 
 ROOT = Path(__file__).resolve().parents[2]
 # Parts of the daemon whose refusals pages still show in English. This list may only shrink.
@@ -120,6 +125,15 @@ def test_every_kind_that_a_search_can_find_has_a_chinese_name():
     word = environment("zh-CN").get_template("common.html").module.word
 
     assert [kind for kind in kinds() if word(kind).isascii()] == []
+
+
+def test_auras_own_reasons_and_the_kinds_of_entries_have_chinese():
+    common = environment("zh-CN").get_template("common.html").module
+    reasons = [*REASONS.values(), _WITHDRAWN, _REPLACED.format("0" * 24)]
+
+    assert [each for each in reasons if common.reason(each).isascii()] == []
+    assert [kind for kind in get_args(Kind) if common.word(kind).isascii()] == []
+    assert common.reason("Replaced by memory <b>") == "Replaced by memory &lt;b&gt;"
 
 
 def test_translations_keep_their_placeholders_and_tags():

@@ -31,7 +31,7 @@ def _nearby(entry: Event) -> Nearby:
         kind, text = f"result, {facts.outcome}", item.reason if facts.failed else said(item)
     else:
         kind, text = "error" if facts.failed else facts.kind, said(item)
-    return Nearby(entry.id, one_line(f"{kind}: {text}", NEARBY_CHARS_MAX))
+    return Nearby(entry.id, one_line(f"{kind}: {text}", NEARBY_CHARS_MAX), facts.kind, facts.failed)
 
 
 def _is_telling(entry: Event) -> bool:

@@ -103,3 +103,14 @@ def test_doctor_does_not_verify_a_long_ledger_but_tells_what_is_known(fresh, mon
     assert "no fault is known in its 2 events" in ledger_check().detail
     assert not fresh.agent.call(Verify(quick=True)).ok
     assert not ledger_check().ok
+
+
+def test_a_long_file_of_instructions_does_not_fill_the_screen_or_the_inbox_unasked(fresh):
+    for name, count in (("CLAUDE.md", 40), ("AGENTS.md", 2)):
+        rules = (f"- Always check part {name[0]}{number} twice.\n" for number in range(count))
+        (fresh.workspace / name).write_text("".join(rules), encoding="utf-8")
+
+    ran = fresh.run("connect", "claude-code", terminal=True, typed="y\n" + "\n" * 12)
+
+    assert "part C11 " in ran.err and "part C12 " not in ran.err and "And 28 more" in ran.err
+    assert fresh.ok("inbox")["total"] == 2
