@@ -4,12 +4,14 @@ import re
 
 from playwright.sync_api import expect
 
+from aura.schema.events import conversation_id
 from aura.schema.ledger import Record
 from aura.schema.maps import NodeChange, UpdateMap
 from aura.schema.memory import State, WriteMemory
 from aura.schema.review import Review
 from aura.schema.taste import CardCreate, ListTaste, TasteAdd
 from tests.busy import delayed
+from tests.features.capture.transcripts import Transcript
 
 
 def stated(aura, *attitudes):
@@ -143,3 +145,16 @@ def test_a_maps_hit_leads_to_its_node(aura, browse):
 
     expect(page).to_have_url(re.compile(r"#/map\?id=.+&node=."))
     expect(page.locator("#page-map")).to_contain_text("Herons")
+
+
+def test_the_live_link_waits_for_a_conversation_and_shows_a_call_at_work(busy):
+    log = Transcript(busy.aura)
+    page = busy.open(f"session?id={conversation_id(log.session)}")
+    expect(page.get_by_role("heading", name="Nothing is here yet")).to_be_visible()
+
+    log.write(log.prompt("Build `it`") + log.call("c"))
+    expect(page.locator("h1 code")).to_have_text("it")
+    expect(page.locator(".outcome:visible")).to_have_text(["1 awaiting a result"])
+
+    log.write(log.prompt("Never mind"))
+    expect(page.locator(".outcome:visible")).to_have_text(["1 no outcome"])

@@ -41,6 +41,7 @@ async def read_parts(visit: Visit, read: Callable[[View, Parts], T]) -> T:
             raise Refused(
                 "not_found",
                 "Nothing of this session is here yet, or it was erased. Sessions lists the others.",
+                may_come=True,
             )
         return read(view, Parts(view, session))
 

@@ -34,3 +34,12 @@ def test_a_failure_links_to_what_made_it_pass_on_both_pages(aura, browse):
         expect(page.get_by_text("What made it pass").first).to_be_visible()
         page.get_by_role("link", name="Bash pytest -q → ok").click()
         expect(page.get_by_text("3 passed", exact=True)).to_be_visible()
+
+
+def test_an_entrys_page_names_it_and_those_around_it_in_the_readers_language(aura, browse):
+    imported(aura, mended(aura))
+
+    page = browse(aura, f"event?id={found(aura, 'test_walrus')}", locale="zh-CN")
+
+    expect(page.locator("#content h1")).to_have_text("工具结果")
+    expect(page.locator(".rows li", has_text="Fix the totals")).to_have_text("提问 Fix the totals")
