@@ -57,7 +57,13 @@ class OpenCodeSetup(PluginSetup):
         return obj(parsed(found[1])) if found and _MARK in text else {}
 
     def headless(self, program: str, tools: Sequence[str], folder: Path, scratch: Path) -> Headless:
-        config = obj(parsed(os.environ.get(_CONFIG_VARIABLE, "{}")))
+        config = parsed(os.environ.get(_CONFIG_VARIABLE, "").strip() or "{}")
+        if not isinstance(config, dict):  # Without it, another provider might get the prompts.
+            raise Refused(
+                "bad_host_settings",
+                f"{_CONFIG_VARIABLE} is not a plain JSON object, so Aura cannot add to it. Take "
+                "out any comments and trailing commas, or use `aura reflect --outbox`.",
+            )
         agent = {"mode": "primary", "permission": {"*": "deny", **dict.fromkeys(tools, "allow")}}
         config["agent"] = {**obj(config.get("agent")), "aura": agent}
         return Headless(["run", "--agent", "aura"], {_CONFIG_VARIABLE: json.dumps(config)})

@@ -8,6 +8,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from aura.daemon.hosts.opencode.setup import OpenCodeSetup
+from aura.schema.errors import Refused
+from aura.schema.home import Home
 from aura.schema.memory import Remember
 from aura.schema.outbox import ListOutbox
 from aura.schema.reflection import MeasureReflection, request_to_reflect
@@ -123,3 +126,15 @@ def test_only_the_turn_that_left_a_waiting_proposal_ends_with_a_line(aura):
     assert line.startswith("Aura: 2 new proposals await signing: http://")
     assert line.endswith("#/inbox") and "token" not in line
     assert stop() == ""
+
+
+def test_opencode_is_never_run_without_the_settings_in_its_environment(tmp_path, monkeypatch):
+    setup, variable = OpenCodeSetup(Home(tmp_path), str(tmp_path)), "OPENCODE_CONFIG_CONTENT"
+
+    monkeypatch.setenv(variable, '{"model": "local/big"}')
+    how = setup.headless("opencode", [], tmp_path, tmp_path)
+    assert json.loads(how.environment[variable])["model"] == "local/big"
+
+    monkeypatch.setenv(variable, '{"model": "local/big",}')
+    with pytest.raises(Refused, match="trailing commas"):
+        setup.headless("opencode", [], tmp_path, tmp_path)
