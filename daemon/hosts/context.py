@@ -27,7 +27,7 @@ def bytes_of(path: Path) -> bytes:
 
 
 def as_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def down_to(folder: Path, top: Path) -> list[Path]:

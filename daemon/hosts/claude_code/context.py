@@ -17,7 +17,7 @@ SLUG_CHARS_MAX = 200
 
 _NOT_PROSE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)", re.S | re.M)
 _IMPORT = re.compile(r"(?<!\S)@(\S{1,300})")
-_FRONT_MATTER = re.compile(r"\s*---\n(.*?)\n--- *(?:\n|\Z)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\s*--- *\n(.*?)\n--- *(?:\n|\Z)", re.DOTALL)
 _NAME = re.compile(r"^name: *(.+)", re.MULTILINE)
 # MEMORY.md mostly points at the other files, whose notes would otherwise come twice.
 _POINTER = re.compile(r"^ *[-*] +\[[^\]\n]*\]\([^):\n]+\.md\).*\n?", re.MULTILINE)

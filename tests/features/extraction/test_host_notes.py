@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from aura.daemon.hosts.claude_code.context import ClaudeContext
+from aura.daemon.hosts.context import as_text
 from aura.schema.ledger import Forget
 from aura.schema.memory import WriteMemory
 from aura.schema.review import Inbox, Review
@@ -65,6 +67,15 @@ def test_existing_notes_come_on_import_and_new_ones_as_they_are_written(fresh):
     assert [(i.text, i.proposer) for i in waiting(fresh)] == [
         ("Tag releases.\n\n**Why:** audits.", "agent")
     ]
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r", " \n"])
+def test_front_matter_is_left_out_however_its_lines_end(tmp_path, ending):
+    data = NOTE.format("Old habit", "Tag releases.").replace("\n", ending).encode()
+
+    (note,) = ClaudeContext(tmp_path).notes(as_text(data))
+
+    assert (note.name, note.text.strip()) == ("Old habit", "Tag releases.")
 
 
 def test_what_is_noted_during_a_pause_stays_out_when_its_file_changes_later(fresh):
