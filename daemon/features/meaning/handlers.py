@@ -53,7 +53,7 @@ async def _prepare(source: Path, staged: Path, name: str) -> None:
         assert answer.model
         write_model(staged, answer.model)
     except (OSError, ValueError) as error:
-        cause = f"The model in {source} cannot be installed: {error or 'it is too slow'}."
+        cause = f"The model in {source} cannot be installed: {str(error) or 'it is too slow'}."
         raise Refused("bad_model", f"{cause} Check its files and the free disk space.") from error
     finally:
         await asyncio.wrap_future(process.stop())

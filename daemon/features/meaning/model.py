@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct, json
 
@@ -9,6 +10,8 @@ from aura.schema.errors import Refused
 from aura.schema.model import POOLING_FILE, PROMPTS_FILE, TOKENIZER_FILE, WEIGHTS_FILES
 
 WEIGHTS_FILE, DESCRIPTION_FILE = "model.onnx", "model.json"
+
+S = TypeVar("S", bound=Struct)
 
 
 class Model(Struct, kw_only=True):
@@ -104,10 +107,16 @@ def copy_model(source: Path, target: Path, name: str) -> None:
         path = source / name
         return path.read_text(encoding="utf-8-sig") if path.is_file() else "{}"
 
-    prompts = json.decode(text_of(PROMPTS_FILE), type=_Prompts).prompts
+    def read(name: str, kind: type[S]) -> S:
+        try:
+            return json.decode(text_of(name), type=kind)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from error
+
+    prompts = read(PROMPTS_FILE, _Prompts).prompts
     model = Model(
         name=name,
-        pools_first_token=json.decode(text_of(POOLING_FILE), type=_Pooling).pooling_mode_cls_token,
+        pools_first_token=read(POOLING_FILE, _Pooling).pooling_mode_cls_token,
         query_prefix=prompts.get("query", ""),
         passage_prefix=prompts.get("document") or prompts.get("passage", ""),
     )

@@ -187,9 +187,10 @@ def test_a_model_that_does_not_run_is_refused_and_the_last_one_stays(fresh, tiny
         folders.append(tiny_model(tmp_path / "broken" / name))
         (folders[-1] / name).write_text("nonsense", encoding="utf-8")
 
-    codes = {fresh.refused("model", "install", each, terminal=True)["code"] for each in folders}
+    errors = [fresh.refused("model", "install", each, terminal=True) for each in folders]
 
-    assert codes == {"bad_model"}
+    assert {error["code"] for error in errors} == {"bad_model"}
+    assert "installed: config_sentence_transformers.json: JSON" in errors[-1]["message"]
     assert found(fresh, "database") == [id]
 
 
