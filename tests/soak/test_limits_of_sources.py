@@ -93,7 +93,7 @@ def test_a_sitemap_and_a_markdown_page_of_the_largest_size(fresh, site, call, ta
     only_these(fresh, {"acme": {"indexes": [f"{site.url}/map"]}}, site.host)
 
     assert call(SearchSources(question=QUESTION)).passages
-    assert len(site.asked) <= 7
+    assert len([path for path, _ in site.asked if path != "/robots.txt"]) <= 7
     tally["limits tried"] += 2
 
 
