@@ -144,9 +144,9 @@ async def preview(call: Call, request: PreviewSync) -> Previewed:
     shown, address = await _plan(call, request)
 
     def look() -> int:
-        with TemporaryDirectory() as cache:
-            stopping = call.library.stopping.is_set
-            git = remote.Remote(Path(cache), call.folder, address, request.scope, stopping)
+        with TemporaryDirectory() as folder:
+            cache, stopping = Path(folder, "cache.git"), call.library.stopping.is_set
+            git = remote.Remote(cache, call.folder, address, request.scope, stopping)
             return len(git.tips(LOOK_SECONDS_MAX))
 
     shown.machines = await asyncio.to_thread(look) if request.look and shown.terms else None

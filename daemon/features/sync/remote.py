@@ -110,6 +110,8 @@ def has_commit(folder: Path, commit: str) -> bool:
 
 
 def drop(cache: Path) -> None:
+    with suppress(OSError):  # First, so that what a kill leaves is not taken for a whole cache.
+        (cache / "HEAD").unlink()
     for path in cache.rglob("*") if os.name == "nt" else ():
         path.chmod(0o700)  # Windows deletes no file that is read-only, as Git's objects are.
     shutil.rmtree(cache, ignore_errors=True)
@@ -135,6 +137,7 @@ class Remote:
 
     def _prepare(self) -> None:
         if not all((self.cache / name).exists() for name in ("HEAD", "config", "objects")):
+            drop(self.cache)
             kind = _asked(self.folder, "rev-parse", "--show-object-format") or "sha1"
             self.cache.mkdir(parents=True, exist_ok=True)
             git.read(self.cache, "init", "--bare", "--template=", f"--object-format={kind}", ".")

@@ -1,6 +1,7 @@
 """What anyone who can push may do to the remote, and what the network may do."""
 
 import random
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -214,3 +215,15 @@ def test_user_taste_is_refused_a_projects_remote_from_any_folder(team):
     for address in (team.remote, pushed_to):
         with pytest.raises(Refused, match="a project's remote"):
             ada.sync(scope="user", remote=str(address))
+
+
+def test_a_cache_that_a_kill_left_half_deleted_is_not_used_again(pair):
+    ada, bob = pair
+    ada.sign("db", "Use Postgres.")
+    ada.sync()
+    (cache,) = bob.home.root.glob("sync/*/cache.git")
+    (cache / "HEAD").unlink()
+    shutil.rmtree(cache / "objects")
+
+    assert bob.sync().warnings == []
+    assert bob.memory() == {"db": "Use Postgres."}
