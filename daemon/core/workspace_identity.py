@@ -78,10 +78,7 @@ class Mark(Struct, frozen=True, omit_defaults=True):
             return True
         if self.folder.is_like(other.folder):
             return True
-        # An overlay mount gives a folder a new time of creation when it is first written to.
-        is_rewritten = not self.git and self.folder.inode == other.folder.inode
-        is_blind = not (self.folder.born_ns and other.folder.born_ns)
-        return not other.git and (is_rewritten or is_blind)
+        return not (other.git or (self.folder.born_ns and other.folder.born_ns))
 
 
 class Place(NamedTuple):
@@ -140,6 +137,19 @@ def node_of(folder: Path) -> Node | None:
         return None
     born_ns = _reported_birth_ns(folder, status)
     return Node(str(status.st_ino), born_ns if _keeps_births(folder, status, born_ns) else 0)
+
+
+def was_copied_up(before: Mark, now: Place) -> bool:
+    """Tell whether a plain folder came with a container's image, and has since been written to.
+
+    An overlay mount then gives it a new time of creation. Only there is a folder older than its
+    mount, which tells this from a new folder that got a deleted one's inode.
+    """
+    old, new = before.folder, now.mark.folder
+    if before.git or not (old and new and old.inode == new.inode):
+        return False
+    mount = next(filter(os.path.ismount, now.root.parents), None)
+    return bool(mount and 0 < old.born_ns < _reported_birth_ns(mount, mount.stat()))
 
 
 def exists(path: Path) -> bool:

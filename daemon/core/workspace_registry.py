@@ -94,6 +94,8 @@ class WorkspaceRegistry:
             return same
         if here and here.mark.may_stay(mark) and (mark.git or not self._has_left(place.root)):
             return place.root
+        if here and workspace_identity.was_copied_up(here.mark, place):
+            return place.root
         # Archives round times to seconds, and those are shared by too many repositories.
         moved = [
             root

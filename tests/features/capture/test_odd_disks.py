@@ -44,18 +44,31 @@ def test_a_last_change_is_not_taken_for_the_time_of_creation(tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("then", "stays"),
     [
-        ({"born_ns": 7}, True),  # An overlay mount, before the first write.
         ({"inode": "7"}, True),  # A share, before it was mounted again.
         ({"inode": "7", "born_ns": 0}, True),
         ({"inode": "7", "born_ns": 7}, False),
     ],
 )
-def test_a_plain_folder_is_another_only_if_its_inode_and_time_both_differ(tmp_path, then, stays):
+def test_a_plain_folder_stays_the_same_when_a_mount_changes_its_inode(tmp_path, then, stays):
     (shop := tmp_path / "shop").mkdir()
     if not (node := place_at(shop).mark.folder).born_ns:
         pytest.skip("This file system keeps no times of creation")
 
     assert knowing(shop, Mark(replace(node, **then))).is_taken_over(shop) != stays
+
+
+@pytest.mark.parametrize(("born_ns", "stays"), [(100, True), (300, False)])
+def test_a_folder_with_an_old_inode_is_new_unless_it_came_with_an_image(
+    tmp_path, monkeypatch, born_ns, stays
+):
+    def reported(path, status):
+        return 200 if os.path.ismount(path) else 400
+
+    monkeypatch.setattr(workspace_identity, "_reported_birth_ns", reported)
+    (shop := tmp_path / "shop").mkdir()
+    before = Mark(replace(place_at(shop).mark.folder, born_ns=born_ns))
+
+    assert knowing(shop, before).is_taken_over(shop) != stays
 
 
 def test_a_repository_that_reuses_a_plain_folders_inode_is_another():
