@@ -161,7 +161,7 @@ def pages(aura, conversation, source):
         while "Verifying" in get("now"):
             time.sleep(0.5)
         for name in shown:
-            row(f"Page {name}", lambda name=name: get(name), TARGET_MS)
+            row(f"Page {name}", lambda name=name: get(name), TARGET_MS, runs=30)
 
 
 def over_mcp(aura):
@@ -241,7 +241,7 @@ def measure(aura, folder, is_thorough):
     memory_row(aura, "straight after all of that")
     time.sleep(REST_SECONDS)
     memory_row(aura, f"{REST_SECONDS} s later")
-    time_upgrade(aura)
+    time_upgrade(aura, to_the_end=is_thorough)
 
 
 def run(folder):

@@ -10,6 +10,8 @@ from tests.ledger.test_upgrading import outdate_projections, progress
 from tests.soak.checks import sign
 from tests.soak.looking import ask
 
+WATCHED_SECONDS = 20
+
 
 def until_memory(aura):
     def start_and_ask():
@@ -19,7 +21,7 @@ def until_memory(aura):
     return seconds(start_and_ask)
 
 
-def time_upgrade(aura):
+def time_upgrade(aura, to_the_end):
     outdate_projections(aura)
     started, first = time.perf_counter(), until_memory(aura)
     report("Start after an upgrade, to the first package", f"{first:.2f} s", "1 s", first <= 1)
@@ -30,12 +32,13 @@ def time_upgrade(aura):
         "Record, propose and sign": lambda: sign(aura, f"key {time.time()}", "Some text"),
     }
     times = {name: [] for name in works}
-    while progress(aura):
+    while progress(aura) and (to_the_end or time.perf_counter() < started + WATCHED_SECONDS):
         for name, work in works.items():
             times[name].append(seconds(work) * 1000)
             time.sleep(0.25)
-    cpu = sum(psutil.Process(aura.status().pid).cpu_times()[:2])
-    report("The whole rebuild", f"{time.perf_counter() - started:.1f} s ({cpu:.1f} s of CPU)")
+    if to_the_end:
+        cpu = sum(psutil.Process(aura.status().pid).cpu_times()[:2])
+        report("The whole rebuild", f"{time.perf_counter() - started:.1f} s ({cpu:.1f} s of CPU)")
     for name, each in times.items():
         if each:
             measured = f"median {percentile(each, 50):.0f} ms, longest {max(each):.0f} ms"
