@@ -77,7 +77,7 @@ def effects(view: View, history: History, *, only_recurring: bool = False) -> li
     found = []
     for subject, cited in anchors.items():
         if (signed := queries.current(view, subject)) and not signed.erased:
-            like = max(map(history.found.like, cited), key=len)
+            like = max(map(history.like, cited), key=len)
             if effect := _effect(view, history, signed, list(like), only_recurring=only_recurring):
                 found.append(effect)
     found.sort(key=lambda each: (not each.keeps_recurring, -each.before, each.key))

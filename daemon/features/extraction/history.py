@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -116,11 +116,12 @@ class History:
     def _changed(self) -> None:
         self.groups: list[Group] | None = None  # The ranking, once somebody has asked for it.
         self._settled: set[Occurrence] | None = None
+        self.like = cache(self.found.like)  # Every page asks it of what signed memories cite.
 
     def settled(self) -> set[Occurrence]:
         if self._settled is None:
             anchors = chain(*self.proposed.values(), *self._dismissed.values())
-            self._settled = self.found.overlapping(chain(*map(self.found.like, anchors)))
+            self._settled = self.found.overlapping(chain(*map(self.like, anchors)))
         return self._settled
 
     def compare_meanings(self, view: View, meanings: Meanings) -> None:
