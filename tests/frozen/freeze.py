@@ -17,6 +17,7 @@ from msgspec import json
 from aura.schema.capture import ImportSession
 from aura.schema.catalog import event_types
 from aura.schema.ledger import Forget, Record
+from aura.schema.memory import WriteMemory
 from aura.schema.settings import SetConfig
 from aura.schema.upkeep import Backup, Restore
 from tests.driver import Driver
@@ -28,6 +29,7 @@ from tests.soak.tour import Tour, numbered
 from tests.waiting import eventually
 
 PLACE = Path("/srv")
+NO_LONGER_WRITTEN = {"memory.flagged"}  # The first frozen ledger has it.
 
 
 def driver_in(folder):
@@ -59,12 +61,13 @@ def fill(aura):
     tour = Tour(aura, numbered("Café 笔记")).take()
     tour.reply("[[echo:say:hello]]")
     eventually(lambda: any(e.facts.event_type == "marker.applied" for e in stored_events(aura)))
+    call(WriteMemory(layer="high", key="money", text="Amounts are whole cents", pin=True))
     call(Forget(id=first))
 
 
 def check(events):
     missing = {name for name, _ in event_types()} - {event.facts.event_type for event in events}
-    assert not missing, f"No event has the types {missing}"
+    assert missing == NO_LONGER_WRITTEN, f"No event has the types {missing}"
     text = json.encode(events).decode()
     for ours in (FROZEN.parents[1], sys.prefix, socket.gethostname(), f'"{getpass.getuser()}"'):
         assert str(ours) not in text, f"The ledger holds {ours}"
