@@ -12,6 +12,7 @@ from aura.daemon.features.memory.wording import as_told
 from aura.daemon.ledger.view import View
 from aura.schema.memory import MemoryView
 from aura.schema.package import Package
+from aura.schema.times import iso
 
 # An item is rarely shorter than this, which limits how many can fit a budget.
 ITEM_BYTES_MIN = 50
@@ -23,8 +24,16 @@ def memory_text(memory: MemoryView) -> str:
 
 
 def items_of(view: View, folder: Path, ids: Sequence[str]) -> list[Item]:
-    shown = dependencies.described(view, folder, queries.among(view, ids))
-    return [Item(each.id, bullet(memory_text(each)), each.key) for each in shown]
+    """A package weighs hundreds, so only those that may be marked are described in full."""
+    memories, items = queries.among(view, ids), []
+    watching = dependencies.described(view, folder, [m for m in memories if m.watches_files])
+    changed = {each.id: each.flag.files for each in watching if each.flag}
+    for memory, _, text, _ in queries.worded(view, memories):
+        ends = None if memory.valid_to_ms is None else iso(memory.valid_to_ms)
+        items.append(
+            Item(memory.id, bullet(as_told(text, ends, changed.get(memory.id, ()))), text.key)
+        )
+    return items
 
 
 def _memory_parts(view: View, request: Package, call: Call) -> list[Part]:
