@@ -1,6 +1,5 @@
 """Assembles the package: the signed memory that fits in the bytes a host passes to its model."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -193,7 +192,8 @@ async def package_for(
     skipped = {*held, *(item.id for part in instead for item in part.items if item.id)}
     request = replace(request, without=sorted(skipped))
     sections = call.library.app.all(lambda feature: feature.package)
-    found = await asyncio.gather(*(_parts_of(section, agent, request) for section in sections))
+    # In turn, since threads that pass the GIL back and forth for each row take half as long again.
+    found = [await _parts_of(section, agent, request) for section in sections]
     parts = instead + [
         part._replace(items=[item for item in part.items if item.id not in skipped])
         for each in found
