@@ -234,7 +234,7 @@ def measure(aura, folder, is_thorough):
     for root in aura.workspace.parent.glob("other*"):
         aura.agent.call(Search(query="socket", workspace=str(root)))
     memory_row(aura, "with every workspace open")
-    time_everything(aura, rounds=3 if is_thorough else 1)
+    time_everything(aura, rounds=1)
     slow_work(aura, folder, hit.id)
     if is_thorough:
         whole_ledger(aura, folder, hit.id)
