@@ -39,7 +39,8 @@ class Projection(Struct, frozen=True, kw_only=True):
     # Tables that only earlier versions had, which an upgrade drops.
     former_tables: tuple[str, ...] = ()
     # Names the tables that `apply` and `scrub` have created and still use. Their names begin with
-    # `PART_PREFIX`, and the ledger drops every such table that no projection names.
+    # `PART_PREFIX`, and the ledger drops every such table that no projection names. Apart from
+    # their names, they all have one definition.
     parts: Callable[[sqlite3.Connection], Iterable[str]] = lambda db: ()
     # Deleted rows leave stray bytes in the pages of a table, so tables that keep words from bodies
     # are replaced after an erasure. This takes one short step, and returns whether it found one.

@@ -225,14 +225,31 @@ def _compare_projections(db: sqlite3.Connection, projections: Sequence[Projectio
                 "sound. Run `aura rebuild`.",
             )
             for projection in current
-            if not _same_rows(projection, db, replay)
+            if not _agree(projection, db, replay)
         ]
 
 
-def _same_rows(
+def _same_definitions(
     projection: Projection, live: sqlite3.Connection, replay: sqlite3.Connection
 ) -> bool:
+    """A table whose definition is damaged may still list its rows, and then refuse new ones."""
+
+    def columns(db: sqlite3.Connection) -> list[object]:
+        sql = "SELECT * FROM pragma_table_info(?)"
+        return [db.execute(sql, [table]).fetchall() for table in projection.tables]
+
+    def parts(db: sqlite3.Connection) -> set[object]:
+        sql = "SELECT replace(sql, name, '') FROM sqlite_master WHERE name = ?"
+        return {db.execute(sql, [name]).fetchone() for name in projection.parts(db)}
+
+    # A replay makes no part for text that was erased.
+    return columns(live) == columns(replay) and len(parts(live) | parts(replay)) <= 1
+
+
+def _agree(projection: Projection, live: sqlite3.Connection, replay: sqlite3.Connection) -> bool:
     try:
+        if not _same_definitions(projection, live, replay):
+            return False
         return all(a == b for a, b in zip_longest(projection.rows(live), projection.rows(replay)))
     except sqlite3.DatabaseError as error:
         if not storage.is_damage(error):

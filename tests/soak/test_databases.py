@@ -188,3 +188,28 @@ def test_verify_finds_an_index_that_has_lost_events(fresh, spawn):
     faults = check_ledger(APP.tables, Links(fresh.home), fresh.workspace, Verify()).faults
 
     assert [fault.code for fault in faults] == ["file_damaged"]
+
+
+@pytest.mark.parametrize(
+    ("sound", "changed"),
+    [
+        (b"words, content=", b"wards, content="),
+        (b"words, content=", b"\xf7ords, content="),
+        (b"tokenize='porter ascii'", b"tokenize='       ascii'"),
+        (b"kept INTEGER NOT NULL", b"kapt INTEGER NOT NULL"),
+    ],
+)
+def test_verify_finds_a_changed_definition_and_a_rebuild_mends_it(fresh, spawn, sound, changed):
+    spawn(fresh)
+    fresh.agent.call(Record(text="Zebra"))
+    fresh.stop()
+    database = files_of(fresh).database
+    database.write_bytes(database.read_bytes().replace(sound, changed))
+
+    faults = check_ledger(APP.tables, Links(fresh.home), fresh.workspace, Verify()).faults
+
+    assert [fault.code for fault in faults] == ["projection_changed"]
+    spawn(fresh)
+    fresh.person.call(Rebuild())
+    fresh.agent.call(Record(text="Zebras"))
+    assert_sound(fresh)
