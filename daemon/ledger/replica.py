@@ -63,9 +63,8 @@ class _Redirected:
 
 
 def _is_virtual(db: sqlite3.Connection, table: str) -> bool:
-    return not db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchall()[
-        0
-    ][0]
+    ((root_page,),) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table])
+    return not root_page
 
 
 class Replica:

@@ -120,12 +120,12 @@ def repeats_of_many(
             _title_spellings(event, titles)
         )
     where = "e.type = ? AND e.seq <= ? AND json_extract(e.facts, '$.echo') AND b.data IS NOT NULL"
-    for page in view.pages(where, [EntryCaptured.event_type, up_to_seq]):
-        for echo in (each for each in page if each.id not in ids):
-            named = set(_ID.findall(searchable(echo)))
-            shown = {each for id in named for each in spellings.get(id, ())}
-            if any(id in ids for id in named) or (shown and around_match(echo, shown)):
-                yield from (each for each in (echo, *readings(view, echo)) if each.seq <= up_to_seq)
+    echoes = view.every(where, [EntryCaptured.event_type, up_to_seq])
+    for echo in (each for each in echoes if each.id not in ids):
+        named = set(_ID.findall(searchable(echo)))
+        shown = {each for id in named for each in spellings.get(id, ())}
+        if any(id in ids for id in named) or (shown and around_match(echo, shown)):
+            yield from (each for each in (echo, *readings(view, echo)) if each.seq <= up_to_seq)
 
 
 def _is_echo(event: Event) -> bool:

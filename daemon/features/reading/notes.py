@@ -20,8 +20,7 @@ _CONVERSATIONS = """
 
 
 def notes_in(view: View, id: str) -> list[Piece]:
-    pages = view.pages(_NOTES, [bytes.fromhex(id)])
-    return [Piece(note.id, note.content()) for page in pages for note in page]
+    return [Piece(note.id, note.content()) for note in view.every(_NOTES, [bytes.fromhex(id)])]
 
 
 def noted(view: View, id: str) -> Session | None:
